@@ -1,0 +1,1 @@
+"""The harness, studies, reports and the command line."""

@@ -1,0 +1,62 @@
+"""A solver's time, and its channel for results found on the way."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from .errors import InputError
+from .solution import Solution
+
+
+class Listener(Protocol):
+    def __call__(self, solution: Solution | None, bound: float | None) -> None: ...
+
+
+class Budget:
+    """Ask `expired()` often, and `report` each better solution or bound: a run that is stopped keeps its last report.
+
+    `target_gap` is the share of the attainable gain that may stay unproven: solvers that prove bounds stop there.
+    `metrics` takes figures about the run, which are shown beside the scorer's own.
+    """
+
+    def __init__(
+        self,
+        seconds: float,
+        *,
+        target_gap: float = 0.0,
+        listener: Listener | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"the time limit must be a finite number of seconds, not {seconds}")
+        self.seconds = seconds
+        self.target_gap = target_gap
+        self.solution: Solution | None = None
+        self.bound: float | None = None
+        self.metrics: dict[str, float] = {}
+        self._listener = listener
+        self._clock = clock
+        self._start = clock()
+
+    def elapsed(self) -> float:
+        return self._clock() - self._start
+
+    def remaining(self) -> float:
+        return max(0.0, self.seconds - self.elapsed())
+
+    def expired(self) -> bool:
+        return self.remaining() == 0
+
+    def report(self, solution: Solution | None = None, bound: float | None = None) -> None:
+        """Replace the last reported solution, bound, or both."""
+        if solution is not None:
+            self.solution = solution
+        if bound is not None:
+            self.bound = bound
+        if self._listener is not None:
+            self._listener(solution, bound)
+
+    def share(self, fraction: float) -> "Budget":
+        """A budget for a subproblem, with that fraction of the time left. Its reports go no further."""
+        return Budget(self.remaining() * fraction, clock=self._clock)

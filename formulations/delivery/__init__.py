@@ -1,0 +1,1 @@
+"""Delivery: what each device keeps, and which requests share a transmission."""

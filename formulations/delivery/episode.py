@@ -1,0 +1,128 @@
+"""Delivery one slot at a time, showing an online solver only what it may know."""
+
+from collections.abc import Callable, Iterable, KeysView, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Bools, Ints
+from ..budget import Budget
+from ..errors import Infeasible
+from .instance import DeliveryInstance, Requests
+from .solution import HIT, DeliverySolution
+
+# Takes the item and the cost of each missing request of a slot, and which two may share; returns their labels.
+Grouper = Callable[[Ints, Ints, Bools], Ints]
+
+
+@dataclass(frozen=True)
+class DeliveryView:
+    """One slot, after its requests have been served from the caches as they stood at its start.
+
+    `setting` is the instance without its requests. `requests` maps each user who asks to its item, and `missed` lists
+    those who did not hold it. `cost` is what the slot's transmissions cost, were it past the warm-up.
+    `caches[user]` holds the items from the slot's start, and `free[user]` is the room that they leave.
+    """
+
+    setting: DeliveryInstance
+    slot: int
+    requests: dict[int, int]
+    missed: list[int]
+    cost: int
+    caches: list[KeysView[int]]
+    free: list[int]
+
+
+class DeliveryPolicy(Protocol):
+    """An online solver that sees all caches. If it has a method `start(budget, rng)`, that is called first."""
+
+    def decide(self, view: DeliveryView) -> Mapping[int, Iterable[int]]:
+        """The items that each user drops. A user keeps all the rest, and what it has just asked for."""
+
+
+class DeliveryEpisode:
+    """Steps through the slots that have requests."""
+
+    def __init__(self, instance: DeliveryInstance, grouper: Grouper) -> None:
+        self._instance, self._grouper = instance, grouper
+        self._setting = instance.replace(requests=Requests.checked("requests", []))
+        self._size: list[int] = instance.size.tolist()
+        self._starts = instance.slot_starts()
+        self._step = 0
+        self._row_of_held: list[dict[int, int]] = [{} for _ in range(instance.users)]
+        self._caches: list[KeysView[int]] = [held.keys() for held in self._row_of_held]
+        self._free: list[int] = instance.capacity.tolist()
+        self._keep = np.full(len(instance.requests), instance.requests.slot.max(initial=0))
+        self._packet = np.full(len(instance.requests), HIT)
+        self._view: DeliveryView | None = None
+
+    @property
+    def done(self) -> bool:
+        return self._step == len(self._starts) - 1
+
+    def view(self) -> DeliveryView:
+        if self._view is None:
+            rows, requests = self._rows(), self._instance.requests
+            asked = self._asked()
+            missing = [row for row, (user, item) in zip(rows, asked, strict=True) if item not in self._caches[user]]
+            cost = self._send(np.array(missing, dtype=np.int64))
+            slot, missed = int(requests.slot[rows.start]), requests.user[missing].tolist()
+            self._view = DeliveryView(self._setting, slot, dict(asked), missed, cost, self._caches[:], self._free[:])
+        return self._view
+
+    def step(self, dropped: Mapping[int, Iterable[int]]) -> None:
+        """Admit each request's item, then drop the given ones. Dropping the item asked for declines it."""
+        slot, asked = self.view().slot, self._asked()
+        drops = [(user, item) for user, items in dropped.items() for item in items]
+        for row, (user, item) in zip(self._rows(), asked, strict=True):
+            if item not in self._caches[user]:
+                self._free[user] -= self._size[item]
+            self._row_of_held[user][item] = row
+        for user, item in drops:
+            if not 0 <= user < len(self._caches) or item not in self._caches[user]:
+                raise Infeasible(f"in slot {slot}, user {user} drops item {item}, which it does not hold")
+            self._keep[self._row_of_held[user].pop(item)] = slot
+            self._free[user] += self._size[item]
+        self._step, self._view = self._step + 1, None
+        for user, _ in asked:
+            if self._free[user] < 0 and not self.done:
+                name = self._instance.describe("users", user)
+                raise Infeasible(f"after slot {slot}, user {name} is {-self._free[user]:,} bytes over its capacity")
+
+    def solution(self) -> DeliverySolution:
+        return DeliverySolution(self._keep, self._packet)
+
+    def _rows(self) -> range:
+        return range(self._starts[self._step], self._starts[self._step + 1])
+
+    def _asked(self) -> list[tuple[int, int]]:
+        rows, requests = slice(*self._starts[self._step : self._step + 2]), self._instance.requests
+        return list(zip(requests.user[rows].tolist(), requests.item[rows].tolist(), strict=True))
+
+    def _send(self, rows: Ints) -> int:
+        instance = self._instance
+        item = instance.requests.item[rows]
+        cost = instance.item_cost[item]
+        if instance.sharing == "none" or len(rows) < 2:
+            labels = np.arange(len(rows))
+        elif instance.sharing == "multicast":
+            labels = item
+        else:
+            wanted = item.tolist()
+            holds = np.array([[f in self._caches[user] for f in wanted] for user in instance.requests.user[rows]])
+            labels = self._grouper(item, cost, (holds & holds.T) | (item[:, None] == item))
+        self._packet[rows] = labels
+        cheapest_first = np.argsort(cost)
+        return sum(dict(zip(labels[cheapest_first].tolist(), cost[cheapest_first].tolist(), strict=True)).values())
+
+
+def play(
+    instance: DeliveryInstance, policy: DeliveryPolicy, grouper: Grouper, budget: Budget, rng: np.random.Generator
+) -> DeliverySolution:
+    if hasattr(policy, "start"):
+        policy.start(budget, rng)
+    episode = DeliveryEpisode(instance, grouper)
+    while not episode.done:
+        episode.step(policy.decide(episode.view()))
+    return episode.solution()

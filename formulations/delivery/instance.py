@@ -1,0 +1,99 @@
+"""The delivery instance. docs/delivery.md gives the meaning of each field."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Floats, Ints, check_total_bytes, frozen, whole_number
+from ..errors import InputError, unknown
+from ..instance import Instance
+from ..tables import Table
+
+SHARING = ("xor", "multicast", "none")
+COSTS = ("packets", "bytes")
+
+
+@dataclass(frozen=True, eq=False)
+class Requests(Table):
+    slot: Ints
+    user: Ints
+    item: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities(Table):
+    user: Ints
+    item: Ints
+    p: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class DeliveryInstance(Instance):
+    problem = "delivery"
+    maximise = False
+
+    requests: Requests
+    sharing: str = "xor"
+    cost: str = "packets"
+    warmup: int = 0
+    probabilities: Probabilities | None = None
+
+    @property
+    def users(self) -> int:
+        return self.caches
+
+    @cached_property
+    def item_cost(self) -> Ints:
+        """What sending each item alone costs after the warm-up."""
+        return self.size if self.cost == "bytes" else frozen(np.ones(self.items, np.int64))
+
+    @cached_property
+    def first_scored(self) -> int:
+        """The first row of `requests` after the warm-up."""
+        return int(np.searchsorted(self.requests.slot, self.warmup))
+
+    @cached_property
+    def independent(self) -> bool:
+        """Whether no two scored requests can share a transmission, so that each cache is a problem of its own."""
+        slot = self.requests.slot[self.first_scored :]
+        return self.sharing == "none" or not (slot[1:] == slot[:-1]).any()
+
+    def slot_starts(self) -> Ints:
+        """The first row of each slot that has requests, and then the number of rows."""
+        slot = self.requests.slot
+        return np.flatnonzero(np.concatenate(([True], slot[1:] != slot[:-1], [True]))[: len(slot) + 1])
+
+    def label(self, kind: str, index: int) -> str:
+        """Here a cache is a user, so either list of labels names both."""
+        other = {"users": "caches", "caches": "users"}.get(kind, kind)
+        return super().label(kind if kind in self.labels else other, index)
+
+    def _check_fields(self) -> None:
+        for name, choices in (("sharing", SHARING), ("cost", COSTS)):
+            if getattr(self, name) not in choices:
+                raise unknown(name, str(getattr(self, name)), choices)
+        requests = Requests.checked("requests", self.requests)
+        limits.check_limit("requests", len(requests), limits.REQUESTS)
+        requests.check_indices("requests", slot=limits.DELIVERY_SLOT, user=self.users, item=self.items)
+        requests.check_sorted("requests", "slot")
+        requests.check_distinct("requests", "slot", "user")
+        if len(requests) * int(self.size.max()) > limits.TOTAL_BYTES:
+            check_total_bytes("the size of all requests", self.size[requests.item])
+        self._set(requests=requests, warmup=whole_number("warmup", self.warmup, 0))
+        if self.sharing == "xor" and self.users > limits.USERS_IN_A_CODED_SLOT:
+            busiest = int(np.diff(self.slot_starts()).max(initial=0))
+            limits.check_limit("users in one slot", busiest, limits.USERS_IN_A_CODED_SLOT, "set sharing to multicast")
+        if self.probabilities is not None:
+            self._check_probabilities()
+
+    def _check_probabilities(self) -> None:
+        law = Probabilities.checked("probabilities", self.probabilities)
+        law.check_indices("probabilities", user=self.users, item=self.items)
+        law.check_range("probabilities", "p", 1)
+        law.check_distinct("probabilities", "user", "item")
+        total = np.bincount(law.user, law.p)
+        for user in np.flatnonzero(total > 1 + 1e-9)[:1]:
+            raise InputError(f"probabilities of user {user} add up to {total[user]:.12g}, more than 1")
+        self._set(probabilities=law)

@@ -1,0 +1,172 @@
+"""The delivery scorer. It shares no code with the model or any solver."""
+
+import numpy as np
+
+from ..arrays import Ints, grouped
+from ..compiled import compiled
+from ..errors import Infeasible
+from ..solution import Score, share
+from .instance import DeliveryInstance
+from .solution import HIT, DeliverySolution
+
+MODES = ("local", "unicast", "multicast", "xor")
+FINE, OVERFULL, NOT_HELD, UNDECODABLE, NOT_SHARED = range(5)
+
+
+def score(instance: DeliveryInstance, solution: DeliverySolution) -> Score:
+    requests, keep, packet = instance.requests, solution.keep, solution.packet
+    for name, values in (("keep", keep), ("packet", packet)):
+        if len(values) != len(requests):
+            raise Infeasible(f"{name} has {len(values)} entries for {len(requests)} requests")
+    for row in np.flatnonzero(keep < requests.slot)[:1]:
+        raise Infeasible(f"keep[{row}] is {keep[row]}, before the request's own slot {requests.slot[row]}")
+    for row in np.flatnonzero(packet < HIT)[:1]:
+        raise Infeasible(f"packet[{row}] is {packet[row]}; it must be -1 or a label of 0 or more")
+    _check_caches(instance, solution)
+
+    fault, row, other, by_mode, sent, sent_bytes, missed_bytes = _transmissions(
+        requests.slot,
+        requests.user,
+        requests.item,
+        keep,
+        packet,
+        instance.size,
+        instance.sharing == "xor",
+        instance.sharing == "none",
+        instance.warmup,
+    )
+    if fault != FINE:
+        raise Infeasible(_packet_fault(instance, fault, row, other))
+    scored = int(by_mode.sum())
+    metrics = {
+        "miss_ratio": share(scored - int(by_mode[0]), scored),
+        "byte_miss_ratio": share(missed_bytes[1], missed_bytes.sum()),
+        "transmissions": int(sent.sum()),
+        "transmitted_bytes": int(sent_bytes),
+        **{f"{mode}_requests": int(count) for mode, count in zip(MODES, by_mode, strict=True)},
+        **{f"{mode}_transmissions": int(count) for mode, count in zip(MODES[1:], sent[1:], strict=True)},
+    }
+    return Score(metrics["transmitted_bytes" if instance.cost == "bytes" else "transmissions"], metrics)
+
+
+def empty_solution(instance: DeliveryInstance) -> DeliverySolution:
+    requests = instance.requests
+    return DeliverySolution(requests.slot, requests.user if instance.sharing == "none" else requests.item)
+
+
+def _check_caches(instance: DeliveryInstance, solution: DeliverySolution) -> None:
+    requests = instance.requests
+    order, start = grouped(requests.user, instance.users)
+    fault, row, used = _cache_fault(
+        order, start, requests.slot, requests.item, solution.keep, solution.packet, instance.size, instance.capacity
+    )
+    if fault == FINE:
+        return
+    user, slot = requests.user[row], requests.slot[row]
+    if fault == OVERFULL:
+        raise Infeasible(
+            f"at the start of slot {slot + 1}, user {instance.describe('users', user)} holds {used:,} bytes, "
+            f"over its capacity of {instance.capacity[user]:,}"
+        )
+    raise Infeasible(
+        f"packet[{row}] claims a local hit, but user {instance.describe('users', user)} does not hold "
+        f"item {instance.describe('items', requests.item[row])} at the start of slot {slot}"
+    )
+
+
+def _packet_fault(instance: DeliveryInstance, fault: int, row: int, other: int) -> str:
+    requests = instance.requests
+    pair = f"in slot {requests.slot[row]}, requests {min(row, other)} and {max(row, other)} share a transmission"
+    if fault == NOT_SHARED:
+        return f"{pair}, which sharing {instance.sharing!r} does not allow for them"
+    return (
+        f"{pair}, but user {instance.describe('users', requests.user[row])} does not hold "
+        f"item {instance.describe('items', requests.item[other])} and so cannot decode it"
+    )
+
+
+@compiled
+def _cache_fault(
+    order: Ints, start: Ints, slot: Ints, item: Ints, keep: Ints, packet: Ints, size: Ints, capacity: Ints
+) -> tuple[int, int, int]:
+    """A cache grows only after its own requests, so the slot after each of them is where it could overflow."""
+    following = np.full(len(size), -1)
+    for user in range(len(capacity)):
+        rows = order[start[user] : start[user + 1]]
+        change = np.zeros(len(rows) + 1, np.int64)
+        hit_is_backed = np.zeros(len(rows), np.bool_)
+        for at in range(len(rows) - 1, -1, -1):
+            row, again = rows[at], following[item[rows[at]]]
+            following[item[row]] = at
+            low, high = at, again if again >= 0 else len(rows)
+            if again >= 0 and keep[row] >= slot[rows[again]]:
+                hit_is_backed[again] = True
+                low = high
+            elif keep[row] == slot[row]:
+                high = low
+            while low < high:
+                middle = (low + high) // 2
+                if slot[rows[middle]] < keep[row]:
+                    low = middle + 1
+                else:
+                    high = middle
+            change[at] += size[item[row]]
+            change[low] -= size[item[row]]
+        used = 0
+        for at, row in enumerate(rows):
+            following[item[row]] = -1
+            used += change[at]
+            if packet[row] == HIT and not hit_is_backed[at]:
+                return NOT_HELD, row, 0
+            if used > capacity[user] and slot[row] < slot[-1]:
+                return OVERFULL, row, used
+    return FINE, 0, 0
+
+
+@compiled
+def _transmissions(
+    slot: Ints, user: Ints, item: Ints, keep: Ints, packet: Ints, size: Ints, xor: bool, alone: bool, warmup: int
+) -> tuple[int, int, int, Ints, Ints, int, Ints]:
+    by_mode, sent, sent_bytes = np.zeros(4, np.int64), np.zeros(4, np.int64), 0
+    hit_and_missed_bytes = np.zeros(2, np.int64)
+    track_caches = xor and (slot[1:] == slot[:-1]).any()
+    kept_until = {-1: -1}
+    members = np.empty(1, np.int64)
+    first = 0
+    while first < len(slot):
+        stop = first + 1
+        while stop < len(slot) and slot[stop] == slot[first]:
+            stop += 1
+        if stop - first > 1 or len(members) > 1:
+            members = first + np.argsort(packet[first:stop])
+        else:
+            members[0] = first
+        begin = 0
+        while begin < len(members):
+            end, largest, mixed = begin, 0, False
+            label = packet[members[begin]]
+            while end < len(members) and packet[members[end]] == label:
+                largest = max(largest, size[item[members[end]]])
+                mixed |= item[members[end]] != item[members[begin]]
+                if slot[first] >= warmup:
+                    hit_and_missed_bytes[int(label != HIT)] += size[item[members[end]]]
+                end += 1
+            mode = 0 if label == HIT else 1 if end - begin == 1 else 3 if mixed else 2
+            if mode > 1 and (alone or mixed):
+                for row in members[begin:end]:
+                    for other in members[begin:end]:
+                        if row == other or not (alone or item[row] != item[other]):
+                            continue
+                        key = user[row] * len(size) + item[other]
+                        if not xor or key not in kept_until or kept_until[key] < slot[row]:
+                            return UNDECODABLE if xor else NOT_SHARED, row, other, by_mode, sent, 0, sent
+            if slot[first] >= warmup:
+                by_mode[mode] += end - begin
+                sent[mode] += mode > 0
+                sent_bytes += largest if mode else 0
+            begin = end
+        if track_caches:
+            for row in range(first, stop):
+                kept_until[user[row] * len(size) + item[row]] = keep[row]
+        first = stop
+    return FINE, 0, 0, by_mode, sent, sent_bytes, hit_and_missed_bytes

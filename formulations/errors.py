@@ -1,0 +1,36 @@
+"""The failures that users are told about in one line, with no traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, field or option is wrong. The message names it."""
+
+
+class Infeasible(ValueError):
+    """A solution breaks a rule. The message names the rule and the place."""
+
+
+class Skipped(Exception):
+    """A solver does not apply to this instance. The message says why, and what to use instead."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one as a suggestion."""
+    names = sorted(choices)
+    close = get_close_matches(name.lower(), names, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names)}" if names else "there are none"
+    return InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Put `place`, usually a file's name, in front of input and file errors."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{place}: {error.strerror or error}") from None

@@ -1,0 +1,112 @@
+"""What the instances of all three problems have in common."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .arrays import Ints, check_total_bytes, ints, one_each, require
+from .errors import InputError, unknown
+from .tables import Contents, ReadOnly
+
+KNOWN_KEYS = ("optimum", "solution", "empty", "lru", "lfu", "fifo")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Instance(ReadOnly):
+    """An instance is checked when it is made and cannot change. Fields take lists, as in JSON, or arrays."""
+
+    problem: ClassVar[str]
+    maximise: ClassVar[bool]
+
+    size: Ints
+    capacity: Ints
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    name: str | None = None
+    note: str | None = None
+    known: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        self._set(size=ints("size", self.size), capacity=ints("capacity", self.capacity))
+        if not len(self.size):
+            raise InputError("size is empty: an instance needs at least one item")
+        if not len(self.capacity):
+            raise InputError("capacity is empty: an instance needs at least one cache")
+        require("size", self.size > 0, self.size, "must be above 0")
+        require("capacity", self.capacity >= 0, self.capacity, "must be 0 or more")
+        check_total_bytes("size", self.size)
+        check_total_bytes("capacity", self.capacity)
+        for key in ("name", "note"):
+            if not isinstance(getattr(self, key), str | None):
+                raise InputError(f"{key} must be text")
+        self._check_fields()
+        self._check_labels()
+        self._check_known()
+
+    @property
+    def items(self) -> int:
+        return len(self.size)
+
+    @property
+    def caches(self) -> int:
+        return len(self.capacity)
+
+    @property
+    def users(self) -> int:
+        raise NotImplementedError
+
+    def label(self, kind: str, index: int) -> str:
+        """The user's own name for one of the "users", "items" or "caches", or else its index."""
+        return self.labels[kind][index] if kind in self.labels else str(index)
+
+    def describe(self, kind: str, index: int) -> str:
+        """An index for a message, with the user's own name beside it."""
+        return f"{index} ({self.label(kind, index)!r})" if kind in self.labels else str(index)
+
+    def replace(self, **changes: Any) -> Self:
+        """A changed copy. It drops `known`, which described another instance."""
+        changes.setdefault("known", None)
+        return dataclasses.replace(self, **changes)
+
+    def __repr__(self) -> str:
+        counts = f"{self.caches:,} caches, {self.users:,} users, {self.items:,} items"
+        return f"<{type(self).__name__} {self.name or ''}: {counts}>"
+
+    def _check_fields(self) -> None:
+        raise NotImplementedError
+
+    def _set(self, **values: Any) -> None:
+        vars(self).update(values)
+
+    def _fitting(self, name: str, lists: Any) -> Contents:
+        contents = Contents.checked(name, lists)
+        if len(contents) != self.caches:
+            raise InputError(f"{name} has {len(contents)} lists for {self.caches} caches")
+        if fault := contents.fault(self.size, self.capacity):
+            raise InputError(f"{name}[{fault[0]}] {fault[1]}")
+        return contents
+
+    def _check_labels(self) -> None:
+        counts = {"users": self.users, "items": self.items, "caches": self.caches}
+        if not isinstance(self.labels, Mapping):
+            raise InputError("labels must be an object with lists under users, items and caches")
+        for kind, names in self.labels.items():
+            if kind not in counts:
+                raise unknown("key of labels", kind, counts)
+            one_each(f"labels.{kind}", names, counts[kind], kind)
+            if not all(issubclass(name_type, str) for name_type in set(map(type, names))):
+                raise InputError(f"labels.{kind} must hold text only: put numbers in quotes")
+        self._set(labels={kind: tuple(names) for kind, names in self.labels.items()})
+
+    def _check_known(self) -> None:
+        if self.known is None:
+            return
+        if not isinstance(self.known, Mapping):
+            raise InputError("known must be an object")
+        for key, value in self.known.items():
+            if key not in KNOWN_KEYS:
+                raise unknown("key of known", key, KNOWN_KEYS)
+            if key != "solution" and (type(value) not in (int, float) or not abs(value) < np.finfo(float).max):
+                raise InputError(f"known.{key} must be a finite number, not {value!r}")

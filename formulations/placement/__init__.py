@@ -1,0 +1,1 @@
+"""Placement: what each base station stores."""

@@ -1,0 +1,111 @@
+"""Placement one slot at a time, showing an online solver only what it may know."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from ..arrays import Ints, grouped
+from ..budget import Budget
+from ..tables import Contents
+from .instance import Demand, Held, History, PlacementInstance, Weights
+from .score import Terms, check_slot, slot_terms
+from .solution import PlacementSolution
+
+Rows = TypeVar("Rows", Demand, Held)
+
+
+@dataclass(frozen=True)
+class PlacementView:
+    """What is known when a slot is decided.
+
+    `expected` is this slot as an instance of one slot: the network, the forecast as its demand, `held`, the weights,
+    and what the stations now hold as `initial`. Where `expected.hidden_weights` is set, its weights are 1/3 each.
+    `requests` are the rows of `history` that came since the last view, or None if the instance has no history.
+    `last_demand` and `last_reward` are the true ones of the slot before, and None in slot 0.
+    """
+
+    slot: int
+    slots: int
+    expected: PlacementInstance
+    requests: History | None
+    last_demand: Demand | None
+    last_reward: float | None
+
+
+class PlacementPolicy(Protocol):
+    """An online solver. If it has a method `start(budget, rng)`, that is called before slot 0."""
+
+    def decide(self, view: PlacementView) -> Contents | Sequence[Any]:
+        """For each station, the items to store in this slot."""
+
+
+class PlacementEpisode:
+    def __init__(self, instance: PlacementInstance) -> None:
+        self._instance = instance
+        self._demand_rows = grouped(instance.demand.slot, instance.slots)
+        self._forecast_rows = grouped(instance.shown_demand.slot, instance.slots)
+        self._held_rows = grouped(instance.held.slot, instance.slots)
+        self._placements: list[Contents] = []
+        self._last_demand: Demand | None = None
+        self._last_reward: float | None = None
+        self.last_terms: Terms | None = None
+
+    @property
+    def slot(self) -> int:
+        return len(self._placements)
+
+    @property
+    def done(self) -> bool:
+        return self.slot == self._instance.slots
+
+    def view(self) -> PlacementView:
+        instance, slot = self._instance, self.slot
+        hidden = Weights.checked("weights", [[1 / 3] * 3])
+        expected = instance.replace(
+            slots=1,
+            demand=self._of_this_slot(instance.shown_demand, self._forecast_rows),
+            forecast=None,
+            held=self._of_this_slot(instance.held, self._held_rows),
+            weights=hidden if instance.hidden_weights else instance.weights.take(slice(slot, slot + 1)),
+            initial=self._stored(),
+            history=None,
+        )
+        history = instance.history
+        requests = None if history is None else history.take(slice(*np.searchsorted(history.slot, [slot - 1, slot])))
+        return PlacementView(slot, instance.slots, expected, requests, self._last_demand, self._last_reward)
+
+    def step(self, placement: Contents | Sequence[Any]) -> float:
+        """Decide the slot, and return its reward: the slot's term of the objective."""
+        instance = self._instance
+        contents = Contents.checked(f"placement[{self.slot}]", placement)
+        check_slot(instance, self.slot, contents)
+        self._last_demand = self._of_this_slot(instance.demand, self._demand_rows)
+        held = self._of_this_slot(instance.held, self._held_rows)
+        self.last_terms = slot_terms(instance, self._last_demand, held, self._stored(), contents)
+        self._last_reward = self.last_terms.value(instance, self.slot)
+        self._placements.append(contents)
+        return self._last_reward
+
+    def solution(self) -> PlacementSolution:
+        return PlacementSolution(self._placements)
+
+    def _stored(self) -> Contents:
+        return self._placements[-1] if self._placements else self._instance.initial_contents
+
+    def _of_this_slot(self, table: Rows, rows: tuple[Ints, Ints]) -> Rows:
+        order, start = rows
+        part = table.take(order[start[self.slot] : start[self.slot + 1]])
+        return replace(part, slot=np.zeros(len(part), np.int64))
+
+
+def play(
+    instance: PlacementInstance, policy: PlacementPolicy, budget: Budget, rng: np.random.Generator
+) -> PlacementSolution:
+    if hasattr(policy, "start"):
+        policy.start(budget, rng)
+    episode = PlacementEpisode(instance)
+    while not episode.done:
+        episode.step(policy.decide(episode.view()))
+    return episode.solution()

@@ -1,0 +1,153 @@
+"""The placement instance. docs/placement.md gives the meaning of each field."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Floats, Ints, check_index, floats, frozen, number, one_each, require, whole_number
+from ..errors import InputError
+from ..instance import Instance
+from ..tables import Contents, Table
+
+USABLE_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Links(Table):
+    user: Ints
+    station: Ints
+    rate: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Demand(Table):
+    slot: Ints
+    user: Ints
+    item: Ints
+    p: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Held(Table):
+    slot: Ints
+    user: Ints
+    item: Ints
+    h: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Weights(Table):
+    hit: Floats
+    redundancy: Floats
+    delay: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class History(Table):
+    slot: Ints
+    user: Ints
+    item: Ints
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class PlacementInstance(Instance):
+    problem = "placement"
+    maximise = True
+
+    backhaul: Floats
+    backhaul_factor: float = 1.0
+    links: Links
+    slots: int = 1
+    demand: Demand
+    forecast: Demand | None = None
+    held: Held = Held.checked("held", [])  # noqa: RUF009  (a table cannot change)
+    weights: Weights
+    hidden_weights: bool = False
+    fetch_cost: float = 0.0
+    initial: Contents | None = None
+    history: History | None = None
+
+    @cached_property
+    def users(self) -> int:
+        return int(self.links.user.max(initial=-1)) + 1
+
+    @cached_property
+    def ranked_links(self) -> Links:
+        """The links by user, fastest first, and the lowest station first on a tie."""
+        return self.links.take(np.lexsort((self.links.station, -self.links.rate, self.links.user)))
+
+    @cached_property
+    def home(self) -> Ints:
+        """For each user, the station of its fastest link."""
+        links = self.ranked_links
+        return frozen(links.station[np.searchsorted(links.user, np.arange(self.users))])
+
+    @property
+    def shown_demand(self) -> Demand:
+        """What an online solver is shown in place of `demand`."""
+        return self.demand if self.forecast is None else self.forecast
+
+    @property
+    def initial_contents(self) -> Contents:
+        return Contents.empty(self.caches) if self.initial is None else self.initial
+
+    def _check_fields(self) -> None:
+        self._set(
+            backhaul=floats("backhaul", self.backhaul),
+            backhaul_factor=number("backhaul_factor", self.backhaul_factor, positive=True),
+            slots=whole_number("slots", self.slots, 1),
+            weights=Weights.checked("weights", self.weights),
+            fetch_cost=number("fetch_cost", self.fetch_cost),
+        )
+        limits.check_limit("slots", self.slots, limits.PLACEMENT_SLOTS)
+        limits.check_limit("slots × stations", self.slots * self.caches, limits.STATION_SLOTS)
+        one_each("backhaul", self.backhaul, self.caches, "stations")
+        require("backhaul", self.backhaul > 0, self.backhaul, "must be above 0")
+        one_each("weights", self.weights.hit, self.slots, "slots")
+        for term in ("hit", "redundancy", "delay"):
+            self.weights.check_range("weights", term)
+        if not isinstance(self.hidden_weights, bool):
+            raise InputError(f"hidden_weights must be true or false, not {self.hidden_weights!r}")
+        self._check_links()
+        self._check_rows("demand", Demand, "p", np.inf)
+        self._check_rows("held", Held, "h", 1)
+        if self.forecast is not None:
+            self._check_rows("forecast", Demand, "p", np.inf)
+        if self.initial is not None:
+            self._set(initial=self._fitting("initial", self.initial))
+        if self.history is not None:
+            history = History.checked("history", self.history)
+            check_index("history[{}].slot", history.slot, self.slots, first=-1)
+            history.check_indices("history", user=self.users, item=self.items)
+            history.check_sorted("history", "slot")
+            self._set(history=history)
+        self._check_no_overflow()
+
+    def _check_links(self) -> None:
+        links = Links.checked("links", self.links)
+        links.check_range("links", "user")
+        links.check_indices("links", station=self.caches)
+        require("links[{}].rate", links.rate > 0, links.rate, "must be above 0")
+        links.check_distinct("links", "user", "station")
+        linked = np.unique(links.user)
+        for user in np.flatnonzero(linked != np.arange(len(linked)))[:1]:
+            raise InputError(f"links has no row for user {user}; every user up to {linked[-1]} needs one")
+        self._set(links=links)
+
+    def _check_rows(self, name: str, kind: type[Table], column: str, most: float) -> None:
+        table = kind.checked(name, getattr(self, name))
+        limits.check_limit(f"rows of {name}", len(table), limits.DEMAND_ROWS)
+        table.check_indices(name, slot=self.slots, user=self.users, item=self.items)
+        table.check_range(name, column, most)
+        table.check_distinct(name, "slot", "user", "item")
+        self._set(**{name: table})
+
+    def _check_no_overflow(self) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            per_bit = 1 / self.links.rate.min(initial=np.inf) + self.backhaul_factor / self.backhaul.min()
+            most_delay = (1 + self.demand.p.sum() + self.shown_demand.p.sum()) * per_bit * 8 * self.size.max()
+            most_value = self.fetch_cost + sum(column.sum() for column in self.weights.columns())
+        if not np.isfinite(most_delay) or not np.isfinite(most_value):
+            raise InputError("demand, rates or weights are so extreme that their totals overflow; rescale them")

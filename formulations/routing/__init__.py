@@ -1,0 +1,1 @@
+"""Routing: what edge servers store, and how each request is served."""

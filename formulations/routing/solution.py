@@ -1,0 +1,25 @@
+"""The routing solution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..arrays import Ints
+from ..solution import Solution
+from ..tables import Contents, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Routes(Table):
+    item: Ints
+    source: Ints
+
+
+class RoutingSolution(Solution):
+    """`placement[server]` lists the items stored; `routes` has an `[item, source]` for each row of demand."""
+
+    problem = "routing"
+
+    def __init__(self, placement: Contents | Sequence[Any], routes: Routes | Sequence[Any]) -> None:
+        self.placement = Contents.checked("placement", placement)
+        self.routes = Routes.checked("routes", routes)

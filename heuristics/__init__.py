@@ -1,0 +1,1 @@
+"""Fast methods that prove nothing."""

@@ -1,0 +1,1 @@
+"""Environments and learned solvers."""
