@@ -1,0 +1,92 @@
+"""Placement in the form of `Coverage`. Cache `slot × stations + station` is a station in one slot."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays import Array, Floats, Ints, grouped, positions, starts_of
+from ..coverage import Coverage, Options, assemble, check_options, gather
+from .instance import USABLE_TOLERANCE, PlacementInstance
+
+ROWS_IN_A_BLOCK = 500_000
+
+
+def coverage(instance: PlacementInstance) -> Coverage:
+    demand, held, weights, items = instance.demand, instance.held, instance.weights, instance.items
+    links = instance.ranked_links
+    fastest = links.rate[np.searchsorted(links.user, np.arange(instance.users))]
+    miss_per_bit = 1 / fastest + instance.backhaul_factor / instance.backhaul[instance.home]
+
+    def key(slot: Ints, user: Ints, item: Ints) -> Ints:
+        return (slot * instance.users + user) * items + item
+
+    found = positions(key(held.slot, held.user, held.item), key(demand.slot, demand.user, demand.item))
+    h = np.append(held.h, 0.0)[found]
+    miss = demand.p * instance.size[demand.item] * miss_per_bit[demand.user]
+    hit_value = _weighted_shares(instance, weights.hit, demand.slot, demand.p)
+    delay_value = _weighted_shares(instance, weights.delay, demand.slot, miss)
+    gathered = gather(_blocks(instance, miss_per_bit, hit_value * (1 - h), delay_value * (1 - h)), merge=True)
+
+    keys = _with_idle_slots(instance, gathered.keys()) if instance.fetch_cost else gathered.keys()
+    capacity = np.tile(instance.capacity, instance.slots)
+    problem = assemble((delay_value * h).sum(), capacity, instance.size, keys, gathered)
+
+    redundancy = _weighted_shares(instance, weights.redundancy, held.slot, instance.size[held.item] * held.h)
+    at_home = positions(keys, (held.slot * instance.caches + instance.home[held.user]) * items + held.item)
+    np.subtract.at(problem.own, at_home[at_home >= 0], redundancy[at_home >= 0])
+    return _with_fetches(instance, problem, keys) if instance.fetch_cost else problem
+
+
+def _weighted_shares(instance: PlacementInstance, weight: Floats, slot: Ints, amount: Array) -> Floats:
+    """Each row's share of its slot's total, times the slot's weight in the mean over slots."""
+    total = np.bincount(slot, amount, instance.slots)[slot]
+    return np.divide(amount, total, out=np.zeros(len(slot)), where=total > 0) * weight[slot] / instance.slots
+
+
+def _blocks(
+    instance: PlacementInstance, miss_per_bit: Floats, hit_value: Floats, delay_value: Floats
+) -> Iterator[Options]:
+    demand, links = instance.demand, instance.ranked_links
+    links = links.take(1 / links.rate <= miss_per_bit[links.user] * (1 + USABLE_TOLERANCE))
+    link_start = starts_of(np.bincount(links.user, minlength=instance.users))
+    delay_saved = 1 - 1 / (links.rate * miss_per_bit[links.user])
+    # Only demands of one slot, home and item can be equal; this order keeps them in one block and near in memory.
+    order, _ = grouped(demand.item, instance.items)
+    home = demand.slot * instance.caches + instance.home[demand.user]
+    order = order[grouped(home[order], instance.slots * instance.caches)[0]]
+    for first in range(0, len(order), ROWS_IN_A_BLOCK):
+        rows = order[first : first + ROWS_IN_A_BLOCK]
+        count = np.diff(link_start)[demand.user[rows]]
+        member = np.repeat(np.arange(len(rows)), count)
+        row = rows[member]
+        link = link_start[demand.user[row]] + np.arange(len(row)) - starts_of(count)[member]
+        station, item = links.station[link], demand.item[row]
+        value = hit_value[row] + delay_value[row] * delay_saved[link]
+        useful = (value > 0) & (instance.size[item] <= instance.capacity[station])
+        key = (demand.slot[row] * instance.caches + station) * instance.items + item
+        yield Options(np.bincount(member[useful], minlength=len(rows)), key[useful], value[useful])
+
+
+def _initial_keys(instance: PlacementInstance) -> Ints:
+    return instance.initial_contents.cache * instance.items + instance.initial_contents.item
+
+
+def _with_idle_slots(instance: PlacementInstance, keys: Ints) -> Ints:
+    """Add the copies that serve nobody but save a later fetch."""
+    keys_in_a_slot = instance.caches * instance.items
+    slot, pair = np.divmod(keys, keys_in_a_slot)
+    pairs, first_use = np.unique(pair, return_index=True)
+    last_slot = slot[::-1][np.unique(pair[::-1], return_index=True)[1]]
+    first_slot = np.where(np.isin(pairs, _initial_keys(instance)), 0, slot[first_use])
+    span = last_slot - first_slot + 1
+    check_options(4 * int(span.sum()))  # A copy takes about four times the memory of an option.
+    slots = np.repeat(first_slot - starts_of(span)[:-1], span) + np.arange(span.sum())
+    return np.sort(slots * keys_in_a_slot + np.repeat(pairs, span))
+
+
+def _with_fetches(instance: PlacementInstance, problem: Coverage, keys: Ints) -> Coverage:
+    room = max(int(instance.capacity.sum()), 1)
+    fetch = instance.fetch_cost / instance.slots * (problem.size / room) * ~np.isin(keys, _initial_keys(instance))
+    keys_in_a_slot = instance.caches * instance.items
+    before, after = positions(keys, keys - keys_in_a_slot), positions(keys, keys + keys_in_a_slot)
+    return problem._replace(fetch=fetch, before=before, after=after)

@@ -1,0 +1,111 @@
+"""Routing in the form of `Coverage`. Values are gains over asking the cloud."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, grouped, positions, starts_of
+from ..compiled import compiled
+from ..coverage import Coverage, Options, assemble, gather
+from ..solution import share
+from .instance import CLOUD, RoutingInstance
+from .network import neighbours_of, offers_by_row, peer_room, quality_gains
+from .solution import Routes, RoutingSolution
+
+OPTIONS_IN_A_BLOCK = 4_000_000
+
+
+def coverage(instance: RoutingInstance) -> Coverage:
+    demand = instance.demand
+    local = instance.server[demand.user]
+    order = np.lexsort((demand.item, local))
+    gathered = gather(_blocks(instance, order), merge=instance.peer_limit is None)
+    cloud = instance.alpha / (1 + instance.rate / instance.cloud_rate) + instance.beta
+    base = share((demand.w * cloud[demand.user]).sum(), demand.w.sum())
+    problem = assemble(base, instance.capacity, instance.size, gathered.keys(), gathered)
+    if instance.peer_limit is None:
+        return problem
+    count = gathered.options.count_each
+    row, copy = np.repeat(order, count), problem.option_copy
+    return problem._replace(
+        option_start=starts_of(count[count > 0]),
+        option_load=demand.w[row] * problem.size[copy] * (problem.cache[copy] != local[row]),
+        limit=peer_room(instance),
+        row=order[count > 0],
+    )
+
+
+def solution_of(instance: RoutingInstance, problem: Coverage, stored: Bools, taken: Ints) -> RoutingSolution:
+    """The solution that takes the given options of a problem with peer limits."""
+    row = problem.row[np.searchsorted(problem.option_start, taken, side="right") - 1]
+    item, source = instance.demand.item.copy(), np.full(len(instance.demand), CLOUD)
+    item[row], source[row] = problem.item[problem.option_copy[taken]], problem.cache[problem.option_copy[taken]]
+    return RoutingSolution(
+        problem.contents(stored) if instance.pinned is None else instance.pinned, Routes(item, source)
+    )
+
+
+def _blocks(instance: RoutingInstance, order: Ints) -> Iterator[Options]:
+    demand, pinned = instance.demand, instance.pinned
+    offer_start, substitute, satisfaction = offers_by_row(instance)
+    dislike, room = instance.beta * (1 - satisfaction), peer_room(instance)
+    local_gain, peer_gain = (gain[demand.user] for gain in quality_gains(instance))
+    weight = demand.w / (demand.w.sum() or 1)
+    most_offers = int(np.diff(offer_start).max(initial=0))
+    _, server_start = grouped(instance.server[demand.user], instance.caches)
+    for server in range(instance.caches):
+        neighbours = neighbours_of(instance, server)
+        step = OPTIONS_IN_A_BLOCK // ((1 + most_offers) * (1 + len(neighbours))) + 1
+        for first in range(server_start[server], server_start[server + 1], step):
+            rows = order[first : min(first + step, server_start[server + 1])]
+            sources = (server, neighbours, local_gain, peer_gain, instance.capacity, room)
+            wishes = (demand.item, demand.w, weight, offer_start, substitute, dislike)
+            block = Options(*_options(rows, *sources, *wishes, instance.size))
+            if pinned is not None:
+                there = positions(pinned.cache * instance.items + pinned.item, block.key) >= 0
+                member = np.repeat(np.arange(len(rows)), block.count_each)
+                block = Options(np.bincount(member[there], minlength=len(rows)), block.key[there], block.value[there])
+            yield block
+
+
+@compiled
+def _options(
+    rows: Ints,
+    local: int,
+    neighbours: Ints,
+    local_gain: Floats,
+    peer_gain: Floats,
+    capacity: Ints,
+    room: Floats,
+    asked: Ints,
+    requests: Floats,
+    weight: Floats,
+    offer_start: Ints,
+    substitute: Ints,
+    dislike: Floats,
+    size: Ints,
+) -> tuple[Ints, Ints, Floats]:
+    most = 0
+    for row in rows:
+        most += (1 + offer_start[row + 1] - offer_start[row]) * (1 + len(neighbours))
+    count, key, value = np.zeros(len(rows), np.int64), np.empty(most, np.int64), np.empty(most)
+    end = 0
+    for member, row in enumerate(rows):
+        begin = end
+        for offer in range(offer_start[row] - 1, offer_start[row + 1]):
+            item, loss = (asked[row], 0.0) if offer < offer_start[row] else (substitute[offer], dislike[offer])
+            for source in range(-1, len(neighbours)):
+                server = local if source < 0 else neighbours[source]
+                gain = weight[row] * ((local_gain[row] if source < 0 else peer_gain[row]) - loss)
+                if gain <= 0 or size[item] > capacity[server]:
+                    continue
+                if source >= 0 and requests[row] * size[item] > room[server]:
+                    continue
+                at = end
+                while at > begin and value[at - 1] < gain:
+                    key[at], value[at] = key[at - 1], value[at - 1]
+                    at -= 1
+                key[at], value[at] = server * len(size) + item, gain
+                end += 1
+        count[member] = end - begin
+    return count, key[:end].copy(), value[:end].copy()

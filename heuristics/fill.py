@@ -1,0 +1,28 @@
+"""Filling caches in a given order."""
+
+import numpy as np
+
+from ..formulations.arrays import Array, Bools, Ints
+from ..formulations.compiled import compiled
+from ..formulations.instance import Instance
+from ..formulations.tables import Contents
+
+
+@compiled
+def first_fit(cache: Ints, size: Ints, capacity: Ints) -> Bools:
+    """Take each copy in turn if its cache still has room for it."""
+    room, taken = capacity.copy(), np.zeros(len(cache), np.bool_)
+    for at in range(len(cache)):
+        if size[at] <= room[cache[at]]:
+            room[cache[at]] -= size[at]
+            taken[at] = True
+    return taken
+
+
+def most_requested(instance: Instance, cache: Ints, item: Ints, requests: Array) -> Contents:
+    """Each cache takes the items that its own users ask for most, the lower index on a tie, skipping what won't fit."""
+    keys, inverse = np.unique(cache * instance.items + item, return_inverse=True)
+    total = np.bincount(inverse, requests)
+    cache, item = np.divmod(keys[np.argsort(-total, kind="stable")[: np.count_nonzero(total)]], instance.items)
+    taken = first_fit(cache, instance.size[item], instance.capacity)
+    return Contents.from_pairs(instance.caches, cache[taken], item[taken])

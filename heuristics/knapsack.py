@@ -1,0 +1,92 @@
+"""The 0/1 knapsack with real profits and exact integer sizes."""
+
+import numpy as np
+
+from ..formulations.arrays import Bools, Floats, Ints
+from ..formulations.compiled import compiled
+
+
+@compiled
+def knapsack(profit: Floats, size: Ints, capacity: int, most_states: int) -> tuple[Bools, float]:
+    """The best subset found, and a limit on the profit of any subset.
+
+    The two agree unless the search needs over `most_states` states. It starts from the densest items that fit, and
+    reconsiders items outwards from the first that does not, keeping the undominated (bytes, profit) pairs that could
+    still win.
+    """
+    chosen = np.zeros(len(profit), np.bool_)
+    order = np.flatnonzero((profit > 0) & (size <= capacity))
+    if not len(order):
+        return chosen, 0.0
+    density = profit[order] / size[order]
+    ranks = np.argsort(-density, kind="mergesort")
+    order, density = order[ranks], density[ranks]
+    unit = 0
+    for item in order:
+        unit = np.gcd(unit, size[item])
+    capacity -= capacity % unit
+
+    split, used, value = 0, 0, 0.0
+    while split < len(order) and used + size[order[split]] <= capacity:
+        chosen[order[split]] = True
+        used, value, split = used + size[order[split]], value + profit[order[split]], split + 1
+    if split == len(order):
+        return chosen, value
+    bound = value + (capacity - used) * density[split]
+
+    # A state is a node of a tree whose path from the root lists the items that it toggles.
+    parent, toggled = np.empty(most_states + 1, np.int32), np.empty(most_states + 1, np.int32)
+    bytes_of, value_of = np.empty(most_states + 1, np.int64), np.empty(most_states + 1)
+    live, merged = np.empty(most_states + 1, np.int32), np.empty(most_states + 1, np.int32)
+    parent[0], bytes_of[0], value_of[0], live[0] = -1, used, value, 0
+    states, alive, best, work = 1, 1, 0, 0
+    to_add, to_drop = split, split - 1
+    while alive and states + alive <= most_states and work < 50 * most_states + len(order):
+        adding = to_drop < 0 or (
+            to_add < len(order)
+            and (density[split] - density[to_add]) * size[order[to_add]]
+            <= (density[to_drop] - density[split]) * size[order[to_drop]]
+        )
+        rank = to_add if adding else to_drop
+        to_add, to_drop = to_add + adding, to_drop - (not adding)
+        item, sign = order[rank], 1 if adding else -1
+        if bound - abs(profit[item] - density[split] * size[item]) <= value_of[best] and (
+            to_drop >= 0 or to_add < len(order)
+        ):
+            continue
+        gain_rate = density[to_add] if to_add < len(order) else 0.0
+        loss_rate = density[to_drop] if to_drop >= 0 else np.inf
+        old = new = kept = 0
+        top = -np.inf
+        while old < alive or new < alive:
+            toggles = old == alive or (new < alive and bytes_of[live[new]] + sign * size[item] < bytes_of[live[old]])
+            state = live[new] if toggles else live[old]
+            old, new = old + (not toggles), new + toggles
+            used, value = bytes_of[state] + toggles * sign * size[item], value_of[state] + toggles * sign * profit[item]
+            if value <= top:
+                continue
+            top = value
+            improves = used <= capacity and value > value_of[best]
+            hope = value + (capacity - used) * (gain_rate if used <= capacity else loss_rate)
+            if not improves and hope <= value_of[best]:
+                continue
+            if toggles:
+                parent[states], toggled[states], bytes_of[states], value_of[states] = state, item, used, value
+                state, states = states, states + 1
+            if improves:
+                best = state
+            if hope > value_of[best]:
+                merged[kept], kept = state, kept + 1
+        live, merged, alive, work = merged, live, kept, work + alive
+
+    bound = value_of[best]
+    for state in live[:alive]:
+        spare = capacity - bytes_of[state]
+        if spare >= 0:
+            bound = max(bound, value_of[state] + spare * (density[to_add] if to_add < len(order) else 0.0))
+        elif to_drop >= 0:
+            bound = max(bound, value_of[state] + spare * density[to_drop])
+    while parent[best] >= 0:
+        chosen[toggled[best]] = not chosen[toggled[best]]
+        best = parent[best]
+    return chosen, bound

@@ -1,0 +1,37 @@
+"""Each cache stores items drawn at random."""
+
+import numpy as np
+
+from ..formulations.budget import Budget
+from ..formulations.instance import Instance
+from ..formulations.placement.episode import PlacementView
+from ..formulations.routing.instance import RoutingInstance
+from ..formulations.routing.solution import RoutingSolution
+from ..formulations.tables import Contents
+from .fill import first_fit
+from .routes import route
+
+
+class RandomFill:
+    """Random items, drawn once and then kept."""
+
+    def start(self, budget: Budget, rng: np.random.Generator) -> None:
+        self._rng = rng
+
+    def decide(self, view: PlacementView) -> Contents:
+        return _drawn(view.expected, self._rng) if view.slot == 0 else view.expected.initial_contents
+
+
+def random_fill(instance: RoutingInstance, budget: Budget, rng: np.random.Generator) -> RoutingSolution:
+    """Random items."""
+    return route(instance, _drawn(instance, rng), offers=False)
+
+
+def _drawn(instance: Instance, rng: np.random.Generator) -> Contents:
+    orders = (rng.permutation(instance.items) for _ in range(instance.caches))
+    return Contents.joined(
+        [
+            np.sort(order[first_fit(np.full(len(order), cache), instance.size[order], instance.capacity)])
+            for cache, order in enumerate(orders)
+        ]
+    )
