@@ -1,0 +1,8 @@
+"""Replacement policies, and their replay on all three problems. docs/replacement.md describes them."""
+
+from .counting import MissCounts, count_misses
+from .policies import POLICIES
+from .policy import ReplacementPolicy
+from .replaying import contents_after_history, replay
+
+__all__ = ["POLICIES", "MissCounts", "ReplacementPolicy", "contents_after_history", "count_misses", "replay"]

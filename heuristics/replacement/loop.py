@@ -1,0 +1,102 @@
+"""The one loop that serves a cache's requests: compiled for a built-in policy, interpreted for a user's."""
+
+import hashlib
+import inspect
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from ...formulations.arrays import Array
+from .policy import Checked
+from .state import NONE, inlined
+from .traces import Trace
+
+Loop = Callable[..., tuple[int, int]]
+
+_making_a_loop = threading.Lock()
+
+
+def serve(trace: Trace, policy: Any, capacity: int, seed: int, until: Array | None = None) -> tuple[int, int]:
+    """Replay a trace from an empty cache, and return the misses and the missed bytes after the warm-up.
+
+    `until[at]` is set to the request at which the stay that follows request `at` ends, by a hit or an eviction.
+    That is `at` itself where the item was declined. It is left as it is where the item stays to the end.
+    """
+    until = np.empty(0, np.int32) if until is None else until
+    if not is_built_in(policy):
+        state = Checked(policy, trace, capacity, seed)
+        item, size = trace.item.data, trace.size.data  # Memory views give plain ints, and quickly.
+        return loop_of(Checked)(state, item, size, capacity, trace.warmup, [NONE] * trace.items, until)
+    with _making_a_loop:
+        loop = _compiled_loop(policy)
+    latest = np.full(trace.items, NONE, np.int32)
+    return loop(policy.empty(trace, capacity, seed), trace.item, trace.size, capacity, trace.warmup, latest, until)
+
+
+def is_built_in(policy: Any) -> bool:
+    return isinstance(policy, type) and issubclass(policy, tuple) and hasattr(policy, "empty")
+
+
+def loop_of(kind: Any) -> Loop:
+    hit, miss, evict, admit = _methods(kind)
+
+    def loop(
+        policy: Any, requests: Array, size: Array, capacity: int, warmup: int, latest: Array, until: Array
+    ) -> tuple[int, int]:
+        # latest[item] is the last request for an item that is held.
+        free, misses, missed_bytes, recording = capacity, 0, 0, len(until) > 0
+        for at in range(len(requests)):
+            item = requests[at]
+            if latest[item] != NONE:
+                if recording:
+                    until[latest[item]] = at
+                latest[item] = at
+                hit(policy, item)
+                continue
+            needed = size[item]
+            if at >= warmup:
+                misses += 1
+                missed_bytes += needed
+            if needed > capacity or not miss(policy, item, needed):
+                if recording:
+                    until[at] = at
+                continue
+            latest[item] = at
+            free -= needed
+            while free < 0:
+                victim = evict(policy)
+                if recording:
+                    until[latest[victim]] = at
+                latest[victim] = NONE
+                free += size[victim]
+            if latest[item] != NONE:
+                admit(policy, item, needed)
+        return misses, missed_bytes
+
+    return loop
+
+
+@cache
+def _compiled_loop(kind: type) -> Loop:
+    for method in _methods(kind):
+        inlined(method)
+    loop = loop_of(kind)
+    # Numba names its files on disk after the function. With a name for each policy and version of the source, an
+    # edited policy is compiled again, and processes that compile different policies never write the same file.
+    sources = sorted({*Path(__file__).parent.glob("*.py"), Path(inspect.getfile(kind))})
+    version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    loop.__qualname__ = f"{kind.__name__}_{version}"
+    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(loop)
+
+
+def _methods(kind: Any) -> tuple[Any, Any, Any, Any]:
+    return kind.hit, getattr(kind, "miss", _accept), kind.evict, kind.admit
+
+
+def _accept(policy: Any, item: int, size: int) -> bool:
+    return True

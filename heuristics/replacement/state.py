@@ -1,0 +1,35 @@
+"""What built-in policies are made of, so that one text runs both compiled and interpreted.
+
+A built-in policy is a NamedTuple of arrays and records. Its classmethod `empty(trace, capacity, seed)` allocates
+them, and its other methods are those of `ReplacementPolicy`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any
+
+NONE = -1
+
+
+def inlined(function: Function) -> Function:
+    """Leave a function as it is, and let compiled loops call it. It may not allocate."""
+    # Without Numba's runtime there is no counting of references to the arrays, which would cost more than the work.
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def layout(**fields: type) -> np.dtype:
+    """A type of record whose fields are attributes. Keeping an item's fields together saves memory accesses."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+def record(kind: np.dtype, **values: float) -> Record:
+    """One record, for a policy's scalars. Fields that are not given are 0."""
+    scalars = np.zeros(1, kind)[0]
+    for name, value in values.items():
+        scalars[name] = value
+    return scalars

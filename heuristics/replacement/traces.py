@@ -1,0 +1,66 @@
+"""Requests split by cache. Each cache numbers its items afresh, so its state grows with its own requests alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...formulations.arrays import Array, Ints, frozen, grouped
+from ...formulations.compiled import compiled
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """What one cache is asked for: `rows` of a table of requests, of which the first `warmup` are not counted.
+
+    `item` numbers the items in order of first request. `size` and `catalogue`, which gives an item's index in the
+    instance, follow that numbering.
+    """
+
+    cache: int
+    rows: Ints | slice
+    item: Array
+    size: Ints
+    catalogue: Ints
+    warmup: int
+
+    @property
+    def items(self) -> int:
+        return len(self.size)
+
+    @cached_property
+    def most_requests(self) -> int:
+        """How often the most popular item is asked for."""
+        return int(np.bincount(self.item).max(initial=0))
+
+
+def traces(cache: Ints, item: Ints, size: Ints, caches: int, first_scored: int = 0) -> Iterator[Trace]:
+    """The trace of each cache in turn, from the cache and the item of each request."""
+    number = np.full(len(size), -1, np.int32)
+    if caches == 1:
+        local, catalogue = _renumbered(item, number)
+        yield Trace(0, slice(None), local, size[catalogue], catalogue, first_scored)
+        return
+    order, start = grouped(cache, caches)
+    for index in range(caches):
+        rows = order[start[index] : start[index + 1]]
+        local, catalogue = _renumbered(frozen(item[rows]), number)
+        yield Trace(index, rows, local, size[catalogue], catalogue, int(np.searchsorted(rows, first_scored)))
+
+
+@compiled
+def _renumbered(item: Ints, number: Array) -> tuple[Array, Ints]:
+    """`number` is all -1, before and after."""
+    local = np.empty(len(item), np.int32)
+    catalogue = np.empty(min(len(item), len(number)), np.int64)
+    seen = 0
+    for at in range(len(item)):
+        if number[item[at]] < 0:
+            number[item[at]] = seen
+            catalogue[seen] = item[at]
+            seen += 1
+        local[at] = number[item[at]]
+    for index in catalogue[:seen]:
+        number[index] = -1
+    return local, catalogue[:seen]
