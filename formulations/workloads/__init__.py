@@ -1,1 +1,1 @@
-"""Scenarios and request logs."""
+"""Where instances come from: scenarios, logs and instance files."""

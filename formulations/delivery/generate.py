@@ -1,0 +1,80 @@
+"""Generated delivery scenarios: in each slot, each user may ask for one item by a Zipf law."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import PlainValidator
+
+from .. import limits
+from ..arrays import Ints, frozen, grouped
+from ..errors import InputError
+from ..workloads.capacity import Amount
+from ..workloads.fields import Count, Share, fraction, whole
+from ..workloads.popularity import Catalogue, Popularity
+from ..workloads.scenario import Generated
+from ..workloads.traffic import Traffic
+from .instance import DeliveryInstance, Probabilities
+from .scenario import DeliveryScenario
+
+MOST_PROBABILITIES = 2_000_000
+
+
+def _slots_or_share(given: object) -> Amount:
+    return Amount(fraction(given), "%") if str(given).endswith("%") else Amount.read(whole(given))
+
+
+class GeneratedScenario(DeliveryScenario, Catalogue, Generated):
+    caches_key = "users"
+
+    users: Count
+    slots: Count
+    activity: Share = 1.0
+    locality: Share = 0.0
+    locality_depth: Count = 5
+    warmup: Annotated[Amount, PlainValidator(_slots_or_share)] = Amount.read(0)
+
+    def build(self, rng: np.random.Generator, **remarks: str) -> DeliveryInstance:
+        for_sizes, for_turns, for_requests, for_repeats = rng.spawn(4)
+        turns = self.slots * self.users
+        limits.check_limit("users", self.users, limits.CACHES)
+        limits.check_limit("requests (slots × users)", turns, limits.REQUESTS)
+        limits.check_memory(f"{turns:,} requests", 44 * turns)
+        warmup = self.warmup.of(self.slots, sized=False)
+        if warmup >= self.slots:
+            raise InputError(f"a warmup of {warmup:,} slots leaves none of the {self.slots:,} to score")
+
+        size = self.draw_sizes(for_sizes)
+        slot, user = np.divmod(np.flatnonzero(for_turns.random(turns) < self.activity), self.users)
+        popularity = Popularity(self, self.users, for_requests)
+        traffic = Traffic(
+            size=size,
+            sized=self.sized,
+            users=self.users,
+            slots=self.slots,
+            slot=slot,
+            user=user,
+            item=self._with_repeats(user, popularity.draw(slot, user), for_repeats),
+        )
+        return self.assemble(traffic, warmup, self._probabilities(popularity), None, **remarks)
+
+    def _with_repeats(self, user: Ints, item: Ints, rng: np.random.Generator) -> Ints:
+        """With the chance `locality`, a request repeats one of its user's last `locality_depth` requests."""
+        if not self.locality:
+            return item
+        order, start = grouped(user, self.users)
+        own = np.arange(len(order))
+        back = rng.integers(1, self.locality_depth, len(own), endpoint=True) * (rng.random(len(own)) < self.locality)
+        origin = np.where(own - back >= start[user[order]], own - back, own)
+        while (origin != (further := origin[origin])).any():
+            origin = further
+        repeated = np.empty_like(item)
+        repeated[order] = item[order[origin]]
+        return repeated
+
+    def _probabilities(self, popularity: Popularity) -> Probabilities | None:
+        """Under drift or locality, requests are not independent draws from a fixed law."""
+        if self.drift or self.locality or self.users * self.items > MOST_PROBABILITIES:
+            return None
+        user, item = np.divmod(np.arange(self.users * self.items), self.items)
+        law = np.concatenate([popularity.law(one) for one in range(self.users)])
+        return Probabilities(frozen(user), frozen(item), frozen(self.activity * law))

@@ -1,0 +1,81 @@
+"""Generated placement scenarios: overlapping cells, Zipf demand by cell, and device caches."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import PlainValidator
+
+from .. import limits
+from ..arrays import Ints, exact_sum, frozen
+from ..errors import blaming
+from ..workloads.area import Area
+from ..workloads.capacity import Amount
+from ..workloads.fields import Count, Number, Share, Whole
+from ..workloads.popularity import Catalogue, Popularity, turns
+from ..workloads.traffic import Traffic
+from .instance import Demand, Held, PlacementInstance
+from .scenario import PlacementScenario, check_slots
+
+
+class GeneratedScenario(PlacementScenario, Catalogue, Area):
+    caches_key = "stations"
+
+    stations: Count | None = None
+    macros: Whole = 0
+    slots: Count = 1
+    requests: Count = 100
+    forecast_noise: Number = 0.0
+    device_capacity: Annotated[Amount | None, PlainValidator(Amount.read)] = None
+    keep_probability: Share = 1.0
+
+    def build(self, rng: np.random.Generator, **remarks: str) -> PlacementInstance:
+        # A stream for each purpose, so that a sweep over one field leaves the other draws as they were.
+        for_sizes, for_layout, for_requests, for_forecast, for_rest = rng.spawn(5)
+        sites, stations, macro, users, labels = self.lay_out(self.stations, self.macros, for_layout)
+        check_slots(self.slots, len(stations))
+        requests = (self.slots + 1) * len(users) * self.requests
+        limits.check_limit("requests (slots × users × requests)", requests, limits.DEMAND_ROWS)
+        limits.check_memory(f"{requests:,} requests", 120 * requests)
+
+        links = self.radio.links(stations, users, macro)
+        home = links.station[np.searchsorted(links.user, np.arange(len(users)))]
+        slot, user = turns(self.slots, len(users), self.requests, for_requests)
+        traffic = Traffic(
+            size=self.draw_sizes(for_sizes),
+            sized=self.sized,
+            users=len(users),
+            slots=self.slots,
+            slot=slot,
+            user=user,
+            item=Popularity(self, len(stations), for_requests).draw(slot, home[user]),
+            labels=labels,
+        )
+
+        def forecast(demand: Demand) -> Demand | None:
+            return self._forecast(demand, home, len(stations), for_forecast) if self.forecast_noise else None
+
+        return self.assemble(traffic, len(stations), links, sites, forecast, self._held(traffic), for_rest, **remarks)
+
+    def _forecast(self, demand: Demand, home: Ints, stations: int, rng: np.random.Generator) -> Demand:
+        """The users of a cell share the error for an item, so that it does not average out."""
+        key = (demand.slot * stations + home[demand.user]) * self.items + demand.item
+        distinct, which = np.unique(key, return_inverse=True)
+        error = rng.lognormal(-(self.forecast_noise**2) / 2, self.forecast_noise, len(distinct))
+        return Demand(demand.slot, demand.user, demand.item, frozen(demand.p * error[which]))
+
+    def _held(self, traffic: Traffic) -> Held:
+        """A device holds the items that it asked for last in the slot before, as far as they fit."""
+        if self.device_capacity is None:
+            return Held.checked("held", [])
+        with blaming("device_capacity"):
+            room = self.device_capacity.of(exact_sum(traffic.size), sized=self.sized)
+        earlier = slice(traffic.start_of(self.slots - 1))
+        device = (traffic.slot[earlier] + 1) * traffic.users + traffic.user[earlier]
+        keys, age = np.unique((device * self.items + traffic.item[earlier])[::-1], return_index=True)
+        device, item = np.divmod(keys, self.items)
+        newest_first = np.lexsort((age, device))
+        size = traffic.size[item[newest_first]]
+        filled = np.cumsum(size)
+        filled -= (filled - size)[np.searchsorted(device, device)]
+        kept = np.sort(newest_first[filled <= room])
+        return Held(*np.divmod(device[kept], traffic.users), item[kept], np.full(len(kept), self.keep_probability))

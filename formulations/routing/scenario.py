@@ -1,0 +1,106 @@
+"""The builder of routing instances, and the keys that generated and logged scenarios share."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import InputError, unknown
+from ..workloads.capacity import Amounts, read_amounts
+from ..workloads.fields import Count, Number, Rate, Whole, or_word, whole
+from ..workloads.places import Sites
+from ..workloads.radio import nearest
+from ..workloads.scenario import Network
+from ..workloads.similarity import similar_offers
+from ..workloads.traffic import Traffic
+from .instance import Demand, History, Neighbours, Offers, RoutingInstance
+
+
+def _read_neighbours(given: Any) -> int | list[tuple[str, str]]:
+    if not isinstance(given, list | tuple):
+        return whole(given)
+    if any(not isinstance(pair, list | tuple) or len(pair) != 2 for pair in given):
+        raise InputError(f'expected "all", a number of nearest servers, or a list of pairs, not {given!r}')
+    return [(str(a), str(b)) for a, b in given]
+
+
+class RoutingScenario(Network):
+    neighbours: Annotated[int | list[tuple[str, str]] | None, or_word("all", _read_neighbours)] = None
+    edge_rate: Rate = 100e6
+    cloud_rate: Rate = 10e6
+    alpha: Number = 0.5
+    beta: Number = 0.5
+    offers: Whole = 5
+    support: Count = 3
+    threshold: Number | None = None
+    peer_limit: Annotated[Amounts | None, or_word("none", read_amounts)] = None
+
+    def assemble(
+        self,
+        traffic: Traffic,
+        servers: int,
+        server: Ints,
+        rate: Floats,
+        metres: Floats | None,
+        sites: Sites | None,
+        **remarks: Any,
+    ) -> RoutingInstance:
+        earlier, later = slice(traffic.start_of(0)), slice(traffic.start_of(0), None)
+        demand = Demand(*traffic.totals(later))
+        peer_limit = None
+        if self.peer_limit is not None:
+            mean_load = float(demand.w @ traffic.size[demand.item]) / servers
+            peer_limit = np.array(traffic.bytes_each("peer_limit", self.peer_limit, servers, mean_load), float)
+        return RoutingInstance(
+            size=traffic.size,
+            capacity=traffic.capacities(self.capacity, servers, sites.capacity if sites else None),  # type: ignore[arg-type]
+            server=server,
+            rate=rate,
+            edge_rate=self.edge_rate,
+            cloud_rate=self.cloud_rate,
+            neighbours=self._pairs(traffic.labels.get("caches") or list(map(str, range(servers))), metres),
+            demand=demand,
+            offers=self._offers(traffic, demand),
+            alpha=self.alpha,
+            beta=self.beta,
+            peer_limit=peer_limit,
+            history=History(*traffic.one_by_one(earlier)[1:]),
+            labels={kind: tuple(names) for kind, names in traffic.labels.items()},
+            **remarks,
+        )
+
+    def offers_for(self, traffic: Traffic) -> int:
+        """Without ratings there are offers only where they are asked for."""
+        return self.offers if traffic.rating is not None or "offers" in self.model_fields_set else 0
+
+    def threshold_for(self, earlier_ratings: Floats) -> float:
+        if self.threshold is not None:
+            return self.threshold
+        return 2 * float(np.nanmax(earlier_ratings, initial=0)) / 3
+
+    def _pairs(self, names: Sequence[str], metres: Floats | None) -> Neighbours | None:
+        """Each server and its nearest ones. Servers without positions stand on a ring."""
+        if self.neighbours is None:
+            return None
+        if isinstance(self.neighbours, list):
+            index = {name: at for at, name in enumerate(names)}
+            for name in sorted({name for pair in self.neighbours for name in pair} - index.keys()):
+                raise unknown("server in neighbours", name, names)
+            return Neighbours.checked("neighbours", [(index[a], index[b]) for a, b in self.neighbours])
+        if metres is None:
+            angle = 2 * np.pi * np.arange(len(names)) / len(names)
+            metres = np.column_stack((np.cos(angle), np.sin(angle)))
+        _, near = nearest(metres, metres, self.neighbours + 1)
+        pairs = np.sort(np.column_stack((np.repeat(np.arange(len(near)), near.shape[1]), near.ravel())), axis=1)
+        return Neighbours(*np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).T)
+
+    def _offers(self, traffic: Traffic, demand: Demand) -> Offers:
+        past = traffic.start_of(0)
+        if not self.offers_for(traffic) or not past:
+            return Offers.checked("offers", [])
+        liked = np.ones(past, bool)
+        if traffic.rating is not None:
+            liked = traffic.rating[:past] > self.threshold_for(traffic.rating[:past])
+        shape = traffic.users, len(traffic.size)
+        return similar_offers(demand, traffic.user[:past], traffic.item[:past], liked, shape, self.offers, self.support)

@@ -1,0 +1,63 @@
+"""Where the caches and users of a generated network stand: at random, or as files of positions say."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Bools, Floats
+from ..errors import InputError
+from .fields import Count, Distance
+from .places import Sites, read_positions, read_sites
+from .scenario import Generated, Network
+
+
+class Layout(NamedTuple):
+    """Positions are rows of metres."""
+
+    sites: Sites | None
+    caches: Floats
+    macro: Bools
+    users: Floats
+    labels: dict[str, tuple[str, ...]]
+
+
+class Area(Network, Generated):
+    spacing: Distance = 200.0
+    users: Count | None = None
+
+    def lay_out(self, caches: int | None, macros: int, rng: np.random.Generator) -> Layout:
+        for_caches, for_users = rng.spawn(2)
+        if self.sites is not None:
+            sites = read_sites(self.sites)
+            metres = sites.metres()
+            labels = {"caches": sites.names} if sites.names else {}
+            if self.user_positions is None:
+                users = self._scatter_users(metres.min(axis=0), metres.max(axis=0), for_users)
+                return Layout(sites, metres, sites.macro, users, labels)
+            places = read_positions(self.user_positions)
+            labels |= {"users": places.names} if places.names else {}
+            return Layout(sites, metres, sites.macro, sites.metres(places), labels)
+        if self.user_positions is not None:
+            raise InputError("user_positions needs a file of sites too")
+        if caches is None:
+            raise InputError(f"give {self.caches_key}, or a file of sites")
+        if macros > caches:
+            raise InputError(f"macros is {macros}, but there are only {caches} {self.caches_key} in all")
+        limits.check_limit(self.caches_key, caches, limits.CACHES)
+        side = self.spacing * np.sqrt(caches)
+        metres = side * np.vstack([_one_to_a_cell(count, for_caches) for count in (macros, caches - macros) if count])
+        return Layout(None, metres, np.arange(caches) < macros, self._scatter_users(0, side, for_users), {})
+
+    def _scatter_users(self, corner: float | Floats, opposite: float | Floats, rng: np.random.Generator) -> Floats:
+        if self.users is None:
+            raise InputError("give users, or a file of user_positions")
+        limits.check_limit("users", self.users, limits.USERS)
+        return rng.uniform(corner, opposite, (self.users, 2))
+
+
+def _one_to_a_cell(count: int, rng: np.random.Generator) -> Floats:
+    """Points in the unit square: each in another cell of a grid, at a random place in it."""
+    across = int(np.ceil(np.sqrt(count)))
+    cells = np.column_stack(np.divmod(rng.permutation(across**2)[:count], across))
+    return (cells + rng.random((count, 2))) / across

@@ -1,0 +1,101 @@
+"""Generated catalogues, and Zipf requests whose ranking differs between groups of users and drifts."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import PlainValidator
+
+from .. import limits
+from ..arrays import Floats, Ints, frozen, grouped
+from ..compiled import compiled
+from ..errors import InputError
+from .fields import Count, Number, Section, Share, whole
+from .units import BYTES, PLAIN
+
+
+class Catalogue(Section):
+    """The keys that all generated scenarios share."""
+
+    items: Count
+    size: Annotated[int, PlainValidator(lambda value: whole(value, 1, {**BYTES, **PLAIN}))] = 1
+    size_spread: Number = 0.0
+    zipf: Number = 0.8
+    variety: Share = 0.0
+    drift: Share = 0.0
+
+    @property
+    def sized(self) -> bool:
+        return self.size > 1 or self.size_spread > 0
+
+    def draw_sizes(self, rng: np.random.Generator) -> Ints:
+        """Log-normal, with `size` as the median and `size_spread` as the deviation of the logarithm."""
+        limits.check_limit("items", self.items, limits.ITEMS)
+        if not self.size_spread:
+            return frozen(np.full(self.items, self.size))
+        size = np.ceil(self.size * rng.lognormal(0, self.size_spread, self.items))
+        if not size.sum() < limits.TOTAL_BYTES:
+            raise InputError("size and size_spread give a catalogue of more than 2^62 bytes")
+        return frozen(np.maximum(size, 1).astype(np.int64))
+
+
+def turns(slots: int, users: int, requests: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """The slot and user of each request, where every user asks equally often in each slot from -1, in random order."""
+    in_a_slot = np.repeat(np.arange(users), requests)
+    user = rng.permuted(np.tile(in_a_slot, (slots + 1, 1)), axis=1).ravel()
+    return frozen(np.repeat(np.arange(-1, slots), len(in_a_slot))), frozen(user)
+
+
+class Popularity:
+    """Each group reshuffles the share `variety` of one common ranking. Drift then swaps items, for all groups alike."""
+
+    def __init__(self, catalogue: Catalogue, groups: int, rng: np.random.Generator) -> None:
+        self._catalogue, self._groups, self._rng = catalogue, groups, rng
+        if catalogue.variety:
+            limits.check_limit("rankings × items", groups * catalogue.items, limits.RANKED_ITEMS, "set variety to 0")
+        weight = np.arange(1.0, catalogue.items + 1) ** -catalogue.zipf
+        self._by_rank = weight / weight.sum()
+        # Shuffled, so that a solver gains nothing by preferring low indices.
+        self._common = rng.permutation(catalogue.items)
+        self._group_seed = int(rng.integers(2**63))
+
+    def law(self, group: int) -> Floats:
+        """The probability of each item, before any drift."""
+        law = np.empty(len(self._common))
+        law[self._ranking(group)] = self._by_rank
+        return law
+
+    def draw(self, slot: Ints, group: Ints) -> Ints:
+        """One item for each request. `slot` is sorted."""
+        rank = self._rng.choice(len(self._common), len(slot), p=self._by_rank)
+        if self._catalogue.variety:
+            item = np.empty(len(rank), np.int64)
+            order, start = grouped(group, self._groups)
+            for one in np.flatnonzero(np.diff(start)):
+                rows = order[start[one] : start[one + 1]]
+                item[rows] = self._ranking(one)[rank[rows]]
+        else:
+            item = self._common[rank]
+        if self._catalogue.drift and len(slot):
+            swaps = self._catalogue.drift * len(self._common) / 2
+            limits.check_limit("swaps of rank", int(swaps * (slot[-1] - slot[0])), limits.RANKED_ITEMS, "lower drift")
+            _drift(slot, item, len(self._common), swaps, int(self._rng.integers(2**32)))
+        return frozen(item)
+
+    def _ranking(self, group: int) -> Ints:
+        rng = np.random.default_rng([self._group_seed, group])
+        ranking = self._common.copy()
+        moved = np.flatnonzero(rng.random(len(ranking)) < self._catalogue.variety)
+        ranking[moved] = rng.permutation(ranking[moved])
+        return ranking
+
+
+@compiled
+def _drift(slot: Ints, item: Ints, items: int, swaps_a_slot: float, seed: int) -> None:
+    np.random.seed(seed)  # Numba's own generator, not NumPy's.
+    successor = np.arange(items)
+    for row in range(1, len(slot)):
+        if slot[row] > slot[row - 1]:
+            for _ in range(np.random.poisson(swaps_a_slot * (slot[row] - slot[row - 1]))):
+                a, b = np.random.randint(items), np.random.randint(items)
+                successor[a], successor[b] = successor[b], successor[a]
+        item[row] = successor[item[row]]

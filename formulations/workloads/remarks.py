@@ -1,0 +1,48 @@
+"""What to tell the user about an instance: its size, and whether it leaves anything to decide."""
+
+import numpy as np
+
+from ..arrays import exact_sum
+from ..delivery.instance import DeliveryInstance
+from ..instance import Instance
+from .units import show_bytes
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def remarks(instance: Instance) -> list[str]:
+    total, least, most = exact_sum(instance.size), int(instance.capacity.min()), int(instance.capacity.max())
+    sized = total > instance.items
+    span = " to ".join(show_bytes(end) if sized else counted(end, "item") for end in sorted({least, most}))
+    share = 100 * instance.capacity.mean() / total
+    lines = [
+        f"{instance.problem}: {counted(instance.items, 'item')} of {show_bytes(total) if sized else 'size 1'}; "
+        f"{counted(instance.caches, 'cache')} of {span} ({share:.3g}% of the catalogue)"
+    ]
+    too_large = np.flatnonzero(instance.size > most)
+    if len(too_large) == instance.items:
+        unit = " (a capacity without a unit is in bytes)" if sized else ""
+        return [*lines, f"No item fits in any cache{unit}, so there is nothing to decide"]
+    if len(too_large):
+        lines.append(
+            f"{counted(len(too_large), 'item')} larger than every cache will always miss, "
+            f"first {instance.label('items', int(too_large[0]))!r}"
+        )
+    if least >= total:
+        lines.append("Everything fits in every cache, so there is nothing to decide; try a smaller capacity")
+    elif isinstance(instance, DeliveryInstance) and not _has_repeats(instance):
+        lines.append("No cache is asked twice for an item, so none can hit; group the users into fewer caches")
+    return lines
+
+
+def _has_repeats(instance: DeliveryInstance) -> bool:
+    requests = instance.requests
+    # Nearly every log repeats an item early on, which saves sorting all of it.
+    for rows in (slice(100_000), slice(None)):
+        keys = requests.user[rows] * instance.items + requests.item[rows]
+        keys.sort()
+        if (keys[1:] == keys[:-1]).any():
+            return True
+    return False

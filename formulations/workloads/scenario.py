@@ -1,0 +1,38 @@
+"""What the scenarios of all three problems have in common."""
+
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from ..instance import Instance
+from .capacity import Capacity
+from .fields import Section
+from .radio import Radio
+
+
+class Scenario(Section):
+    problem: str
+    description: str = ""
+    capacity: Capacity | None = None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(value for value in vars(self).values() if isinstance(value, Path))
+
+
+class Network(Scenario):
+    """A scenario whose users reach their caches by radio."""
+
+    sites: Path | None = None
+    user_positions: Path | None = None
+    radio: Radio = Radio.model_construct()
+
+
+class Generated(Scenario):
+    """A scenario that draws its own demand. `caches_key` is its name for the number of caches."""
+
+    caches_key: ClassVar[str]
+
+    def build(self, rng: np.random.Generator, **remarks: str) -> Instance:
+        raise NotImplementedError

@@ -1,0 +1,57 @@
+"""What every source of instances offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, unknown
+from ..instance import Instance
+from .provenance import Provenance
+
+PARTS = ("test", "train", "validation")
+
+
+class Source(ABC):
+    """An instance file, a scenario or a log. A source never changes: its methods return new ones.
+
+    `paths` are the files that it reads. `seeded` says whether the seed changes the instance.
+    """
+
+    name: str
+    problem: str
+    paths: tuple[Path, ...]
+    seeded = False
+
+    @abstractmethod
+    def instance(self, seed: int = 0) -> Instance: ...
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """Lines of plain text that say what was read and assumed."""
+
+    @abstractmethod
+    def with_settings(self, settings: Mapping[str, Any]) -> "Source":
+        """The source with some fields changed. Keys are dotted, and values are text or Python values."""
+
+    def windows(self, count: int) -> list["Source"]:
+        """Consecutive folds of a log, each scored after a warm-up of the same length."""
+        raise InputError(f"{self.name}: only a log can be cut into windows; for a scenario, use several seeds")
+
+    def part(self, name: str) -> "Source":
+        """The "train", "validation" or "test" part: other random draws of a scenario, or other times of a log."""
+        if name not in PARTS:
+            raise unknown("part", name, PARTS)
+        return self._part(name)
+
+    @property
+    @abstractmethod
+    def provenance(self) -> Provenance:
+        """What this source scores. A policy keeps that of its training data, for `refuse_overlap`."""
+
+    @abstractmethod
+    def _part(self, name: str) -> "Source": ...
+
+    def __repr__(self) -> str:
+        return f"<{self.problem} source {self.name}>"

@@ -1,0 +1,78 @@
+"""Requests as the builders take them, whether they were generated or logged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Array, Floats, Ints, exact_sum, frozen, starts_of
+from ..errors import blaming
+from .capacity import Amount, Amounts, each_cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """Requests in time order. In placement and routing, those of slot -1 came before the scored part.
+
+    `size` is by item, and `sized` says whether it is in bytes. `count` says how many requests a row stands for.
+    `sampled` is the share of the items that was kept.
+    """
+
+    size: Ints
+    sized: bool
+    users: int
+    slots: int
+    slot: Ints
+    user: Array
+    item: Array
+    count: Floats | None = None
+    rating: Floats | None = None
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sampled: Fraction = Fraction(1)
+
+    def start_of(self, slot: int) -> int:
+        return int(np.searchsorted(self.slot, slot))
+
+    def totals(self, rows: slice) -> tuple[Ints, Ints, Floats]:
+        """The distinct pairs of user and item in some rows, and how often each was asked for."""
+        keys = self.user[rows].astype(np.int64) * len(self.size) + self.item[rows]
+        if self.count is None:
+            keys, counts = np.unique(keys, return_counts=True)
+        else:
+            keys, pair = np.unique(keys, return_inverse=True)
+            counts = np.bincount(pair, self.count[rows])
+        user, item = np.divmod(keys, len(self.size))
+        return frozen(user), frozen(item), frozen(counts.astype(float))
+
+    def one_by_one(self, rows: slice = slice(None)) -> tuple[Ints, Ints, Ints]:
+        """The slot, user and item of each single request."""
+        slot, user, item = (column[rows].astype(np.int64, copy=False) for column in (self.slot, self.user, self.item))
+        if self.count is not None:
+            row = interleaved(self.count[rows], slot)
+            slot, user, item = slot[row], user[row], item[row]
+        return frozen(slot), frozen(user), frozen(item)
+
+    def capacities(self, amounts: Amounts | None, caches: int, own: Sequence[Amount | None] | None = None) -> list[int]:
+        """A percentage is of the catalogue's bytes."""
+        return self.bytes_each("capacity", amounts, caches, exact_sum(self.size), own)
+
+    def bytes_each(
+        self, key: str, amounts: Amounts | None, caches: int, whole: float, own: Sequence[Amount | None] | None = None
+    ) -> list[int]:
+        with blaming(key):
+            each = each_cache(amounts, self.labels.get("caches") or list(map(str, range(caches))), own)
+            in_bytes = {amount: amount.of(whole, sized=self.sized, scale=self.sampled) for amount in set(each)}
+        return [in_bytes[amount] for amount in each]
+
+
+def interleaved(count: Floats, period: Array) -> Ints:
+    """The row of each single request, where the requests of a row are spread evenly over its period."""
+    times = np.ceil(count)
+    total = int(times.sum())
+    limits.check_limit("counted requests", total, limits.DEMAND_ROWS, "divide the counts by a common factor")
+    limits.check_memory(f"{total:,} counted requests", 80 * total)
+    row = np.repeat(np.arange(len(count)), times.astype(np.int64))
+    progress = (np.arange(total) - starts_of(times)[row] + 0.5) / times[row]
+    return row[np.lexsort((progress, period[row]))]
