@@ -1,0 +1,136 @@
+"""Searching for the fixed caches with the lowest expected cost."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ...formulations.arrays import Bools, Floats
+from ...formulations.budget import Budget
+from ...formulations.delivery.instance import DeliveryInstance
+from ...formulations.tables import Contents
+from ..knapsack import knapsack
+from .expectation import Law, Outcomes
+
+KNAPSACK_STATES = 200_000
+# Every choice of caches is tried up to so many choices, and so many (choice, request vector) pairs.
+MOST_CHOICES, MOST_PAIRS = 10_000, 5_000_000
+MOST_ITEMS_TO_ENUMERATE = 10
+# A sample has this many request vectors, over the square of the users.
+SAMPLE_WORK = 720_000
+STARTS_POLISHED = 3
+SWEEPS = 6
+
+
+class FixedCaches(NamedTuple):
+    """`error` is the standard error of `expected_cost`, and 0 where that is exact."""
+
+    contents: Contents
+    expected_cost: float
+    error: float
+    exhaustive: bool
+
+
+def best_caches(instance: DeliveryInstance, budget: Budget, rng: np.random.Generator) -> FixedCaches:
+    law = Law(instance)
+    sample = max(SAMPLE_WORK // law.users**2, 200)
+    outcomes = law.outcomes(sample, rng)
+    choices = _all_choices(law, outcomes)
+    if choices is not None:
+        held = _cheapest(law, (np.concatenate(choice) for choice in product(*choices)), outcomes, budget, 1)[0]
+    else:
+        starts = _cheapest(law, _starts(law), outcomes, budget.share(0.4), STARTS_POLISHED)
+        finalists = [*starts, *(_polished(law, start, outcomes, budget.share(0.4)) for start in starts)]
+        # The search flatters its own sample, so one fresh sample picks the winner and another measures it.
+        held = _cheapest(law, iter(finalists), law.outcomes(4 * sample, rng), budget, 1)[0]
+    exhaustive = choices is not None and not budget.expired()
+    cost, error = law.expected_cost(held, law.outcomes(10 * sample, rng))
+    return FixedCaches(Contents.from_pairs(law.users, law.user[held], law.item[held]), cost, error, exhaustive)
+
+
+def _cheapest(law: Law, candidates: Iterator[Bools], outcomes: Outcomes, budget: Budget, count: int) -> list[Bools]:
+    costs: dict[bytes, float] = {}
+    for held in candidates:
+        if held.tobytes() not in costs:
+            costs[held.tobytes()] = law.expected_cost(held, outcomes)[0]
+        if budget.expired():
+            break
+    return [np.frombuffer(held, np.bool_) for held in sorted(costs, key=costs.__getitem__)[:count]]
+
+
+def _all_choices(law: Law, outcomes: Outcomes) -> list[list[Bools]] | None:
+    """For each user, its caches to which no item can be added; None if there are too many to try."""
+    if not outcomes.complete or np.diff(law.start).max() > MOST_ITEMS_TO_ENUMERATE or law.sharing == "none":
+        return None
+    choices = []
+    for user in range(law.users):
+        size = law.size[law.rows_of(user)]
+        subsets = (np.arange(2 ** len(size))[:, None] >> np.arange(len(size)) & 1).astype(bool)
+        spare = law.capacity[user] - subsets @ size
+        choices.append(list(subsets[(spare >= 0) & (subsets | (size > spare[:, None])).all(axis=1)]))
+    count = math.prod(map(len, choices))
+    return choices if count <= MOST_CHOICES and count * len(outcomes.rows) <= MOST_PAIRS else None
+
+
+def _fill(law: Law, user: int, worth: Floats) -> Bools:
+    return knapsack(worth, law.size[law.rows_of(user)], int(law.capacity[user]), KNAPSACK_STATES)[0]
+
+
+def _starts(law: Law) -> Iterator[Bools]:
+    """Each user's own best items; then caches in which teams of users hold different ones of the doubtful items.
+
+    XOR pays only once several items differ, so no single swap leads there from the first start.
+    """
+    worth = [(law.p * law.cost)[law.rows_of(user)] for user in range(law.users)]
+    own_best = [_fill(law, user, worth[user]) for user in range(law.users)]
+    yield np.concatenate(own_best)
+    if not law.coded:
+        return
+    rank = [np.argsort(np.argsort(-worth[u] / law.size[law.rows_of(u)], kind="stable")) for u in range(law.users)]
+    splits = [np.arange(law.users) < few for few in sorted({1, 2, law.users // 4, law.users // 3, law.users // 2})]
+    splits += [np.arange(law.users) % teams for teams in sorted({3, law.users})]
+    for given_up, team, in_turns in product((0.5, 0.3, 0.7, 0.15, 1.0), splits, (False, True)):
+        parts = []
+        for user in range(law.users):
+            doubtful = max(round(given_up * own_best[user].sum()), 1)
+            place = rank[user] - (own_best[user].sum() - doubtful)
+            wanted = (place < 0) | ((place if in_turns else place // doubtful) % (team.max() + 1) == team[user])
+            parts.append(_fill(law, user, worth[user] * np.where(wanted, 1, 1e-3)))
+        yield np.concatenate(parts)
+
+
+def _polished(law: Law, start: Bools, outcomes: Outcomes, budget: Budget) -> Bools:
+    """Let each user in turn improve its cache, until none can."""
+    held, cost = start, law.expected_cost(start, outcomes)[0]
+    for _ in range(SWEEPS):
+        before = cost
+        for user in range(law.users):
+            if budget.expired():
+                return held
+            for cache in _proposals(law, user, held[law.rows_of(user)], law.worth(user, held, outcomes)):
+                changed = held.copy()
+                changed[law.rows_of(user)] = cache
+                if (changed_cost := law.expected_cost(changed, outcomes)[0]) < cost * (1 - 1e-12):
+                    held, cost = changed, changed_cost
+                    break
+        if cost == before:
+            break
+    return held
+
+
+def _proposals(law: Law, user: int, cache: Bools, worth: Floats) -> Iterator[Bools]:
+    """The best cache if items did not interact; then, as under XOR they do, the likeliest single swaps."""
+    best = _fill(law, user, worth)
+    if (best != cache).any():
+        yield best
+    if not law.coded:
+        return
+    size = law.size[law.rows_of(user)]
+    order = np.argsort(worth / size)
+    for out, into in product(order[cache[order]][:2], order[~cache[order]][::-1][:2]):
+        swapped = cache.copy()
+        swapped[[out, into]] = False, True
+        if swapped @ size <= law.capacity[user]:
+            yield swapped
