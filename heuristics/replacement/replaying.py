@@ -14,7 +14,7 @@ from ...formulations.routing.instance import RoutingInstance
 from ...formulations.solution import Solution
 from ...formulations.tables import Contents
 from ..packets import with_packets
-from ..routes import route
+from ...formulations.routing.routes import route
 from .loop import serve
 from .traces import traces
 

@@ -1,0 +1,43 @@
+"""A seeded trace of independent Zipf requests, in libCacheSim's oracleGeneral format."""
+
+from pathlib import Path
+
+import numpy as np
+
+RECORD = np.dtype([("time", "<u4"), ("id", "<u8"), ("size", "<u4"), ("next", "<i8")])
+ZIPF = 0.9
+MEDIAN_SIZE, SIZE_SIGMA, LARGEST_SIZE = 16_384, 1.5, 64 << 20
+REQUESTS_A_SECOND = 1000
+CHUNK = 5_000_000
+
+
+def write_trace(path: Path, requests: int = 10_000_000, items: int = 1_000_000, seed: int = 0) -> None:
+    """Sizes are log-normal and independent of popularity. Ids are scattered over 63 bits, as hashed names are."""
+    rng = np.random.default_rng(seed)
+    size = np.clip(rng.lognormal(np.log(MEDIAN_SIZE), SIZE_SIGMA, items), 1, LARGEST_SIZE).astype(np.uint32)
+    ids = rng.choice(2**63 - 1, items, replace=False)
+    popularity = np.arange(1, items + 1) ** -ZIPF
+    item = np.repeat(np.arange(items, dtype=np.int32), rng.multinomial(requests, popularity / popularity.sum()))
+    rng.shuffle(item)
+    # Written from the end, since each record names the next request for its item: counted from 1, or -1 for none.
+    upcoming = np.full(items, -1)
+    with path.open("wb") as file:
+        for first in reversed(range(0, requests, CHUNK)):
+            part = item[first : first + CHUNK]
+            records = np.empty(len(part), RECORD)
+            records["time"] = np.arange(first, first + len(part)) // REQUESTS_A_SECOND
+            records["id"], records["size"] = ids[part], size[part]
+            records["next"] = _next_requests(part, first + 1, upcoming)
+            file.seek(first * RECORD.itemsize)
+            file.write(records.data)
+
+
+def _next_requests(item: np.ndarray, first_number: int, upcoming: np.ndarray) -> np.ndarray:
+    """`upcoming` has each item's first request after this part, and is moved back to the part's start."""
+    by_item, order = np.divmod(np.sort(item.astype(np.int64) * len(item) + np.arange(len(item))), len(item))
+    same = by_item[1:] == by_item[:-1]
+    following = upcoming[item]
+    following[order[:-1][same]] = order[1:][same] + first_number
+    opens = np.append(True, ~same)
+    upcoming[by_item[opens]] = order[opens] + first_number
+    return following
