@@ -1,1 +1,18 @@
-"""The harness, studies, reports and the command line."""
+"""Comparing solvers: the registry, the harness, studies, reports, checks and the command line."""
+
+from typing import TYPE_CHECKING
+
+from ..formulations.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from .api import compare as compare
+    from .api import solve as solve
+    from .checks import check as check
+    from .results import Comparison as Comparison
+    from .results import Result as Result
+    from .store import load_results as load_results
+
+__getattr__, __all__ = lazy_exports(
+    __name__,
+    {"api": ["compare", "solve"], "checks": ["check"], "results": ["Comparison", "Result"], "store": ["load_results"]},
+)

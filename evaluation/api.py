@@ -1,0 +1,73 @@
+"""`compare` and `solve` for scripts and notebooks."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from . import defaults
+from .cases import Cases
+from .harness import run_study
+from .results import Comparison, Result
+from .solver import solver_from, solvers_from
+from .study import Study
+
+
+def compare(
+    sources: Any,
+    solvers: str | Iterable[Any] | Mapping[str, Any] | None = None,
+    *,
+    time_limit: float = defaults.TIME_LIMIT,
+    bound_time: float | None = None,
+    target_gap: float = 0.0,
+    solutions: Iterable[str | PathLike[str]] = (),
+    jobs: int | None = None,
+    cluster: str | None = None,
+    out: str | PathLike[str] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Rank solvers against the optimum, or a proven bound on it.
+
+    `sources` is an instance, a source's name or path, or a list of them. A solver is a name as on the command line,
+    a function `(instance, budget, rng)`, or an online policy; a mapping names the rows. `options` are `seed`, `seeds`,
+    `sweep` (field to values), `windows`, and those of `load`. With `out`, runs are saved there, and a later call
+    reuses them. Ctrl-C returns what has been found by then.
+    """
+    named = None if solvers is None else solvers_from(solvers)
+    shown = {"sources": sources, "solvers": named and [solver.name for solver in named], "time_limit": time_limit}
+    shown |= {"bound_time": bound_time, "target_gap": target_gap or None, **options}
+    study = Study(
+        named,
+        [Path(path) for path in solutions],
+        time_limit,
+        bound_time,
+        target_gap,
+        jobs=jobs,
+        cluster=cluster,
+        out=None if out is None else Path(out),
+        command=f"compare({', '.join(f'{key}={value!r}' for key, value in shown.items() if value is not None)})",
+    )
+    return _run(Cases(sources, **options), study)
+
+
+def solve(
+    source: Any,
+    solver: Any = "auto",
+    *,
+    time_limit: float = defaults.TIME_LIMIT,
+    target_gap: float = 0.0,
+    seed: int = 0,
+    **options: Any,
+) -> Result:
+    """Run one solver on one instance. The result has its `solution`, and a `bound` only if this solver proved one."""
+    study = Study([solver_from(solver)], time_limit=time_limit, target_gap=target_gap, reference=False, room=math.inf)
+    return _run(Cases([source], seed=seed, seeds=1, sweep=None, windows=None, **options), study).results[0]
+
+
+def _run(cases: Cases, study: Study) -> Comparison:
+    comparison = run_study(cases, cases.count, study, cases.paths)
+    if comparison.interrupted:
+        warnings.warn("interrupted: these are the results so far", stacklevel=3)
+    return comparison

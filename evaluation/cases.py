@@ -1,0 +1,125 @@
+"""The instances of a study: each source, at each point of the sweep, in each window, with each seed."""
+
+import itertools
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..formulations.arrays import whole_number
+from ..formulations.errors import InputError
+from ..formulations.instance import Instance
+from ..formulations.limits import STUDY_RUNS, check_limit
+from ..formulations.workloads.file_source import FileSource
+from ..formulations.workloads.source import Source
+from ..formulations.workloads.sources import open_source
+
+
+@dataclass(frozen=True)
+class Case:
+    """An instance, the seeds with which each solver runs on it, and where it came from."""
+
+    instance: Instance
+    seeds: Sequence[int]
+    source: str
+    instance_seed: int | None = None
+    window: int | None = None
+    sweep: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+class Cases:
+    """Sources are opened and every swept value is checked at once; instances are made one at a time.
+
+    `sources` is one instance, source, name or path, or a list of them. A list within it is read as one log.
+    """
+
+    def __init__(
+        self,
+        sources: Any,
+        *,
+        seed: int = 0,
+        seeds: int = 1,
+        sweep: Mapping[str, Iterable[Any]] | None = None,
+        windows: int | None = None,
+        **options: Any,
+    ) -> None:
+        first = whole_number("the seed", seed, 0)
+        self._seeds = range(first, first + whole_number("the number of seeds", seeds, 1))
+        self._windows = None if windows is None else whole_number("the number of windows", windows, 1)
+        self._sweep = {key: _values(key, values) for key, values in (sweep or {}).items()}
+        given = list(sources) if isinstance(sources, list | tuple) else [sources]
+        if not given:
+            raise InputError("no source is given")
+        points = math.prod(map(len, self._sweep.values())) * (self._windows or 1)
+        self.runs_of_a_solver = len(given) * points * len(self._seeds)
+        check_limit("runs of each solver", self.runs_of_a_solver, STUDY_RUNS, "sweep fewer values or seeds")
+
+        if options.get("cache_per_file") and all(isinstance(one, str | PathLike) for one in given):
+            given = [given]
+        start = {key: values[0] for key, values in self._sweep.items()}
+        self.sources = [_opened(one, options, start) for one in given]
+        self._names = _distinct_names(given, self.sources)
+        self.count = sum(points * (len(self._seeds) if source.seeded else 1) for source in self.sources)
+        for source, (key, values) in itertools.product(self.sources, self._sweep.items()):
+            for value in values[1:]:
+                source.with_settings({key: value})
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for source in self.sources for path in source.paths]
+
+    def __iter__(self) -> Iterator[Case]:
+        for name, whole in zip(self._names, self.sources, strict=True):
+            for at, values in enumerate(itertools.product(*self._sweep.values())):
+                point = dict(zip(self._sweep, values, strict=True))
+                source = whole.with_settings(point) if at else whole
+                shown = {
+                    key: text if isinstance(text, str) else json.dumps(text, default=str) for key, text in point.items()
+                }
+                parts = enumerate(source.windows(self._windows)) if self._windows else [(None, source)]
+                for index, (window, part) in enumerate(parts):
+                    for seed in self._seeds if part.seeded else [None]:
+                        instance = part.instance(seed or 0)
+                        notes = part.notes if not at and not index and seed in (None, self._seeds[0]) else ()
+                        yield Case(instance, self._seeds if seed is None else [seed], name, seed, window, shown, notes)
+
+
+def _values(key: str, values: Iterable[Any]) -> list[Any]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"sweep.{key} must be a list of values")
+    listed = [
+        value.tolist() if hasattr(value, "tolist") else value for value in itertools.islice(values, STUDY_RUNS + 1)
+    ]
+    if not listed:
+        raise InputError(f"sweep.{key} has no values")
+    for value, count in Counter(map(str, listed)).items():
+        if count > 1:
+            raise InputError(f"sweep.{key} has the value {value} twice")
+    return listed
+
+
+def _opened(given: Any, options: dict[str, Any], start: dict[str, Any]) -> Source:
+    settings = dict(options.get("settings") or {}) | start
+    if not isinstance(given, Instance | Source):
+        if not isinstance(given, str | PathLike | list | tuple):
+            raise InputError(f"a source is an instance, a name or a path, not a {type(given).__name__}")
+        return open_source(given, **options | {"settings": settings})
+    source = FileSource(Path(given.problem), given) if isinstance(given, Instance) else given
+    changes = {key: value for key, value in options.items() if key != "settings" and value is not None} | settings
+    return source.with_settings(changes) if changes else source
+
+
+def _distinct_names(given: list[Any], sources: list[Source]) -> list[str]:
+    """Sources that share a name, as a/log.csv and b/log.csv do, go by their paths or else by a number."""
+    count = Counter(source.name for source in sources)
+    names = [
+        source.name if count[source.name] == 1 or not isinstance(one, str | PathLike) else str(one)
+        for one, source in zip(given, sources, strict=True)
+    ]
+    count = Counter(names)
+    return [name if count[name] == 1 else f"{name} ({at + 1})" for at, name in enumerate(names)]

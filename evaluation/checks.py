@@ -1,0 +1,137 @@
+"""Regression checks: a solver must stay feasible, within a gap, and no worse than its saved results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..formulations import gaps
+from ..formulations.errors import InputError, unknown
+from . import defaults, registry
+from .cases import Case, Cases
+from .dispatch import Progress
+from .harness import run_study
+from .results import Comparison, Result
+from .shares import percent, read_share
+from .solver import solver_from
+from .store import load_results
+from .study import Study
+
+OPTIMA = Path(__file__).parent / "optima"
+
+
+class CheckFailed(AssertionError):
+    """The message has a line for each failure."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`rules` says what was asked of each run. The check has passed if there are no `failures`."""
+
+    comparison: Comparison
+    rules: str
+    failures: list[str]
+
+
+def check(solver: Any = None, sources: Any = None, **options: Any) -> Comparison:
+    """Raise `AssertionError`, with each failure, unless the solver passes. The options are those of `verdict`."""
+    __tracebackhide__ = True
+    found = verdict(solver, sources, **options)
+    if found.comparison.interrupted:
+        raise KeyboardInterrupt
+    if found.failures:
+        raise CheckFailed("\n".join([f"not {found.rules}:", *found.failures]))
+    return found.comparison
+
+
+def verdict(
+    solver: Any = None,
+    sources: Any = None,
+    *,
+    max_gap: float | str | None = None,
+    baseline: str | PathLike[str] | None = None,
+    tolerance: float | str = defaults.TOLERANCE,
+    time_limit: float = defaults.TIME_LIMIT,
+    bound_time: float | None = None,
+    jobs: int | None = None,
+    out: str | PathLike[str] | None = None,
+    command: str = "",
+    progress: Progress | None = None,
+    **options: Any,
+) -> Verdict:
+    """Without `sources`, the instances are those of the baseline, or else the known optima that ship with cachegap.
+
+    Without a solver, `exact` must reach each optimum. `options` are `seed`, `seeds` and those of `load`.
+    """
+    checked = solver_from("exact" if solver is None else solver)
+    most = read_share("the largest gap", max_gap) if max_gap is not None else 0.0 if solver is None else None
+    slack = read_share("the tolerance", tolerance)
+    if baseline is not None and out is not None and Path(baseline).resolve() == Path(out).resolve():
+        raise InputError(f"{out} is the baseline, and would be overwritten; choose another --out")
+    before = None if baseline is None else _baseline(baseline, checked.name)
+    folder = None if out is None else Path(out)
+    study = Study([checked], (), time_limit, bound_time, jobs=jobs, out=folder, command=command)
+    if before and not sources:
+        count = len(before.cases())
+        comparison = run_study(map(_as_case, before.cases()), count, study, (), progress)
+    else:
+        cases = Cases(sources or _optima(options.get("problem")), **options)
+        comparison = run_study(cases, cases.count, study, cases.paths, progress)
+
+    rules = ["feasible"]
+    if most is not None:
+        rules.append(f"within a gap of {percent(most)}" if most else "optimal")
+    if before:
+        rules.append(f"no more than {percent(slack)} of the attainable gain worse than in {baseline}")
+    saved = {(result.fingerprint, result.seed): result for result in before.results} if before else None
+    failures = [
+        f"{result.label}: {fault}" for result in comparison.results for fault in _faults(result, most, saved, slack)
+    ]
+    if all(result.status == "skipped" for result in comparison.results):
+        failures.append(f"nothing was checked, since {checked.name} {comparison.results[0].message}")
+    return Verdict(comparison, ", and ".join(rules), failures)
+
+
+def _faults(
+    result: Result, most: float | None, saved: dict[tuple[str, int], Result] | None, slack: float
+) -> Iterator[str]:
+    old = None if saved is None else saved.get((result.fingerprint, result.seed))
+    if result.objective is None:
+        if result.status != "skipped" or (old and old.objective is not None):
+            yield f"{result.solver} {'is ' * (result.status == 'infeasible')}{result.status}: {result.message}"
+        return
+    if most is not None and result.gap is None:
+        yield f"the objective is {result.objective:.6g}, against a bound of {result.bound}"
+    elif most is not None and result.gap is not None and result.gap > most:
+        proof = "" if result.proven else " against the bound (the optimum is not proven; --bound-time may tighten it)"
+        yield f"the gap is {percent(result.gap)}{proof}"
+    if saved is not None and old is None:
+        yield f"the baseline has no run on this instance with seed {result.seed}"
+    elif old and old.objective is not None and gaps.beats(result.problem, result.objective, old.objective):
+        attainable = abs(old.best_known - old.empty)
+        if abs(result.objective - old.objective) > slack * attainable:
+            yield f"the objective is {result.objective:.9g}, and was {old.objective:.9g}"
+
+
+def _baseline(folder: str | PathLike[str], solver: str) -> Comparison:
+    """The rows of this solver. Where the folder holds just one solver, that one counts under any name."""
+    saved = load_results(Path(folder))
+    if saved.interrupted:
+        raise InputError(f"{folder}: that comparison was interrupted; run its command again to finish it")
+    names = {result.solver for result in saved.results}
+    if solver not in names and len(names) > 1:
+        raise InputError(f"{folder}: {unknown('solver', solver, names)}")
+    return Comparison([result for result in saved.results if len(names) == 1 or result.solver == solver])
+
+
+def _as_case(results: list[Result]) -> Case:
+    first, seeds = results[0], sorted({result.seed for result in results})
+    instance = first.load_instance()
+    return Case(instance, seeds, first.source, first.instance_seed, first.window, first.sweep)
+
+
+def _optima(problem: str | None) -> list[Path]:
+    if problem not in (None, *registry.ALL):
+        raise unknown("problem", str(problem), registry.ALL)
+    return sorted(OPTIMA.glob(f"{problem or '*'}-*.json"))

@@ -1,0 +1,73 @@
+"""`cachegap check`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from .. import defaults
+from .options import (
+    SOURCE_HELP,
+    AsJson,
+    BoundTime,
+    Jobs,
+    Seed,
+    Seeds,
+    TimeLimit,
+    given,
+    typed_command,
+    with_source_options,
+)
+from .terminal import FAILED, INTERRUPTED, print_json, say
+
+
+@with_source_options
+def check(
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="[SOURCE]...", help=f"{SOURCE_HELP} By default the baseline's, or else the known optima."),
+    ] = None,
+    solver: Annotated[
+        str | None, Option(metavar="NAME", help="The solver to check. By default exact, which must reach each optimum.")
+    ] = None,
+    max_gap: Annotated[str | None, Option(metavar="SHARE", help="Fail on a larger gap, as in 2% or 0.02.")] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="DIR", help="Fail on a result worse than in this folder, from an earlier --out.")
+    ] = None,
+    tolerance: Annotated[
+        str, Option(metavar="SHARE", help="How much worse than the baseline may pass, of the attainable gain.")
+    ] = f"{defaults.TOLERANCE:.1%}",
+    time_limit: TimeLimit = None,
+    bound_time: BoundTime = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    jobs: Jobs = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Save the results here, for use as a baseline.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Fail if a solver is infeasible, too far off, or worse than before."""
+    from ..checks import verdict
+    from ..shares import percent
+    from .progress import shown_progress
+
+    options |= given(max_gap=max_gap, baseline=baseline, tolerance=tolerance, jobs=jobs, out=out)
+    options |= given(time_limit=time_limit, bound_time=bound_time, seed=seed, seeds=seeds)
+    with shown_progress(quiet=not sources) as progress:
+        found = verdict(solver, sources, command=typed_command(), progress=progress, **options)
+    results = found.comparison.results
+    if as_json:
+        print_json([result.to_json() for result in results])
+    if found.comparison.interrupted:
+        say("Interrupted before the check was done", stderr=True)
+        raise Exit(INTERRUPTED)
+    for failure in found.failures:
+        say(failure, stderr=as_json)
+    ran = sum(result.status != "skipped" for result in results)
+    gaps = [result.gap for result in results if result.gap is not None]
+    remarks = [f"{len(results) - ran} skipped"] * (ran < len(results))
+    remarks += [f"largest gap {percent(max(gaps))}"] if gaps else []
+    outcome = f"FAILED: not all {ran} runs" if found.failures else f"Passed: all {ran} runs"
+    aside = f" ({'; '.join(remarks)})" if remarks else ""
+    say(f"{outcome} of {solver or 'exact'} are {found.rules}{aside}", stderr=as_json)
+    raise Exit(FAILED if found.failures else 0)

@@ -1,0 +1,126 @@
+"""`cachegap compare`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ...formulations.errors import InputError
+from ..shares import read_share
+from .options import (
+    SOURCE_HELP,
+    AsJson,
+    BoundTime,
+    Jobs,
+    Seed,
+    Seeds,
+    TargetGap,
+    TimeLimit,
+    given,
+    pairs,
+    typed_command,
+    with_source_options,
+)
+from .terminal import print_json, say
+
+if TYPE_CHECKING:
+    from ..results import Comparison
+    from ..study import Study
+
+
+@with_source_options
+def compare(
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help=f"{SOURCE_HELP} Or one study (.toml).")],
+    solvers: Annotated[
+        list[str] | None,
+        Option("--solvers", "--solver", metavar="A,B", help="As in exact,greedy:restarts=4,mine.py:policy."),
+    ] = None,
+    solution: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Rank this solution too. May be repeated.")
+    ] = None,
+    time_limit: TimeLimit = None,
+    bound_time: BoundTime = None,
+    target_gap: TargetGap = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Try each value of a scenario field. May be repeated.")
+    ] = None,
+    windows: Annotated[int | None, Option(metavar="N", help="Cut a log into N folds of time.")] = None,
+    join: Annotated[bool, Option("--join", help="Read the files as one log, and not as a source each.")] = False,
+    jobs: Jobs = None,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Save runs and a report here, and resume from it.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Rank solvers against the optimum, or a proven bound on it."""
+    from ..cases import Cases
+    from ..harness import run_study
+    from ..results import Unfinished
+    from ..study_file import read_study
+    from .progress import shown_progress
+    from .tables import exit_status
+
+    filed = read_study(Path(sources[0]))
+    if filed and len(sources) > 1:
+        raise InputError(f"{sources[0]} is a study, which names its own sources; give it alone")
+    arguments = filed or {"sources": [sources] if join else sources}
+    swept = {key: _values(text) for key, text in pairs("--sweep", sweep).items()}
+    for key, table in (("sweep", swept), ("settings", options.pop("settings", {}))):
+        overridden = options.keys() | table.keys()
+        arguments[key] = {k: v for k, v in arguments.get(key, {}).items() if k not in overridden} | table
+    arguments |= options | given(solvers=solvers, solutions=solution, out=out, jobs=jobs, cluster=cluster)
+    arguments |= given(time_limit=time_limit, bound_time=bound_time, target_gap=target_gap)
+    arguments |= given(seed=seed, seeds=seeds, windows=windows)
+    study = _take_study(arguments, Path(sources[0]).parent if filed and not solvers else Path())
+    try:
+        with shown_progress() as progress:
+            cases = Cases(**arguments)
+            comparison = run_study(cases, cases.count, study, cases.paths, progress)
+    except Unfinished as unfinished:
+        _show(unfinished.comparison, as_json)
+        raise
+    _show(comparison, as_json)
+    if comparison.reused:
+        say(f"{comparison.reused:,} finished runs were taken from {study.out}", stderr=True)
+    if comparison.interrupted:
+        say(f"Interrupted: these are the results so far{'; the same command resumes' * bool(study.out)}", stderr=True)
+    raise Exit(exit_status(comparison))
+
+
+def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
+    """Take out of `arguments` what belongs to the study, and leave what describes its instances."""
+    from ..solver import solvers_from
+    from ..study import Study
+
+    return Study(
+        solvers_from(arguments.pop("solvers"), folder) if "solvers" in arguments else None,
+        [Path(path) for path in arguments.pop("solutions", ())],
+        target_gap=read_share("the target gap", arguments.pop("target_gap", 0)),
+        out=Path(arguments.pop("out")) if "out" in arguments else None,
+        room=0,
+        command=typed_command(),
+        **{name: arguments.pop(name) for name in ("time_limit", "bound_time", "jobs", "cluster") if name in arguments},
+    )
+
+
+def _values(text: str) -> list[str]:
+    """Commas part the values, except inside brackets: `weights=[1,0,0],[0,0,1]` has two."""
+    values = [""]
+    for piece in re.split("(,)", text):
+        if piece == "," and sum(map(values[-1].count, "[{")) == sum(map(values[-1].count, "]}")):
+            values.append("")
+        else:
+            values[-1] += piece
+    return [value.strip() for value in values if value.strip()]
+
+
+def _show(comparison: "Comparison", as_json: bool) -> None:
+    from .tables import show_comparison
+
+    if as_json:
+        print_json([result.to_json() for result in comparison.results])
+    else:
+        show_comparison(comparison)

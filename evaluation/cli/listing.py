@@ -1,0 +1,55 @@
+"""`cachegap list`."""
+
+from inspect import Parameter
+from typing import Any, Literal, get_args, get_origin
+
+from .. import registry
+from .options import AsJson
+from .terminal import console, print_json, say
+
+
+def listing(as_json: AsJson = False) -> None:
+    """Show the solvers with their options, and the built-in scenarios."""
+    from rich.padding import Padding
+
+    from ...formulations.workloads.sources import builtin_scenarios
+
+    solvers = [_described(builtin) for builtin in registry.BUILTINS]
+    if as_json:
+        print_json({"solvers": solvers, "scenarios": builtin_scenarios()})
+        return
+    screen = console()
+    say("Solvers. Options follow the name, as in lru:grouping=staged; the first value shown is the default.")
+    for solver in solvers:
+        traits = [", ".join(solver["problems"]), *["online"] * bool(solver["online"])]
+        say("")
+        screen.print(f"{solver['name']}  ({'; '.join(traits + ['proves a bound'] * solver['proves'])})", style="bold")
+        options = "  ".join(f"{name}={values}" for name, values in solver["options"].items())
+        screen.print(Padding("\n".join(filter(None, [solver["description"], options])), (0, 0, 0, 4), expand=False))
+    say("")
+    say("Scenarios")
+    for name, description in builtin_scenarios().items():
+        say(f"  {name:<18}{description}")
+
+
+def _described(builtin: registry.Builtin) -> dict[str, Any]:
+    from ...formulations.errors import Skipped
+    from ..runner.binding import options_of
+    from ..runner.loading import load_builtin
+
+    entry = {"name": builtin.name, "problems": builtin.problems, "proves": builtin.proves}
+    try:
+        target = load_builtin(builtin)
+    except Skipped as reason:
+        return entry | {"online": True, "description": f"Not installed; it {reason}", "options": {}}
+    options = options_of(target, builtin.problems[-1], builtin)
+    return entry | {
+        "online": builtin.online or isinstance(target, type),
+        "description": target.__doc__.partition("\n")[0],
+        "options": {name: _values(parameter) for name, parameter in options.items()},
+    }
+
+
+def _values(parameter: Parameter) -> str:
+    choices = get_args(parameter.annotation) if get_origin(parameter.annotation) is Literal else ()
+    return "|".join(map(str, dict.fromkeys([parameter.default, *choices])))

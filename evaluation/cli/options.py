@@ -1,0 +1,112 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+import shlex
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ...formulations.errors import InputError
+from .. import defaults
+
+SOURCE_HELP = "An instance (.json, .npz), a scenario (.toml), a built-in scenario's name, or a request log."
+
+OneSource = Annotated[
+    list[str],
+    Argument(metavar="SOURCE...", help=f"{SOURCE_HELP} Several files are read as one log.", show_default=False),
+]
+Seed = Annotated[int | None, Option(metavar="N", help="Seed of the instance and of the solvers.  [default: 0]")]
+Seeds = Annotated[int | None, Option(metavar="N", help="Repeat with N seeds, counting up from --seed.")]
+TimeLimit = Annotated[
+    float | None, Option(metavar="S", help=f"Seconds for each run.  [default: {defaults.TIME_LIMIT:g}]")
+]
+BoundTime = Annotated[
+    float | None, Option(metavar="S", help="Seconds for proving the reference.  [default: the time limit]")
+]
+TargetGap = Annotated[
+    str | None,
+    Option(metavar="SHARE", help="Stop once a gap this small is proven, as in 0.5%."),
+]
+Jobs = Annotated[int | None, Option(metavar="N", help="Runs at a time, each in a process of its own.  [default: 1]")]
+AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+
+
+def _text(metavar: str, help: str, *names: str) -> Any:
+    return Annotated[str | None, Option(*names, metavar=metavar, help=help)]
+
+
+SOURCE_OPTIONS: dict[str, Any] = {
+    "problem": _text("NAME", "What to make of a log: delivery (the default), placement or routing."),
+    "capacity": _text("SIZE", "Of each cache: 128MiB, 5% of the catalogue, a plain number, or a=1GB,b=2GB."),
+    "caches": _text("N", "Deal the users out to N caches."),
+    "settings": Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change any field of the scenario. May be repeated."),
+    ],
+    "slot": _text("TIME", "Length of a slot of a log, as in 1h."),
+    "cost": _text("UNIT", "What a transmission costs in delivery: packets or bytes."),
+    "warmup": _text("AMOUNT", "The start of a log that is not scored, as in 20% or 1d."),
+    "columns": _text("MAP", "A log's columns by name or position: user=..,item=..,time=..,size=..,rating=.."),
+    "format": _text("NAME", "A log's format, where its name and content do not show it."),
+    "where": Annotated[
+        list[str] | None, Option(metavar="COLUMN=A,B", help="Keep only these requests; != drops them. May be repeated.")
+    ],
+    "key": _text("KEY", "What counts as one item: url, path (no query string), or col1+col2."),
+    "since": _text("TIME", "Drop requests before this time."),
+    "until": _text("TIME", "Drop requests from this time on."),
+    "sample": _text("SHARE", "Keep this share of the items, and scale the capacity with it."),
+    "cache_per_file": Annotated[bool, Option("--cache-per-file", help="Each log file is one cache.")],
+}
+
+
+def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all options of sources. It gets those that were given as `**options`, ready for `open_source`."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in SOURCE_OPTIONS if name not in own}
+        options["settings"] = pairs("--set", options["settings"])
+        command(**arguments, **{name: value for name, value in options.items() if value not in (None, False, [], {})})
+
+    own = {name: p for name, p in inspect.signature(command).parameters.items() if p.kind is not p.VAR_KEYWORD}
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=False if name == "cache_per_file" else None, annotation=kind
+        )
+        for name, kind in SOURCE_OPTIONS.items()
+        if name not in own
+    ]
+    wrapper.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own.values(), *added]}
+    return wrapper
+
+
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts or []:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not key or not equals:
+            raise InputError(f"{option} {text}: expected key=value")
+        if found.setdefault(key, value) != value:
+            raise InputError(f"{option}: {key} is given twice")
+    return found
+
+
+def given(**arguments: Any) -> dict[str, Any]:
+    """Those that the user gave, so that the rest keep their defaults."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def refuse_to_overwrite(out: Path, inputs: Iterable[Path]) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; --out needs the name of a file")
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is an input, and would be overwritten; choose another --out")
+
+
+def typed_command() -> str:
+    return shlex.join(["cachegap", *sys.argv[1:]])

@@ -1,0 +1,41 @@
+"""`cachegap solve`."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from ..shares import read_share
+from .options import AsJson, OneSource, Seed, TargetGap, TimeLimit, given, with_source_options
+from .terminal import say
+
+
+@with_source_options
+def solve(
+    source: OneSource,
+    solver: Annotated[str, Option(metavar="NAME", help="As in exact, greedy:restarts=4 or mine.py:policy.")] = "auto",
+    time_limit: TimeLimit = None,
+    target_gap: TargetGap = None,
+    seed: Seed = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the solution here (.json or .npz).")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Run one solver, and show the bound that it proves itself."""
+    from ...formulations.files import write
+    from ..solver import solver_from
+    from ..study import Study
+    from .single import run_single, show_single
+    from .tables import exit_status
+
+    limits = given(time_limit=time_limit, target_gap=read_share("the target gap", target_gap or 0))
+    study = Study([solver_from(solver)], reference=False, room=math.inf, **limits)
+    comparison = run_single(source, study, seed, out, options)
+    show_single(comparison, as_json)
+    if out and (solution := comparison.results[0].solution):
+        write(solution, out)
+        say(f"Wrote {out}", stderr=True)
+    elif out:
+        say(f"There is no solution to write to {out}", stderr=True)
+    raise Exit(exit_status(comparison))

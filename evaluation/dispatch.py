@@ -1,0 +1,90 @@
+"""Getting each run done once: from the results folder, in a worker process, or on a cluster."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+from ..formulations.errors import InputError
+from ..formulations.solution import Solution
+from .environment import code_version
+from .results import Run
+from .runner.messages import Job
+from .runner.run import SharedInstance
+from .store import Folder, Memory
+
+Runner = Callable[[Job, SharedInstance, threading.Event], tuple[Run, Solution | None]]
+
+
+class Progress:
+    """Hears how a study is getting on. The command line draws it."""
+
+    def say(self, line: str) -> None: ...
+
+    def expect(self, runs: int) -> None:
+        """The number of runs in all, as far as it is known by now."""
+
+    def begin(self, label: str) -> None: ...
+
+    def advance(self) -> None: ...
+
+
+class Done(NamedTuple):
+    key: str
+    run: Run
+
+
+class Dispatcher:
+    """Runs up to `jobs` at a time, in the order of submission, and saves each as it ends."""
+
+    def __init__(self, runner: Runner, jobs: int, store: Folder | Memory, progress: Progress) -> None:
+        self.store = store
+        self.stop = threading.Event()
+        self.error: BaseException | None = None
+        self.unsaved: InputError | None = None
+        self.reused: set[str] = set()
+        self._runner, self._progress = runner, progress
+        self._pool = ThreadPoolExecutor(jobs)
+        self._submitted: dict[str, Future[Done | None]] = {}
+        self._lock = threading.Lock()
+
+    def submit(self, job: Job, shared: SharedInstance, label: str) -> Future[Done | None]:
+        """The future holds None if the study stopped before the run had anything to show."""
+        parts = [code_version(), shared.fingerprint, job.solver.identity, job.seed, job.time_limit, job.target_gap]
+        key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+        with self._lock:
+            if key not in self._submitted:
+                self._submitted[key] = self._pool.submit(self._obtain, key, job, shared, label)
+            self._submitted[key].add_done_callback(lambda _: self._progress.advance())
+            return self._submitted[key]
+
+    def abort(self, error: BaseException) -> None:
+        self.error = self.error or error
+        self.stop.set()
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+    def _obtain(self, key: str, job: Job, shared: SharedInstance, label: str) -> Done | None:
+        if found := self.store.find(key):
+            self.reused.add(key)
+            return Done(key, found)
+        if self.stop.is_set():
+            return None
+        self._progress.begin(label)
+        try:
+            run, solution = self._runner(job, shared, self.stop)
+        except BaseException as error:
+            self.abort(error)
+            return None
+        if solution is None:
+            return None if run.interrupted else Done(key, run)
+        key += "-interrupted" if run.interrupted else ""
+        try:
+            self.store.save(key, solution, None if run.interrupted else run)
+        except InputError as error:
+            self.unsaved = error
+            self.stop.set()
+        return Done(key, run)

@@ -1,0 +1,41 @@
+"""The software and the machine that results came from."""
+
+import hashlib
+import os
+import platform
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+LIBRARIES = ("cachegap", "numpy", "scipy", "numba", "pyomo", "highspy", "torch")
+FOLDERS = ("formulations", "heuristics", "solvers", "rl", "evaluation/runner")
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
+
+
+@cache
+def code_version() -> str:
+    """The version, with a digest of the code and policies that runs depend on: a checkout changes between releases."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for folder in FOLDERS:
+        for path in sorted((root / folder).rglob("*")):
+            if path.suffix in (".py", ".npz"):
+                digest.update(path.read_bytes())
+    return f"{versions().get('cachegap')}+{digest.hexdigest()[:12]}"
+
+
+def hardware() -> str:
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    return f"{processor}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}"

@@ -1,0 +1,119 @@
+"""Running a study: a few instances at a time, until all are ranked or something stops it."""
+
+import threading
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from ..formulations.errors import InputError
+from ..formulations.limits import STUDY_RUNS, check_limit
+from . import environment
+from .cases import Case
+from .dispatch import Dispatcher, Progress, Runner
+from .ranking import Contest, seeds_of
+from .results import Comparison, Result, Unfinished
+from .runner.messages import Job
+from .runner.run import rehearse, run
+from .solver import Solver
+from .store import Folder, Memory
+from .study import Study
+
+
+def run_study(
+    cases: Iterable[Case], count: int, study: Study, inputs: Collection[Path] = (), progress: Progress | None = None
+) -> Comparison:
+    """Rank the solvers on each of `count` cases. Ctrl-C ends it early, with what has been found by then."""
+    progress = progress or Progress()
+    if study.solutions and count > 1:
+        raise InputError(f"a solution file is for one instance, but there are {count:,} here")
+    with ExitStack() as stack:
+        store: Folder | Memory = Memory(study.room) if study.out is None else Folder(study.out)
+        if isinstance(store, Folder):
+            store.refuse_to_overwrite([*inputs, *study.paths])
+            stack.enter_context(store.locked(progress.say))
+        runner: Runner = run
+        jobs = study.jobs or 1
+        if study.cluster is not None:
+            from .runner.cluster import Cluster
+
+            cluster = stack.enter_context(closing(Cluster(study.cluster)))
+            runner, jobs = cluster.run, study.jobs or cluster.threads
+        dispatcher = stack.enter_context(closing(Dispatcher(runner, jobs, store, progress)))
+        comparison = _Course(study, count, jobs, dispatcher, progress).comparison(cases)
+        failure = dispatcher.unsaved
+        if isinstance(store, Folder) and not failure:
+            try:
+                store.save_index(comparison)
+            except InputError as error:
+                failure = error
+        if failure:
+            raise Unfinished(f"{failure}; the same command resumes from the runs that were saved", comparison)
+        return comparison
+
+
+class _Course:
+    def __init__(self, study: Study, count: int, jobs: int, dispatcher: Dispatcher, progress: Progress) -> None:
+        self._study, self._count, self._dispatcher, self._progress = study, count, dispatcher, progress
+        self._jobs = jobs
+        self._contests = ThreadPoolExecutor(jobs)
+        self._places = threading.Semaphore(jobs)  # An instance is made only when there is a place for it.
+        self._solvers: dict[str, Sequence[Solver]] = {}
+        self._rehearsed: set[str] = set()
+        self._results: dict[int, list[Result]] = {}
+        self._notes: list[str] = []
+
+    def comparison(self, cases: Iterable[Case]) -> Comparison:
+        dispatcher = self._dispatcher
+        try:
+            self._open_each(cases)
+        except KeyboardInterrupt:
+            dispatcher.stop.set()
+        except BaseException as error:
+            dispatcher.abort(error)
+        self._contests.shutdown()
+        if dispatcher.error:
+            raise dispatcher.error
+        results = [result for number in sorted(self._results) for result in self._results[number]]
+        if not results and not dispatcher.unsaved:
+            raise KeyboardInterrupt
+        setting = self._study.command, environment.versions(), environment.hardware()
+        return Comparison(results, *setting, self._notes, dispatcher.stop.is_set(), len(dispatcher.reused))
+
+    def _open_each(self, cases: Iterable[Case]) -> None:
+        runs, pending = 0, iter(cases)
+        for opened in range(self._count):
+            self._places.acquire()
+            if self._dispatcher.stop.is_set():
+                return
+            case = next(pending)
+            solvers = self._solvers_for(case)
+            each = sum(len(seeds_of(solver, case)) for solver in solvers)
+            check_limit("runs", runs + each * (self._count - opened), STUDY_RUNS, "sweep fewer values or seeds")
+            self._progress.expect(runs + each * (self._count - opened))
+            for note in case.notes:
+                self._notes.append(f"{case.source}: {note}")
+                self._progress.say(self._notes[-1] if self._count > 1 else note)
+            self._contests.submit(self._rank, opened, case, solvers)
+            runs += each
+        for _ in range(self._jobs):  # Waiting here, unlike in `shutdown`, can be taken up again after Ctrl-C.
+            self._places.acquire()
+
+    def _solvers_for(self, case: Case) -> Sequence[Solver]:
+        if case.source not in self._solvers:
+            self._solvers[case.source] = self._study.solvers_for(case.instance)
+        solvers, problem = self._solvers[case.source], case.instance.problem
+        if problem not in self._rehearsed:
+            self._rehearsed.add(problem)
+            for solver in solvers:
+                if solver.code or solver.options:
+                    rehearse(Job(solver, problem))
+        return solvers
+
+    def _rank(self, number: int, case: Case, solvers: Sequence[Solver]) -> None:
+        try:
+            self._results[number] = Contest(number, case, self._study, self._dispatcher).results(solvers)
+        except BaseException as error:
+            self._dispatcher.abort(error)
+        finally:
+            self._places.release()

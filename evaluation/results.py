@@ -1,0 +1,157 @@
+"""What a run gave, and how it compares with the best possible."""
+
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..formulations import gaps
+from ..formulations.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..formulations.instance import Instance
+    from ..formulations.solution import Solution
+
+FORMAT = 1
+Number = int | float
+# Seconds on the solver's clock, the objective of its latest solution, and its own latest bound.
+Point = tuple[float, Number | None, Number | None]
+Curves = dict[str, list[tuple[float, float]]]
+Status = Literal["optimal", "feasible", "infeasible", "skipped", "failed"]
+TABLE_COLUMNS = ("problem", "instance", "solver", "seed", "status", "objective", "bound", "gap", "captured", "seconds")
+
+
+@dataclass(frozen=True)
+class Run:
+    """One solver on one instance, before it is compared with any other. `bound` is the solver's own."""
+
+    status: Status
+    objective: Number | None = None
+    bound: Number | None = None
+    seconds: float | None = None
+    online: bool | None = None
+    metrics: dict[str, Number] = field(default_factory=dict)
+    message: str | None = None
+    training_seconds: float | None = None
+    trace: list[Point] = field(default_factory=list)
+    curves: Curves = field(default_factory=dict)
+    interrupted: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One row of a comparison. docs/studies.md gives the meaning of each field.
+
+    The true gap lies between `gap_to_best` and `gap`, and the true captured between `captured` and `captured_of_best`.
+    Rows with the same `case` were scored on the same instance, and share `bound`, `best_known` and `empty`.
+    """
+
+    problem: str
+    instance: str
+    solver: str
+    seed: int
+    status: Status
+    objective: Number | None
+    bound: Number | None
+    gap: float | None
+    captured: float | None
+    seconds: float | None
+    online: bool | None
+    metrics: dict[str, Number]
+    message: str | None
+    empty: Number
+    best_known: Number
+    gap_to_best: float | None
+    captured_of_best: float | None
+    reference: str | None
+    own_bound: Number | None
+    case: int
+    source: str
+    instance_seed: int | None
+    window: int | None
+    sweep: dict[str, str]
+    time_limit: float
+    training_seconds: float | None
+    trace: list[Point] = field(repr=False)
+    curves: Curves = field(repr=False)
+    fingerprint: str = field(repr=False)
+    key: str = field(repr=False)
+    store: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def proven(self) -> bool:
+        """Whether `bound` is the optimum itself."""
+        return self.bound is not None and gaps.equal(self.problem, self.bound, self.best_known)
+
+    @property
+    def label(self) -> str:
+        """The instance, with what sets it apart from others of its source."""
+        parts = [self.source, *(f"{key}={value}" for key, value in self.sweep.items())]
+        parts += [] if self.window is None else [f"window {self.window}"]
+        return ", ".join(parts + ([] if self.instance_seed is None else [f"seed {self.instance_seed}"]))
+
+    @property
+    def solution(self) -> "Solution | None":
+        """The feasible solution that was scored, if there is one."""
+        return None if self.objective is None else self.store.solution(self.key)
+
+    def load_instance(self) -> "Instance":
+        return self.store.instance(self.fingerprint)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT} | {f.name: getattr(self, f.name) for f in fields(self) if f.name != "store"}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`results` are in the order of their cases, and best first within each. `notes` say how the sources were read."""
+
+    results: list[Result]
+    command: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+    hardware: str = ""
+    notes: list[str] = field(default_factory=list)
+    interrupted: bool = False
+    reused: int = 0
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each result, with a column for each swept field and each metric."""
+        import pandas as pd
+
+        columns = [*TABLE_COLUMNS, "online", "gap_to_best", "captured_of_best", "best_known", "empty", "message"]
+        columns += [
+            name for name in ("window", "training_seconds") if any(getattr(r, name) is not None for r in self.results)
+        ]
+        rows = []
+        for result in self.results:
+            row = {column: getattr(result, column) for column in columns}
+            for prefix, extras in (("sweep", result.sweep), ("metrics", result.metrics)):
+                row |= {f"{prefix}.{name}" if name in row else name: value for name, value in extras.items()}
+            rows.append(row)
+        return pd.DataFrame(rows)
+
+    def cases(self) -> list[list[Result]]:
+        """The results of each instance."""
+        by_case: dict[int, list[Result]] = {}
+        for result in self.results:
+            by_case.setdefault(result.case, []).append(result)
+        return list(by_case.values())
+
+    def __getitem__(self, solver: str) -> Result:
+        """The result of a solver that ran once."""
+        found = [result for result in self.results if result.solver == solver]
+        if len(found) != 1:
+            raise KeyError(f"{solver!r} has {len(found)} results; pick from .results or .table")
+        return found[0]
+
+    def __repr__(self) -> str:
+        return repr(self.table[list(TABLE_COLUMNS[1:])]) if self.results else "Comparison([])"
+
+
+class Unfinished(InputError):
+    """A result could not be saved. `comparison` holds all that had finished by then."""
+
+    def __init__(self, message: str, comparison: Comparison) -> None:
+        super().__init__(message)
+        self.comparison = comparison

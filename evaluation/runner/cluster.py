@@ -1,0 +1,97 @@
+"""Runs on a Dask cluster. All that a run needs travels with it, so the cluster shares no disk with the caller."""
+
+import tempfile
+import threading
+import warnings
+import weakref
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...formulations.errors import InputError
+from ...formulations.instance import Instance
+from ...formulations.solution import Solution
+from ..environment import code_version
+from ..results import Run
+from .messages import Job
+from .run import SharedInstance, run
+
+SECONDS_TO_CONNECT = 10
+POLL_SECONDS = 0.25
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('a cluster needs Dask: run  pip install ".[cluster]"  in the cachegap checkout') from None
+        try:
+            self._client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+        self.threads = max(1, sum(self._client.nthreads().values()))
+        self._sent: weakref.WeakKeyDictionary[SharedInstance, Any] = weakref.WeakKeyDictionary()
+        self._lock = threading.Lock()
+
+    def run(self, job: Job, shared: SharedInstance, stop: threading.Event) -> tuple[Run, Solution | None]:
+        from distributed import KilledWorker, wait
+
+        files = {option: Path(job.solver.options[option]).read_bytes() for option in job.solver.files}
+        parcel = _Sealed(job, files, code_version())
+        future = self._client.submit(_run_there, parcel, self._instance_there(shared), pure=False)
+        while not stop.is_set():
+            with suppress(TimeoutError):
+                try:
+                    wait(future, timeout=POLL_SECONDS)
+                    return future.result()
+                except KilledWorker:
+                    return Run("failed", message="each cluster worker that tried this run was lost"), None
+                except self._losses() as error:
+                    raise InputError(f"the cluster was lost: {error}") from None
+        future.cancel()
+        return Run("failed", interrupted=True), None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _instance_there(self, shared: SharedInstance) -> Any:
+        """Sent once, as a task: scattered data would be gone for good with the worker that held it."""
+        with self._lock, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            if shared not in self._sent:
+                self._sent[shared] = self._client.submit(_Sealed.open, _Sealed(shared.instance), pure=False)
+            return self._sent[shared]
+
+    @staticmethod
+    def _losses() -> tuple[type[BaseException], ...]:
+        from concurrent.futures import CancelledError
+
+        from distributed.comm import CommClosedError
+
+        return CancelledError, CommClosedError
+
+
+class _Sealed:
+    """Keeps Dask from looking inside dataclasses, tuples and dictionaries, which it would rebuild."""
+
+    def __init__(self, *contents: Any) -> None:
+        self.contents = contents
+
+    def open(self) -> Any:
+        return self.contents[0]
+
+
+def _run_there(parcel: _Sealed, instance: Instance) -> tuple[Run, Solution | None]:
+    job, files, version = parcel.contents
+    if version != code_version():
+        raise InputError(f"a cluster worker has cachegap {code_version()}, but this command has {version}")
+    with tempfile.TemporaryDirectory() as folder, closing(SharedInstance(instance, "")) as shared:
+        options = dict(job.solver.options)
+        for option, content in files.items():
+            copy = Path(folder, option, Path(options[option]).name)
+            copy.parent.mkdir()
+            copy.write_bytes(content)
+            options[option] = str(copy)
+        return run(replace(job, solver=replace(job.solver, options=options)), shared, threading.Event())

@@ -1,0 +1,88 @@
+"""Worker processes, kept warm between runs. They end when this process does, however it ends."""
+
+import atexit
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+STANDARD_ERROR = 2
+# -P keeps the working folder off the front of the path, and ours goes to the back: a user's file shadows nothing.
+START = f"import sys; sys.path += sys.argv[2:]; from {__package__}.worker import serve; serve(int(sys.argv[1]))"
+# The guard waits for its input to close, then kills its process group. A thread in the worker could not do that while
+# a solver holds the interpreter's lock.
+GUARD = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
+
+
+class Worker:
+    """A fresh interpreter in a process group of its own, out of reach of Ctrl-C. What it prints goes to stderr."""
+
+    def __init__(self) -> None:
+        self.channel, far_end = socket.socketpair()
+        self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0)
+        with far_end:
+            path = [str(Path(entry).resolve()) for entry in sys.path]
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-c", START, str(far_end.fileno()), *path],
+                stdin=subprocess.DEVNULL,
+                stdout=STANDARD_ERROR,
+                pass_fds=[far_end.fileno()],
+                process_group=self._guard.pid,
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self.process.poll() is None
+
+    def kill(self) -> None:
+        """End the worker and any process that a solver started. Messages already sent can still be read."""
+        if self._guard.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies.
+                os.killpg(self._guard.pid, signal.SIGKILL)
+            self._guard.communicate()
+        self.process.kill()
+        self.process.wait()
+
+    def close(self) -> None:
+        self.kill()
+        self.channel.close()
+
+
+# By whether they run users' code, which may leave libraries in any state: no bound is proven in such a process.
+_idle: dict[bool, list[Worker]] = {False: [], True: []}
+
+
+@contextmanager
+def borrowed(*, for_users_code: bool) -> Iterator[Worker]:
+    worker = _warm_or_new(_idle[for_users_code])
+    try:
+        yield worker
+    except BaseException:
+        worker.close()
+        raise
+    if worker.alive:
+        _idle[for_users_code].append(worker)
+    else:
+        worker.close()
+
+
+def _warm_or_new(idle: list[Worker]) -> Worker:
+    with suppress(IndexError):
+        while not (worker := idle.pop()).alive:
+            worker.close()
+        return worker
+    return Worker()
+
+
+@atexit.register
+def close_idle_workers() -> None:
+    for idle in _idle.values():
+        while idle:
+            idle.pop().close()
+
+
+os.register_at_fork(after_in_child=lambda: _idle.update({False: [], True: []}))

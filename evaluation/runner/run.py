@@ -1,0 +1,166 @@
+"""One run, watched from outside: its deadline, its reports, and the score of its last solution."""
+
+import copy
+import select
+import signal
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...formulations.errors import Infeasible, InputError
+from ...formulations.gaps import BoundBeaten
+from ...formulations.instance import Instance
+from ...formulations.solution import Solution
+from ..results import Run
+from .channel import Parcel, receive, send
+from .messages import Ended, Job, Loading, Report, Request, Started, Tick
+from .process import Worker, borrowed
+from .trace import Trace
+
+OVERRUN, GRACE_SECONDS = 1.1, 1.0
+IMPORT_SECONDS = 60.0
+OFF_THE_CLOCK_SECONDS = 600.0
+SECONDS_TO_WRAP_UP = 1.0
+POLL_SECONDS = 0.05
+
+
+class SharedInstance:
+    """An instance that is copied once, when a first worker needs it, into memory that all workers share."""
+
+    def __init__(self, instance: Instance, fingerprint: str) -> None:
+        self.instance, self.fingerprint = instance, fingerprint
+        self._parcel: Parcel | None = None
+        self._lock = threading.Lock()
+
+    def parcel(self) -> Parcel:
+        with self._lock:
+            if self._parcel is None:
+                blind = copy.copy(self.instance)
+                vars(blind)["known"] = None  # It holds an optimal solution, which no solver may read.
+                self._parcel = Parcel(blind)
+            return self._parcel
+
+    def close(self) -> None:
+        if self._parcel is not None:
+            self._parcel.file.close()
+
+
+def rehearse(job: Job) -> None:
+    """Raise `InputError` now if the solver's name or options are wrong. Other faults are left to its runs."""
+    with borrowed(for_users_code=job.solver.code is not None) as worker:
+        _Watch(worker, replace(job, rehearsal=True), None, threading.Event()).until_ended(None)
+
+
+def run(job: Job, shared: SharedInstance, stop: threading.Event) -> tuple[Run, Solution | None]:
+    """Once `stop` is set, the solver is asked to return, and then stopped."""
+    trace = Trace(shared.instance)
+    with borrowed(for_users_code=job.solver.code is not None) as worker:
+        watch = _Watch(worker, job, trace, stop)
+        ended = watch.until_ended(shared.parcel())
+    points = trace.finish()
+    unscored = Run("failed", seconds=watch.seconds, online=watch.online, message=ended.message)
+    if ended.ending in ("skipped", "infeasible"):
+        return replace(unscored, status=ended.ending), None
+    if ended.ending == "failed":
+        return unscored, None
+    unscored = replace(unscored, bound=trace.bound, trace=points, interrupted=watch.interrupted)
+    if trace.solution is None:
+        return replace(unscored, message=f"{ended.message or 'returned'} without a solution"), None
+    try:
+        scored = trace.score(trace.solution)
+    except Infeasible as fault:
+        return replace(unscored, status="infeasible", bound=None, message=str(fault)), None
+    training = trace.metrics.pop("training_seconds", None)
+    metrics = scored.metrics | {name: value for name, value in trace.metrics.items() if name not in scored.metrics}
+    finished = replace(unscored, status="feasible", objective=scored.objective, metrics=metrics)
+    return replace(finished, training_seconds=training, curves=ended.curves), trace.solution
+
+
+class _Watch:
+    def __init__(self, worker: Worker, job: Job, trace: Trace | None, stop: threading.Event) -> None:
+        self.seconds: float | None = None
+        self.online: bool | None = None
+        self.interrupted = False
+        self._worker, self._job, self._trace, self._stop = worker, job, trace, stop
+        self._allowed = job.time_limit * OVERRUN + GRACE_SECONDS
+        self._latest = self._deadline = time.monotonic() + self._allowed + OFF_THE_CLOCK_SECONDS
+        self._running_since: float | None = None
+
+    def until_ended(self, parcel: Parcel | None) -> Ended:
+        channel = self._worker.channel
+        try:
+            channel.settimeout(None)
+            send(channel, Request(self._job, str(Path.cwd())))
+            if parcel:
+                parcel.hand_over(channel)
+            while not isinstance(message := self._next(), Ended):
+                self._hear(message)
+        except TimeoutError:
+            message = self._stopped()
+        except (EOFError, ConnectionError):
+            message = self._crashed()
+        if message.ending in ("bad input", "bound beaten"):
+            error = InputError if message.ending == "bad input" else BoundBeaten
+            raise error(f"{self._job.solver.name}: {message.message}")
+        return message._replace(message="interrupted") if self.interrupted and not message.message else message
+
+    def _next(self) -> Any:
+        channel = self._worker.channel
+        while True:
+            if self._stop.is_set() and not self.interrupted:
+                self._interrupt()
+            if (left := min(self._deadline, self._latest) - time.monotonic()) <= 0:
+                raise TimeoutError
+            if self._trace:
+                self._trace.sample()
+            if select.select([channel], [], [], min(left, POLL_SECONDS))[0]:
+                channel.settimeout(max(left, GRACE_SECONDS / 2))
+                return receive(channel)
+            if not self._worker.alive:
+                self._worker.kill()  # Its own children may hold the channel open.
+
+    def _hear(self, message: Loading | Started | Tick | Report) -> None:
+        now = time.monotonic()
+        match message:
+            case Loading() if self._job.solver.code:
+                self._deadline = now + IMPORT_SECONDS
+            case Started(online):
+                self.online = online
+                self._hear(Tick(0.0, True))
+            case Tick(seconds, running):
+                self.seconds, self._running_since = seconds, now if running else None
+                self._deadline = now + self._allowed - seconds if running else self._latest
+            case Report() if self._trace:
+                self._trace.hear(message)
+
+    def _interrupt(self) -> None:
+        self.interrupted = True
+        started = self.seconds is not None
+        self._latest = time.monotonic() + (SECONDS_TO_WRAP_UP if started else 0)
+        if started:
+            self._worker.process.send_signal(signal.SIGUSR1)
+
+    def _stopped(self) -> Ended:
+        self._end()
+        if self.interrupted:
+            return Ended("returned", "interrupted")
+        if self.seconds is None:
+            return Ended("failed", "took too long to import; keep a script's own work under if __name__ == '__main__'")
+        return Ended("returned", f"stopped at the time limit of {self._job.time_limit:g} s")
+
+    def _crashed(self) -> Ended:
+        self._end(patience=GRACE_SECONDS)
+        code = self._worker.process.returncode
+        cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
+        hint = ", perhaps for lack of memory" if code == -signal.SIGKILL else ""
+        return Ended("failed", f"its process died ({cause}{hint})")
+
+    def _end(self, patience: float = 0.0) -> None:
+        now = time.monotonic()
+        if self.seconds is not None and self._running_since is not None:
+            self.seconds += now - self._running_since
+        while self._worker.alive and time.monotonic() < now + patience:  # A dying process closes its files first.
+            time.sleep(POLL_SECONDS / 10)
+        self._worker.kill()

@@ -1,0 +1,64 @@
+"""A solver's latest reports, and the course of its objective and bound over time."""
+
+import math
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from ...formulations.errors import Infeasible
+from ...formulations.instance import Instance
+from ...formulations.problems import score
+from ...formulations.solution import Score, Solution
+from ..results import Point
+from .messages import Report
+
+REST_PER_SECOND_OF_SCORING = 10
+SPACING = 1.05
+
+
+class Trace:
+    """Reports are scored on the side, and only some of them, so that the solver keeps nine tenths of a core."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.solution: Solution | None = None
+        self.bound: float | None = None
+        self.metrics: dict[str, float] = {}
+        self._instance = instance
+        self._points: list[Point] = []
+        self._news: float | None = None
+        self._scored: tuple[Solution, Score] | None = None
+        self._scorer = ThreadPoolExecutor(1)
+        self._scoring: Future[None] | None = None
+        self._rest_until = 0.0
+
+    def hear(self, report: Report) -> None:
+        self.solution, self.metrics = report.solution or self.solution, report.metrics
+        if report.bound is not None and math.isfinite(report.bound):
+            self.bound = int(report.bound) if self._instance.problem == "delivery" else float(report.bound)
+        if report.solution is not None or report.bound is not None:
+            self._news = report.seconds
+
+    def sample(self) -> None:
+        busy = self._scoring is not None and not self._scoring.done()
+        if self._news is not None and not busy and time.monotonic() >= self._rest_until:
+            self._scoring = self._scorer.submit(self._add_point, self._news, self.solution, self.bound)
+            self._news = None
+
+    def finish(self) -> list[Point]:
+        self._scorer.shutdown()
+        if self._news is not None:
+            self._add_point(self._news, self.solution, self.bound)
+        return self._points
+
+    def score(self, solution: Solution) -> Score:
+        if self._scored is None or self._scored[0] is not solution:
+            self._scored = solution, score(self._instance, solution)
+        return self._scored[1]
+
+    def _add_point(self, seconds: float, solution: Solution | None, bound: float | None) -> None:
+        start, objective = time.monotonic(), None
+        with suppress(Infeasible):
+            objective = self.score(solution).objective if solution else None
+        self._points.append((seconds, objective, bound))
+        now = time.monotonic()
+        self._rest_until = now + max(REST_PER_SECOND_OF_SCORING * (now - start), (SPACING - 1) * seconds)

@@ -1,0 +1,26 @@
+"""Shares as users write and read them."""
+
+import math
+
+from ..formulations.errors import InputError
+
+
+def read_share(what: str, given: float | str) -> float:
+    """From 0.02 or "2%". A bare number of 1 or more is refused: its writer most likely meant percent."""
+    text = str(given).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise InputError(f"{what} must be a share such as 0.02 or 2%, not {text!r}")
+    if number >= 1 and not text.endswith("%"):
+        raise InputError(f"{what} is {text}: write {text}% for percent, or {100 * number:g}% if that is meant")
+    return number / 100 if text.endswith("%") else number
+
+
+def percent(share: float) -> str:
+    """Two decimals, and more where these would pass off a share as exactly 0% or 100%."""
+    nearest = min(abs(share), abs(1 - share))
+    decimals = 0 if nearest == 0 else min(8, max(2, math.ceil(-math.log10(100 * nearest))))
+    return f"{100 * share:,.{decimals}f}%"

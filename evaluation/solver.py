@@ -1,0 +1,110 @@
+"""A solver as users name it: `greedy:restarts=4`, `mine.py:policy`, `package.module:name`, or the object itself."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..formulations.errors import InputError, blaming, unknown
+from . import registry, user_code
+from .user_code import UserCode
+
+OPTION = re.compile(r"[\w-]+=")
+
+
+@dataclass(frozen=True)
+class Solver:
+    """`name` heads the solver's rows. `files` has a digest for each option that names a file."""
+
+    name: str
+    builtin: str | None = None
+    code: UserCode | None = None
+    options: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def proves(self) -> bool:
+        return self.builtin in registry.PROVERS
+
+    @property
+    def identity(self) -> list[Any]:
+        """All that decides what the solver does."""
+        return [self.code.digest if self.code else self.builtin, self.options | self.files]
+
+    @property
+    def paths(self) -> list[Path]:
+        """The user's files that it reads."""
+        modules = self.code.files.values() if self.code else ()
+        return [module.path for module in modules] + [Path(self.options[option]) for option in self.files]
+
+
+def solvers_from(given: str | Iterable[Any] | Mapping[str, Any], folder: Path = Path()) -> list[Solver]:
+    """From a list, or from a mapping that names the rows. Text may hold several solvers, with commas between them."""
+    if isinstance(given, Mapping):
+        return [replace(solver_from(value, folder), name=str(name)) for name, value in given.items()]
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    solvers: dict[str, Solver] = {}
+    for value in listed:
+        for one in _split(value) if isinstance(value, str) else [value]:
+            solver = solver_from(one, folder)
+            name, count = solver.name, 1
+            while name in solvers and solvers[name].identity != solver.identity:
+                count += 1
+                name = f"{solver.name} ({count})"
+            solvers[name] = replace(solver, name=name)
+    if not solvers:
+        raise InputError("no solver is named")
+    return list(solvers.values())
+
+
+def solver_from(given: Any, folder: Path = Path()) -> Solver:
+    """Files that the text names are found from `folder`."""
+    if isinstance(given, Solver):
+        return given
+    if isinstance(given, str):
+        return _parse(given.strip(), folder)
+    named = given.func if isinstance(given, partial) else given
+    return Solver(getattr(named, "__name__", type(named).__name__), code=user_code.from_object(given))
+
+
+def _split(text: str) -> list[str]:
+    """In `lru,greedy:a=1,b=2`, the last comma parts options, not solvers."""
+    parts: list[str] = []
+    for part in filter(None, map(str.strip, text.split(","))):
+        if parts and OPTION.match(part):
+            parts[-1] += f",{part}"
+        else:
+            parts.append(part)
+    return parts
+
+
+def _parse(text: str, folder: Path) -> Solver:
+    head, *pairs = re.split(rf"[:,](?={OPTION.pattern})", text)
+    options: dict[str, str] = {}
+    for key, _, value in (pair.partition("=") for pair in pairs):
+        if options.setdefault(key.replace("-", "_"), value) != value:
+            raise InputError(f"{text}: the option {key} stands twice")
+    paths = {key: os.path.join(folder, os.path.expanduser(value)) for key, value in options.items()}  # noqa: PTH111, PTH118
+    files = {key: _file_digest(path) for key, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
+    options |= {key: str(Path(paths[key])) for key in files}
+    place, _, attribute = head.rpartition(":")
+    if head.endswith(".py"):
+        raise InputError(f"{head}: name the function or class too, as in {head}:policy")
+    if place.endswith(".py"):
+        return Solver(text, None, user_code.from_file(folder / Path(place).expanduser(), attribute), options, files)
+    if place in registry.NAMES:
+        raise InputError(f"{text}: options are written {place}:key=value")
+    if place and all(part.isidentifier() for part in place.split(".")):
+        return Solver(text, None, user_code.from_module(place, attribute, folder), options, files)
+    if head not in registry.NAMES:
+        raise unknown("solver", head, registry.NAMES)
+    return Solver(text, head, None, options, files)
+
+
+def _file_digest(path: str) -> str:
+    with blaming(path), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

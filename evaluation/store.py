@@ -1,0 +1,160 @@
+"""Where runs, solutions and instances are kept: in a results folder, or else in memory."""
+
+import fcntl
+import json
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from ..formulations import files
+from ..formulations.atomic import replacing
+from ..formulations.errors import InputError, blaming
+from ..formulations.instance import Instance
+from ..formulations.solution import Solution
+from .results import FORMAT, Comparison, Run
+
+INDEX, LOCK = "results.json", ".cachegap.lock"
+# What `compare` and `report` replace in a folder each time.
+REWRITTEN = (INDEX, "results.csv", "report.html", "summary.md", "summary.tex", "figures", "plans")
+RUN, COMPARISON = TypeAdapter(Run), TypeAdapter(Comparison)
+
+
+class Memory:
+    """Keeps solutions and instances until they fill `room` bytes."""
+
+    def __init__(self, room: float) -> None:
+        self._room = room
+        self._kept: dict[str, Any] = {}
+        self._lock = threading.Lock()
+
+    def find(self, key: str) -> Run | None:
+        return None
+
+    def save(self, key: str, solution: Solution, run: Run | None) -> None:
+        self._keep(key, solution)
+
+    def save_instance(self, fingerprint: str, instance: Instance) -> None:
+        self._keep(fingerprint, instance)
+
+    def solution(self, key: str) -> Any:
+        if key not in self._kept:
+            raise InputError("this was too large to keep in memory; pass out=FOLDER to keep everything")
+        return self._kept[key]
+
+    instance = solution
+
+    def _keep(self, key: str, value: Instance | Solution) -> None:
+        with self._lock:
+            if (size := _bytes_of(value)) <= self._room:
+                self._room -= size
+                self._kept[key] = value
+
+
+class Folder:
+    """results.json lists the latest comparison. runs/ and instances/ hold all that ever finished, named by content."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).absolute()
+
+    def find(self, key: str) -> Run | None:
+        """The finished run of this key. One that is damaged counts as not run."""
+        try:
+            document = json.loads(self._run(key, ".json").read_bytes())
+            whole = document["format"] == FORMAT and document["bytes"] == self._run(key, ".npz").stat().st_size
+            return RUN.validate_python(document) if whole else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def save(self, key: str, solution: Solution, run: Run | None) -> None:
+        """With `run`, later commands reuse it. That file is written last, so it vouches for the solution."""
+        files.write(solution, archive := self._run(key, ".npz"))
+        if run is not None:
+            _write_json(self._run(key, ".json"), {"format": FORMAT, "bytes": archive.stat().st_size, **asdict(run)})
+
+    def save_instance(self, fingerprint: str, instance: Instance) -> None:
+        if not self._instance(fingerprint).exists():
+            files.write(instance, self._instance(fingerprint))
+
+    def save_index(self, comparison: Comparison) -> None:
+        document = {"format": FORMAT, **vars(comparison), "results": [r.to_json() for r in comparison.results]}
+        _write_json(self.path / INDEX, document)
+
+    def solution(self, key: str) -> Solution:
+        return files.read_solution(self._run(key, ".npz"))
+
+    def instance(self, fingerprint: str) -> Instance:
+        return files.read_instance(self._instance(fingerprint))
+
+    def refuse_to_overwrite(self, inputs: Iterable[Path]) -> None:
+        """Refuse a folder where writing would replace an input, or files that cachegap did not write."""
+        for target in (self.path / name for name in REWRITTEN):
+            if any(Path(path).resolve().is_relative_to(target.resolve()) for path in inputs):
+                raise InputError(f"{target} is an input, and would be overwritten; choose another --out")
+            if target.exists() and not any((self.path / name).exists() for name in (LOCK, "instances")):
+                raise InputError(f"{target} is not from cachegap, and would be overwritten; choose another --out")
+
+    @contextmanager
+    def locked(self, on_wait: Callable[[str], None]) -> Iterator[None]:
+        """One command at a time: a second one waits, and then reuses what the first has finished."""
+        with blaming(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = (self.path / LOCK).open("a")
+        with lock:
+            with blaming(self.path):
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    on_wait(f"Waiting for another command that is writing to {self.path}")
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                for folder in ("runs", "instances"):
+                    for left_by_a_killed_command in (self.path / folder).glob(".*.draft.*"):
+                        left_by_a_killed_command.unlink()
+            yield
+
+    def _run(self, key: str, suffix: str) -> Path:
+        return self.path / "runs" / f"{key}{suffix}"
+
+    def _instance(self, fingerprint: str) -> Path:
+        return self.path / "instances" / f"{fingerprint}.npz"
+
+
+def load_results(folder: str | Path) -> Comparison:
+    """The comparison saved in a folder. Each result reads its `solution` and `load_instance()` from there."""
+    index = Path(folder) / INDEX
+    if not index.is_file():
+        unfinished = (Path(folder) / "runs").is_dir()
+        advice = "run the same command again to finish it" if unfinished else "compare --out writes one"
+        raise InputError(f"{folder}: no {INDEX} here; {advice}")
+    with blaming(index):
+        try:
+            document = json.loads(index.read_bytes())
+            if document["format"] != FORMAT:
+                raise InputError(f"format is {document['format']!r}, but this version of cachegap reads {FORMAT}")
+            comparison = COMPARISON.validate_python(document)
+        except InputError:
+            raise
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"damaged at {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise InputError("damaged, or not a file that cachegap wrote") from None
+    store = Folder(folder)
+    return replace(comparison, results=[replace(result, store=store) for result in comparison.results])
+
+
+def _write_json(path: Path, document: dict[str, Any]) -> None:
+    with blaming(path), replacing(path) as draft:
+        draft.write_text(json.dumps(document), encoding="utf-8")
+
+
+def _bytes_of(value: Any) -> int:
+    if isinstance(value, Solution):
+        return sum(map(_bytes_of, vars(value).values()))
+    if is_dataclass(value):
+        return sum(_bytes_of(getattr(value, field.name)) for field in fields(value))
+    return getattr(value, "nbytes", 0)

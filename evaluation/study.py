@@ -1,0 +1,60 @@
+"""What is to be run on each instance, and under which limits."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..formulations.arrays import whole_number
+from ..formulations.errors import InputError
+from ..formulations.instance import Instance
+from . import defaults, registry
+from .solver import Solver, solvers_from
+
+LONGEST_LIMIT = 365 * 86400
+MOST_JOBS = 4096
+
+
+@dataclass(frozen=True)
+class Study:
+    """Without `solvers`, each source gets the defaults for its problem and size. `solutions` are files to rank too.
+
+    Without `reference`, nothing runs but the solvers named, and `known` is no bound. `room` is the number of bytes
+    of solutions and instances to keep in memory where there is no `out`.
+    """
+
+    solvers: Sequence[Solver] | None = None
+    solutions: Sequence[Path] = ()
+    time_limit: float = defaults.TIME_LIMIT
+    bound_time: float | None = None
+    target_gap: float = 0.0
+    reference: bool = True
+    jobs: int | None = None
+    cluster: str | None = None
+    out: Path | None = None
+    room: float = 2**31
+    command: str = ""
+
+    def __post_init__(self) -> None:
+        for name, seconds in (("time limit", self.time_limit), ("bound time", self.reference_time)):
+            if not isinstance(seconds, numbers.Real) or not 0 < float(seconds) <= LONGEST_LIMIT:
+                raise InputError(f"the {name} must be a number of seconds above 0 and within a year, not {seconds!r}")
+        if not (math.isfinite(self.target_gap) and 0 <= self.target_gap < 1):
+            raise InputError(f"the target gap must be at least 0 and below 100%, not {self.target_gap!r}")
+        if self.jobs is not None and whole_number("the number of jobs", self.jobs, 1) > MOST_JOBS:
+            raise InputError(f"the number of jobs must be at most {MOST_JOBS}, not {self.jobs}")
+
+    @property
+    def reference_time(self) -> float:
+        return self.time_limit if self.bound_time is None else self.bound_time
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.solutions, *(path for solver in self.solvers or () for path in solver.paths)]
+
+    def solvers_for(self, instance: Instance) -> Sequence[Solver]:
+        if self.solvers is not None:
+            return self.solvers
+        rows = len(vars(instance)["requests" if instance.problem == "delivery" else "demand"])
+        return solvers_from(registry.default_solvers(instance.problem, small=rows <= defaults.SMALL_ROWS))

@@ -1,0 +1,72 @@
+"""A study as a TOML file: the arguments of `compare`, under the same names."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ..formulations.errors import InputError, blaming, unknown
+from ..formulations.workloads.sources import LOG_OPTIONS, SCENARIO_OPTIONS, builtin_scenarios
+
+SOURCE_OPTIONS = ("problem", *SCENARIO_OPTIONS, *LOG_OPTIONS)
+
+
+class _StudyFile(BaseModel):
+    model_config = ConfigDict(extra="allow", strict=True)
+
+    format: int | str = 1
+    sources: list[str | list[str]]
+    solvers: list[str] | None = None
+    solutions: list[str] | None = None
+    time_limit: float | None = None
+    bound_time: float | None = None
+    target_gap: float | str | None = None
+    seed: int | None = None
+    seeds: int | None = None
+    windows: int | None = None
+    jobs: int | None = None
+    out: str | None = None
+    set: dict[str, Any] = {}
+    sweep: dict[str, Any] = {}
+
+
+def read_study(path: Path) -> dict[str, Any] | None:
+    """The arguments that the file gives, or None if it is no study: what marks one is the key `sources`.
+
+    Files are found from the study's own folder.
+    """
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.suffix.lower() == ".toml" else {}
+    except (OSError, ValueError, RecursionError):
+        return None  # Opening it as a scenario says what is wrong.
+    if not {"sources", "solvers", "sweep"} & document.keys():
+        return None
+    with blaming(path):
+        for key in document.keys() - {*_StudyFile.model_fields, *SOURCE_OPTIONS}:
+            raise unknown("key", key, {*_StudyFile.model_fields, *SOURCE_OPTIONS})
+        try:
+            study = _StudyFile.model_validate(document).model_dump(exclude_none=True)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"{fault['loc'][0]}: {fault['msg'].removeprefix('Input ').lower()}") from None
+        # A number is the version of this file's format, and a word is the format of the logs.
+        if isinstance(study["format"], int) and (version := study.pop("format")) != 1:
+            raise InputError(f"format is {version}, but this version of cachegap reads format 1")
+
+    def found(name: str | list[str]) -> Any:
+        if isinstance(name, list):
+            return list(map(found, name))
+        return name if name in builtin_scenarios() else str(path.parent / Path(name).expanduser())
+
+    study |= {key: found(study[key]) for key in ("sources", "solutions", "out") if key in study}
+    study["settings"], study["sweep"] = _dotted(study.pop("set")), _dotted(study["sweep"])
+    return study
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads the key `a.b` as a table in a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

@@ -1,0 +1,160 @@
+"""A user's solver as a snapshot of its code. The snapshot is what runs, on any machine, and what keys its results."""
+
+import ast
+import hashlib
+import io
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from ..formulations.errors import InputError, blaming
+
+INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+
+
+class SourceFile(NamedTuple):
+    path: Path
+    text: bytes
+
+
+@dataclass(frozen=True)
+class UserCode:
+    """The solver is `attribute` of `module`, or else the `pickled` object. `files` are the user's modules, by name."""
+
+    files: dict[str, SourceFile]
+    digest: str
+    module: str = ""
+    attribute: str = ""
+    pickled: bytes = b""
+
+
+def from_file(path: Path, attribute: str) -> UserCode:
+    module = f"cachegap_user_{path.stem.replace('.', '_')}"  # A name of its own, so that random.py shadows nothing.
+    with blaming(path):
+        files = {module: SourceFile(path.resolve(), path.read_bytes())}
+    _add_imports(files, module, [path.resolve().parent])
+    return UserCode(files, _digest(files, attribute.encode()), module, attribute)
+
+
+def from_module(module: str, attribute: str, folder: Path) -> UserCode:
+    """A module on Python's path or in `folder`. Finding it runs none of its code."""
+    files: dict[str, SourceFile] = {}
+    top = module.partition(".")[0]
+    roots = [folder.resolve(), *(Path(entry).resolve() for entry in sys.path), *_editable_root(top)]
+    for root in roots:
+        if _locate(module, root):
+            _add_module(files, module, [root], only=top if _is_installed(root) else None)
+            break
+    return UserCode(files, _digest(files, f"{module}:{attribute}".encode()), module, attribute)
+
+
+def from_object(solver: Any) -> UserCode:
+    """An object from a script, a test or a notebook. Its own module travels by value: a worker may not find it."""
+    home = sys.modules.get(getattr(solver.func if isinstance(solver, partial) else solver, "__module__", ""))
+    by_value = home and _root_of(home) and home.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    if by_value:
+        cloudpickle.register_pickle_by_value(home)
+    try:
+        pickled, inspector = cloudpickle.dumps(solver), _Inspector()
+        inspector.dump(solver)
+    except Exception as error:
+        raise InputError(f"{solver!r} cannot be sent to a worker process: {error}") from None
+    finally:
+        if by_value:
+            cloudpickle.unregister_pickle_by_value(home)
+    files: dict[str, SourceFile] = {}
+    for name in sorted(inspector.modules):
+        if (module := sys.modules.get(name)) and (root := _root_of(module)):
+            _add_module(files, name, [root])
+    return UserCode(files, _digest(files, inspector.stream.getvalue()), pickled=pickled)
+
+
+class _Inspector(cloudpickle.Pickler):
+    """Notes the modules that an object draws on, and pickles it without the random ids that classes are given."""
+
+    def __init__(self) -> None:
+        self.stream = io.BytesIO()
+        self.modules: set[str] = set()
+        super().__init__(self.stream)
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, ModuleType | FunctionType | type):
+            self.modules.add(value.__name__ if isinstance(value, ModuleType) else value.__module__ or "")
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
+            return (reduced[0], reduced[1][:-2], *reduced[2:])
+        return reduced
+
+
+def _add_module(files: dict[str, SourceFile], name: str, roots: list[Path], only: str | None = None) -> None:
+    top, parent = name.partition(".")[0], name.rpartition(".")[0]
+    if name in files or top in sys.stdlib_module_names or top in ("cachegap", "__main__") or only not in (None, top):
+        return
+    if path := next(filter(None, (_locate(name, root) for root in roots)), None):
+        with blaming(path):
+            files[name] = SourceFile(path, path.read_bytes())
+        _add_imports(files, name, roots, only)
+        if parent and parent not in files:
+            _add_module(files, parent, roots, only)
+            files.setdefault(parent, SourceFile(_folder_of(path) / "__init__.py", b""))
+
+
+def _add_imports(files: dict[str, SourceFile], name: str, roots: list[Path], only: str | None = None) -> None:
+    for imported in _imported_names(name, files[name]):
+        _add_module(files, imported, roots, only)
+
+
+def _imported_names(name: str, file: SourceFile) -> Iterator[str]:
+    try:
+        tree = ast.parse(file.text)
+    except (SyntaxError, ValueError):
+        return  # The worker meets the same error, and reports it in the solver's row.
+    package = name.split(".") if file.path.name == "__init__.py" else name.split(".")[:-1]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else []
+            if origin := ".".join(base + ([node.module] if node.module else [])):
+                yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
+
+
+def _locate(name: str, root: Path) -> Path | None:
+    stem = root.joinpath(*name.split("."))
+    return next((path for path in (stem / "__init__.py", Path(f"{stem}.py")) if path.is_file()), None)
+
+
+def _folder_of(path: Path) -> Path:
+    """The folder of the package that holds the module in this file."""
+    return path.parents[1 if path.name == "__init__.py" else 0]
+
+
+def _editable_root(top: str) -> list[Path]:
+    """Editable installs are found by import hooks, not on the path."""
+    specs = (finder.find_spec(top, None) for finder in sys.meta_path)
+    return [_folder_of(Path(spec.origin)) for spec in specs if spec and spec.has_location and spec.origin]
+
+
+def _root_of(module: ModuleType) -> Path | None:
+    """The folder from which a user's own module is imported; None for cachegap, libraries and `__main__`."""
+    file = getattr(module, "__file__", None)
+    if not file or module.__name__.partition(".")[0] in ("cachegap", "__main__") or _is_installed(Path(file)):
+        return None
+    return _folder_of(Path(file).resolve()).joinpath(*[".."] * module.__name__.count(".")).resolve()
+
+
+def _is_installed(path: Path) -> bool:
+    return any(path.resolve().is_relative_to(Path(folder).resolve()) for folder in INSTALLED)
+
+
+def _digest(files: dict[str, SourceFile], entry: bytes) -> str:
+    parts = [entry, *(name.encode() + b"\0" + files[name].text for name in sorted(files))]
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
