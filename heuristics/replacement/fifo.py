@@ -19,7 +19,7 @@ class Fifo(NamedTuple):
 
     @classmethod
     def empty(cls, trace: Trace, capacity: int, seed: int) -> "Fifo":
-        return cls(np.empty(trace.items, np.int32), record(ENDS))
+        return cls(np.empty(trace.items, np.uint32), record(ENDS))
 
     def hit(self, item: int) -> None:
         pass

@@ -8,7 +8,7 @@ from ...formulations.arrays import Array
 from .queues import append, empty_queues, end_of, node_layout, oldest, pop_oldest, remove
 from .traces import Trace
 
-NODE = node_layout(hits=np.int32)
+NODE = node_layout(hits=np.uint32)
 
 
 class Lfu(NamedTuple):

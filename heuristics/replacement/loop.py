@@ -13,10 +13,13 @@ import numpy as np
 
 from ...formulations.arrays import Array
 from .policy import Checked
+from .prefetch import prefetch
 from .state import NONE, inlined
 from .traces import Trace
 
 Loop = Callable[..., tuple[int, int]]
+
+LOOK_AHEAD = 12
 
 _making_a_loop = threading.Lock()
 
@@ -28,29 +31,40 @@ def serve(trace: Trace, policy: Any, capacity: int, seed: int, until: Array | No
     That is `at` itself where the item was declined. It is left as it is where the item stays to the end.
     """
     until = np.empty(0, np.int32) if until is None else until
-    if not is_built_in(policy):
-        state = Checked(policy, trace, capacity, seed)
-        item, size = trace.item.data, trace.size.data  # Memory views give plain ints, and quickly.
-        return loop_of(Checked)(state, item, size, capacity, trace.warmup, [NONE] * trace.items, until)
+    latest = np.full(trace.items, NONE, np.int32)
+    if not (isinstance(policy, type) and issubclass(policy, tuple) and hasattr(policy, "empty")):
+        checked = Checked(policy, trace, capacity, seed)
+        # Memory views give plain ints, and quickly.
+        return loop_of(Checked)(checked, trace.item.data, trace.size.data, capacity, trace.warmup, latest.data, until)
     with _making_a_loop:
         loop = _compiled_loop(policy)
-    latest = np.full(trace.items, NONE, np.int32)
-    return loop(policy.empty(trace, capacity, seed), trace.item, trace.size, capacity, trace.warmup, latest, until)
-
-
-def is_built_in(policy: Any) -> bool:
-    return isinstance(policy, type) and issubclass(policy, tuple) and hasattr(policy, "empty")
+    state = by_item = policy.empty(trace, capacity, seed)
+    while isinstance(by_item, tuple):
+        by_item = by_item[0]
+    return loop(state, trace.item, trace.size, capacity, trace.warmup, latest, until, by_item)
 
 
 def loop_of(kind: Any) -> Loop:
     hit, miss, evict, admit = _methods(kind)
 
     def loop(
-        policy: Any, requests: Array, size: Array, capacity: int, warmup: int, latest: Array, until: Array
+        policy: Any,
+        requests: Array,
+        size: Array,
+        capacity: int,
+        warmup: int,
+        latest: Array,
+        until: Array,
+        by_item: Array | None = None,
     ) -> tuple[int, int]:
-        # latest[item] is the last request for an item that is held.
+        # latest[item] is the last request for an item that is held. by_item is the policy's main array.
         free, misses, missed_bytes, recording = capacity, 0, 0, len(until) > 0
         for at in range(len(requests)):
+            if by_item is not None and at + LOOK_AHEAD < len(requests):
+                soon = requests[at + LOOK_AHEAD]
+                prefetch(latest, soon)
+                prefetch(size, soon)
+                prefetch(by_item, soon)
             item = requests[at]
             if latest[item] != NONE:
                 if recording:

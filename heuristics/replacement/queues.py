@@ -10,7 +10,7 @@ from .state import inlined, layout
 
 
 def node_layout(**fields: type) -> np.dtype:
-    return layout(older=np.int32, newer=np.int32, **fields)
+    return layout(older=np.uint32, newer=np.uint32, **fields)
 
 
 def empty_queues(node: np.dtype, items: int, queues: int = 1) -> Array:

@@ -21,7 +21,7 @@ class Random(NamedTuple):
 
     @classmethod
     def empty(cls, trace: Trace, capacity: int, seed: int) -> "Random":
-        return cls(np.empty(trace.items, np.int32), record(STATE, draw=1 + seed % (MODULUS - 1)))
+        return cls(np.empty(trace.items, np.uint32), record(STATE, draw=1 + seed % (MODULUS - 1)))
 
     def hit(self, item: int) -> None:
         pass

@@ -12,7 +12,7 @@ from .state import Record, inlined, layout, record
 from .traces import Trace
 
 CHILDREN = 4  # Four entries are one line of the processor's cache.
-ENTRY = layout(priority=np.float64, stamp=np.int32, owner=np.int32)
+ENTRY = layout(priority=np.float64, stamp=np.int32, owner=np.uint32)
 RANK = layout(priority=np.float64, stamp=np.int32, place=np.int32)
 STATE = layout(held=np.int64, clock=np.int64, free=np.int64)
 
@@ -20,14 +20,14 @@ STATE = layout(held=np.int64, clock=np.int64, free=np.int64)
 class Ranking(NamedTuple):
     """`ranks[item]` is up to date. The item's entry, `heap[ranks[item].place]`, is never above it."""
 
-    heap: Array
     ranks: Array
+    heap: Array
     size: Ints
     state: Record
 
 
 def empty_ranking(trace: Trace, capacity: int) -> Ranking:
-    return Ranking(np.empty(trace.items, ENTRY), np.empty(trace.items, RANK), trace.size, record(STATE, free=capacity))
+    return Ranking(np.empty(trace.items, RANK), np.empty(trace.items, ENTRY), trace.size, record(STATE, free=capacity))
 
 
 @inlined

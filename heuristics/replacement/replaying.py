@@ -11,10 +11,10 @@ from ...formulations.instance import Instance
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.solution import PlacementSolution
 from ...formulations.routing.instance import RoutingInstance
+from ...formulations.routing.routes import route
 from ...formulations.solution import Solution
 from ...formulations.tables import Contents
 from ..packets import with_packets
-from ...formulations.routing.routes import route
 from .loop import serve
 from .traces import traces
 

@@ -10,7 +10,7 @@ from .state import inlined
 from .traces import Trace
 
 NOWHERE = 0
-NODE = node_layout(segment=np.int8, hits=np.int8)
+NODE = node_layout(segment=np.uint8, hits=np.int8)
 
 
 class Segments(NamedTuple):

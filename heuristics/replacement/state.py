@@ -1,7 +1,8 @@
 """What built-in policies are made of, so that one text runs both compiled and interpreted.
 
 A built-in policy is a NamedTuple of arrays and records. Its classmethod `empty(trace, capacity, seed)` allocates
-them, and its other methods are those of `ReplacementPolicy`.
+them, and its other methods are those of `ReplacementPolicy`. Its first array is the one that the loop loads ahead
+of each request. Items are stored unsigned, which spares each access the test for a negative index.
 """
 
 from collections.abc import Callable

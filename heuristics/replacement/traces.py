@@ -52,7 +52,7 @@ def traces(cache: Ints, item: Ints, size: Ints, caches: int, first_scored: int =
 @compiled
 def _renumbered(item: Ints, number: Array) -> tuple[Array, Ints]:
     """`number` is all -1, before and after."""
-    local = np.empty(len(item), np.int32)
+    local = np.empty(len(item), np.uint32)
     catalogue = np.empty(min(len(item), len(number)), np.int64)
     seen = 0
     for at in range(len(item)):
