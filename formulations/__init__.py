@@ -23,8 +23,11 @@ if TYPE_CHECKING:
     from .problems import empty_solution as empty_solution
     from .problems import score as score
     from .routing.instance import RoutingInstance as RoutingInstance
+    from .routing.routes import route as route
     from .routing.solution import RoutingSolution as RoutingSolution
     from .solution import Solution as Solution
+    from .tables import Contents as Contents
+    from .workloads.logs import read_log as read_log
     from .workloads.sources import load as load
     from .workloads.sources import open_source as open_source
 
@@ -43,8 +46,11 @@ __getattr__, __all__ = lazy_exports(
         "placement.solution": ["PlacementSolution"],
         "problems": ["build_model", "empty_solution", "score"],
         "routing.instance": ["RoutingInstance"],
+        "routing.routes": ["route"],
         "routing.solution": ["RoutingSolution"],
         "solution": ["Solution"],
+        "tables": ["Contents"],
+        "workloads.logs": ["read_log"],
         "workloads.sources": ["load", "open_source"],
     },
 )

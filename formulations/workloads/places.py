@@ -1,15 +1,39 @@
 """Tables of sites, and of the positions of users or areas."""
 
+import re
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from .. import limits
 from ..arrays import Bools, Floats
-from ..errors import InputError
+from ..errors import InputError, blaming
 from .capacity import Amount
+from .units import BYTES, DISTANCE, PLAIN, RATE, Units, bits_per_second, quantity
 
 EARTH_RADIUS_METRES = 6_371_000
+
+
+def _with_units(name: str, units: Units) -> list[str]:
+    return [name, *(name + unit.lower().replace("/", "") for unit in units)]
+
+
+_NAMES_OF_NAMES = "site siteid cache cacheid user userid client area station server pop cell id name sitename"
+NAMES = {
+    "name": _NAMES_OF_NAMES.split(),
+    "latitude": ["latitude", "lat"],
+    "longitude": ["longitude", "lon", "lng", "long"],
+    "x": _with_units("x", DISTANCE),
+    "y": _with_units("y", DISTANCE),
+    "capacity": _with_units("capacity", BYTES),
+    "backhaul": _with_units("backhaul", RATE),
+    "kind": ["kind", "type", "tier"],
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +68,90 @@ class Sites(Places):
 
 
 def read_sites(path: str | Path) -> Sites:
-    raise InputError("files of sites are not read yet")
+    """Every column is optional: name, position, capacity, backhaul, and kind ("macro" or "small")."""
+    with blaming(path):
+        table = _Table(Path(path))
+        kinds = table.values("kind", lambda kind: kind.lower().startswith("macro"), blank=False)
+        backhaul = table.values("backhaul", bits_per_second, blank=np.nan)
+        capacity = table.values("capacity", Amount.read, blank=None)
+        return Sites(
+            **vars(table.places()),
+            macro=np.array(kinds or [False] * len(table.rows)),
+            capacity=None if capacity is None else tuple(capacity),
+            backhaul=None if backhaul is None else np.array(backhaul),
+        )
 
 
 def read_positions(path: str | Path) -> Places:
-    raise InputError("files of positions are not read yet")
+    with blaming(path):
+        places = _Table(Path(path)).places()
+        if places.position is None:
+            raise InputError("no positions; name the columns latitude and longitude, or x and y")
+        return places
+
+
+class _Table:
+    """The rows of a small table, as text."""
+
+    def __init__(self, path: Path) -> None:
+        from .reading.columns import known_names, named_columns
+        from .reading.sheet import open_sheet
+        from .reading.views import Shape
+
+        self._path = path
+        with open_sheet(path, known_names(NAMES)) as sheet:
+            self._columns = {role: at for role, (at,) in named_columns(sheet, NAMES, {}).items()}
+            if not self._columns:
+                raise InputError("needs a header with names such as name, latitude, longitude, x, y and capacity")
+            rows = sheet.run(f"FROM sheet LIMIT {limits.USERS + 1}").fetchall()
+            limits.check_limit("rows", len(rows), limits.USERS)
+            for at, row in enumerate(rows):
+                if row[-1] > Shape.HEADING:
+                    raise InputError(f"a row does not fit the header, at {sheet.cite(at)}")
+            self.rows = [row for row in rows if row[-1] <= Shape.SHORT]
+            if not self.rows:
+                raise InputError("no rows")
+            self._decimal_comma = sheet.separator == ";"
+            self._units = {role: _unit_in(sheet.title_of(at)) for role, at in self._columns.items()}
+
+    def values(self, role: str, read: Callable[[str], Any], **default: Any) -> list[Any] | None:
+        """None if there is no such column. An empty cell is refused unless `blank` gives its value."""
+        if role not in self._columns:
+            return None
+        values = []
+        for number, row in enumerate(self.rows, 1):
+            cell = row[self._columns[role]]
+            with blaming(f"row {number}, {role}"):
+                if cell is None and "blank" not in default:
+                    raise InputError("the cell is empty")
+                if cell is not None and role not in ("name", "kind"):
+                    cell = cell.replace(",", ".") if self._decimal_comma else cell
+                    cell += self._units[role] * cell[-1].isdigit()
+                values.append(default["blank"] if cell is None else read(cell))
+        return values
+
+    def places(self) -> Places:
+        names = self.values("name", str)
+        for name, count in Counter(names or ()).most_common(1):
+            if count > 1:
+                raise InputError(f"{count} rows have the name {name!r}")
+        geographic = not self._columns.keys().isdisjoint(("latitude", "longitude"))
+        axes = {"longitude": 360, "latitude": 90} if geographic else {"x": 1e9, "y": 1e9}
+        units = {"°": 1, **PLAIN} if geographic else {**DISTANCE, **PLAIN}
+        found = [self.values(axis, partial(_coordinate, units=units, most=most)) for axis, most in axes.items()]
+        if found.count(None) == 1:
+            raise InputError(f"a position needs both {' and '.join(axes)}")
+        position = None if None in found else np.array(found).T
+        return Places(path=self._path, names=tuple(names) if names else None, position=position, geographic=geographic)
+
+
+def _coordinate(text: str, units: Units, most: float) -> float:
+    value, _ = quantity(text, units, "-37.815")
+    if abs(value) > most:
+        raise InputError(f"must be from {-most:g} to {most:g}, not {text}")
+    return float(value)
+
+
+def _unit_in(title: str) -> str:
+    """The unit in a header such as "capacity (GB)" or "x_km"."""
+    return re.sub(r"^[^\W_]+[\W_]*|[)\]]$", "", title)

@@ -36,7 +36,10 @@ def provenance_of(instance: Instance) -> Provenance:
 
 def refuse_overlap(trained_on: Iterable[Provenance], instance: Instance) -> None:
     """Raise `InputError` if `instance` scores requests that one of `trained_on` covers."""
-    scored = provenance_of(instance)
+    check_overlap(trained_on, provenance_of(instance))
+
+
+def check_overlap(trained_on: Iterable[Provenance], scored: Provenance) -> None:
     for trained in trained_on:
         if _same_requests(trained, scored):
             raise InputError(
@@ -45,7 +48,7 @@ def refuse_overlap(trained_on: Iterable[Provenance], instance: Instance) -> None
             )
         same_draws = _same(trained, scored, "scenario", "part") and trained.get("seed") in (None, scored.get("seed"))
         if same_draws or _same(trained, scored, "demand"):
-            raise InputError(f"the policy was trained on the demand of {instance.name or 'this instance'}")
+            raise InputError(f"the policy was trained on the demand of {scored.get('instance') or 'this instance'}")
 
 
 def _noted(instance: Instance) -> Provenance:

@@ -1,5 +1,6 @@
 """Opening whatever a user names as the source of instances."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -90,7 +91,12 @@ def _open(names: list[str | PathLike[str]], problem: str | None, settings: dict[
 
 
 def _describes_instance(path: Path) -> bool:
-    return path.suffix.lower() in (".toml", ".npz", ".json")
+    if path.suffix.lower() != ".json":
+        return path.suffix.lower() in (".toml", ".npz")
+    with blaming(path), path.open("rb") as file:
+        head = file.read(2**16)
+    # Logs are often named .json too. They are an array of objects, or objects one after another.
+    return re.match(rb"[^{]{0,20}\[\s*\{", head) is None and re.search(rb"\}\s*\n\s*\{", head) is None
 
 
 def _scenario(name: str | None, path: Path | None, document: dict[str, Any], settings: dict[str, Any]) -> "Source":
@@ -102,7 +108,7 @@ def _scenario(name: str | None, path: Path | None, document: dict[str, Any], set
     if "log" in document:
         from .log_source import LogSource
 
-        return LogSource.opened(name, path, document, settings)
+        return LogSource(name, path, document, settings)
     from .generated_source import GeneratedSource
 
     _refuse_log_options(path or name, settings)

@@ -1,0 +1,63 @@
+"""Placement for the later part of a log, with a forecast from the requests before each slot."""
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Ints
+from ..workloads.fields import Duration
+from ..workloads.log import Log
+from ..workloads.logged import LoggedNetwork, times_for_slots, traffic_of
+from ..workloads.remarks import counted
+from ..workloads.spans import Span
+from ..workloads.traffic import Traffic
+from ..workloads.units import show_duration
+from .instance import Held, PlacementInstance
+from .scenario import PlacementScenario, check_slots, demand_table
+
+FORECAST_ROWS = 5_000_000
+
+
+class LoggedScenario(PlacementScenario, LoggedNetwork):
+    slot: Duration | None = None
+    lookback: Duration | None = None
+
+    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> PlacementInstance:
+        homes, links = self.connect(log, notes)
+        slot = self._slots(log, span, homes.caches)
+        traffic = traffic_of(log, homes, span, slot, int(slot[-1]) + 1)
+        length = f" of {show_duration(self.slot)}" if self.slot else ""
+        weights = "random" if self.weights is None else ",".join(f"{weight:g}" for weight in self.weights[0])
+        notes.append(
+            f"Assumed (see --set): {counted(traffic.slots, 'slot')}{length}, {self.link_terms()}, "
+            f"backhaul={self.backhaul / 1e6:g} Mbit/s, weights={weights}, fetch_cost={self.fetch_cost:g}"
+        )
+        forecast = demand_table(traffic, self._rows_before_slots(log, span, traffic, notes))
+        nothing_held, rng = Held.checked("held", []), np.random.default_rng(0)
+        return self.assemble(
+            traffic, homes.caches, links, homes.sites, lambda _: forecast, nothing_held, rng, **remarks
+        )
+
+    def _slots(self, log: Log, span: Span, stations: int) -> Ints:
+        slot = np.repeat([-1, 0], [span.cut - span.start, span.stop - span.cut])
+        if self.slot is not None:
+            time = times_for_slots(log)[span.cut : span.stop]
+            check_slots(int((time[-1] - time[0]) // self.slot) + 1, stations, "use a longer --slot")
+            slot[span.cut - span.start :] = (time - time[0]) // self.slot
+        return slot
+
+    def _rows_before_slots(self, log: Log, span: Span, traffic: Traffic, notes: list[str]) -> list[slice]:
+        stops = np.searchsorted(traffic.slot, np.arange(traffic.slots))
+        if self.lookback is not None:
+            time = times_for_slots(log)[span.start : span.stop]
+            begins = time[stops[0]] + np.arange(traffic.slots) * (self.slot or 0)
+            starts = np.searchsorted(time, begins - self.lookback)
+            notes.append(f"A slot's forecast is the count of the {show_duration(self.lookback)} before it")
+        else:
+            rows = int(stops[0]) if traffic.slots == 1 else max(1, FORECAST_ROWS // traffic.slots)
+            starts = np.maximum(stops - rows, 0)
+            which = f"the {rows:,} rows" if starts.any() else "all rows"
+            notes.append(f"A slot's forecast is the count of {which} before it (see --set lookback=7d)")
+        rows = int((stops - starts).sum())
+        limits.check_limit("rows of forecast", rows, limits.DEMAND_ROWS, "shorten lookback, or use --sample")
+        limits.check_memory(f"{rows:,} rows of forecast", 64 * rows, "shorten lookback, or use --sample")
+        return list(map(slice, starts, stops))

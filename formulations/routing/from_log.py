@@ -1,0 +1,34 @@
+"""Routing for the later part of a log, with offers learnt on the earlier part."""
+
+import numpy as np
+
+from ..workloads.log import Log
+from ..workloads.logged import LoggedNetwork, traffic_of
+from ..workloads.spans import Span
+from ..workloads.traffic import Traffic
+from .instance import RoutingInstance
+from .scenario import RoutingScenario
+
+
+class LoggedScenario(RoutingScenario, LoggedNetwork):
+    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> RoutingInstance:
+        homes, links = self.connect(log, notes)
+        slot = np.repeat([-1, 0], [span.cut - span.start, span.stop - span.cut])
+        traffic = traffic_of(log, homes, span, slot, 1)
+        rate = links.rate[np.searchsorted(links.user, np.arange(traffic.users))]
+        metres = homes.sites.metres() if homes.sites and homes.sites.position is not None else None
+        notes.append(
+            f"Assumed (see --set): {self.link_terms()}, edge_rate={self.edge_rate / 1e6:g} Mbit/s, "
+            f"cloud_rate={self.cloud_rate / 1e6:g} Mbit/s, alpha={self.alpha:g}, beta={self.beta:g}, "
+            f"neighbours={'all' if self.neighbours is None else self.neighbours}"
+        )
+        notes.append(self._on_offers(traffic))
+        return self.assemble(traffic, homes.caches, homes.cache, rate, metres, homes.sites, **remarks)
+
+    def _on_offers(self, traffic: Traffic) -> str:
+        if not self.offers_for(traffic):
+            return "No offers" + (", since the log has no ratings (see --set offers=5)" * (traffic.rating is None))
+        liked = "all requests"
+        if traffic.rating is not None:
+            liked = f"ratings above threshold={self.threshold_for(traffic.rating[: traffic.start_of(0)]):.3g}"
+        return f"Similar items are learnt from {liked} in the history: offers={self.offers}, support={self.support}"

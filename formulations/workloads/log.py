@@ -1,0 +1,77 @@
+"""A request log in memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array, Floats, Ints, frozen
+
+KINDS = {"item": "items", "user": "users", "cache": "caches"}
+COLUMNS = ("item", "time", "user", "cache", "size", "rating", "count", "hit")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Log:
+    """One entry for each row, in time order. A column that the log lacks is None.
+
+    `item`, `user` and `cache` are 32-bit indices into `labels["items"]`, `["users"]` and `["caches"]`. Items and users
+    are numbered as they first appear, so later rows never change the numbers of earlier ones. `time` is in seconds.
+    `size` is as logged, and 0 where the row has none; `rating` is NaN there. `count` is how many requests the row
+    stands for. `hit` is the log's own cache status: 1, 0, or -1 where it is not known.
+    `sampled` is the share of the items that was kept, and `digests` tell the files from any others.
+    """
+
+    item: Array
+    time: Floats | None = None
+    user: Array | None = None
+    cache: Array | None = None
+    size: Array | None = None
+    rating: Floats | None = None
+    count: Floats | None = None
+    hit: Array | None = None
+    labels: Mapping[str, tuple[str, ...]]
+    sampled: Fraction = Fraction(1)
+    paths: tuple[Path, ...] = ()
+    digests: tuple[str, ...] = ()
+    notes: Sequence[str] = field(default=())
+
+    @property
+    def items(self) -> int:
+        return len(self.labels["items"])
+
+    @cached_property
+    def item_size(self) -> Ints:
+        """For each item the largest size that any row gives it, or 1 in a log without sizes."""
+        if self.size is None:
+            return frozen(np.ones(self.items, np.int64))
+        largest = np.zeros(self.items, self.size.dtype)
+        np.maximum.at(largest, self.item, self.size)
+        return frozen(largest.astype(np.int64))
+
+    def columns(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in COLUMNS if getattr(self, name) is not None}
+
+    def take(self, rows: Array | slice) -> Self:
+        """Some of the rows, under the same numbers and labels."""
+        return replace(self, **{name: column[rows] for name, column in self.columns().items()})  # type: ignore[arg-type]
+
+    def renumbered(self) -> Self:
+        """With items and users numbered as they first appear, and without those that no row has."""
+        labels, changes = dict(self.labels), {}
+        for column in {"item", "user"} & self.columns().keys():
+            number, old = pd.factorize(getattr(self, column))
+            changes[column] = number.astype(np.int32)
+            labels[KINDS[column]] = tuple(map(labels[KINDS[column]].__getitem__, old.tolist()))
+        return replace(self, labels=labels, **changes)
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def __repr__(self) -> str:
+        return f"<Log of {len(self):,} rows: {', '.join(self.columns())}>"

@@ -1,0 +1,166 @@
+"""A log as a source."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, whole_number
+from ..errors import InputError, blaming
+from ..instance import Instance
+from .fields import with_changes
+from .log import Log
+from .logged import Logged
+from .logs import read_files
+from .provenance import Provenance, as_note
+from .reading.options import LogOptions
+from .remarks import counted, remarks
+from .source import Source
+from .spans import Span
+
+
+class Step(NamedTuple):
+    """A part of the log by its name, or window `index` of `count`."""
+
+    part: str | None
+    index: int = 0
+    count: int = 0
+
+
+class Recorded(NamedTuple):
+    """For each cache, what the log's own cache status says of those scored requests that have one."""
+
+    requests: Floats
+    misses: Floats
+    bytes: Floats
+    missed_bytes: Floats
+
+
+class LogSource(Source):
+    """`log` is the whole log, `span` the rows that this source uses, and `scenario` the checked settings."""
+
+    def __init__(
+        self,
+        name: str | None,
+        path: Path | None,
+        document: Mapping[str, Any],
+        settings: Mapping[str, Any],
+        before: "LogSource | None" = None,
+        steps: tuple[Step, ...] = (),
+    ) -> None:
+        self._base_name, self._path, self._steps = name, path, steps
+        self.problem = document["problem"]
+        self._place = path or document["log"]["files"][0]
+        kind: type[Logged] = import_module(f"..{self.problem}.from_log", __package__).LoggedScenario
+        with blaming(self._place):
+            # The keys of [log] may be set without their prefix.
+            renamed = {f"log.{k}" if k.split(".")[0] in LogOptions.model_fields else k: v for k, v in settings.items()}
+            self._document = with_changes(document, renamed)
+            if self._document["problem"] != self.problem:
+                raise InputError("the problem of an open log cannot be changed; use --problem")
+            self.scenario = kind.checked(self._document)
+        options = self.scenario.log
+        self.log: Log = before.log if before and before.scenario.log == options else read_files(options)
+        self.paths = ((path,) if path else ()) + self.log.paths + self.scenario.files
+        marks = [step.part or f"window {step.index + 1} of {step.count}" for step in steps]
+        marks += [f"{float(100 * options.sample):g}% sample"] * (options.sample < 1)
+        self.name = (name or _name_of(self.log.paths)) + (f" ({', '.join(marks)})" if marks else "")
+        with blaming(self._place):
+            self.span = self._find_span()
+
+    def instance(self, seed: int = 0) -> Instance:
+        return self._built[0]
+
+    @property
+    def notes(self) -> list[str]:
+        instance, assumed = self._built
+        start, cut, stop = self.span
+        lines = [*self.log.notes, *assumed]
+        if cut > start:
+            purpose = "are the history" if self.scenario.needs_history else "warm the caches up"
+            lines.append(f"{counted(cut - start, 'row')} {purpose}, and the next {stop - cut:,} are scored (--warmup)")
+        if self.log.sampled < 1:
+            lines.append("All results are of the sample, in caches that are scaled down like it")
+        if (recorded := self.recorded()) is not None:
+            missed, asked = recorded.misses.sum(), recorded.requests.sum()
+            lines.append(f"By the log's own cache status, {missed / asked:.1%} of {asked:,.0f} scored requests missed")
+        return lines + remarks(instance)
+
+    def recorded(self) -> Recorded | None:
+        """None where the log has no cache status."""
+        rows = slice(self.span.cut, self.span.stop)
+        scored = self.log.take(rows)
+        if scored.hit is None or (scored.hit < 0).all():
+            return None
+        homes = self.scenario.homes(self.log, [])
+        cache = homes.cache[homes.user[rows]]
+        requests = (scored.hit >= 0) * (1.0 if scored.count is None else scored.count)
+        size, missed = self.log.item_size[scored.item], scored.hit == 0
+        weights = (requests, requests * missed, requests * size, requests * size * missed)
+        return Recorded(*(np.bincount(cache, weight, homes.caches) for weight in weights))
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "LogSource":
+        return LogSource(self._base_name, self._path, self._document, settings, self, self._steps)
+
+    def windows(self, count: int) -> list[Source]:
+        count = whole_number("the number of windows", count, 1)
+        return [self._after(Step(None, index, count)) for index in range(count)]
+
+    @property
+    def provenance(self) -> Provenance:
+        """The scored rows. For the training part, also the history that comes with them."""
+        log, options = self.log, self.scenario.log
+        first = self.span.start if Step("train") in self._steps else self.span.cut
+
+        def moment(row: int) -> list[float]:
+            if log.time is None:
+                return [row, 0]
+            return [float(log.time[row]), row - int(np.searchsorted(log.time, log.time[row]))]
+
+        by_rows = [*log.digests, str(options.sample), *map(str, options.where), str(len(log))]
+        return {
+            "log": self._base_name or _name_of(log.paths),
+            "files": list(log.digests),
+            "clock": by_rows if log.time is None else options.time_format or "seconds",
+            "first": moment(first),
+            "last": moment(self.span.stop - 1),
+            "warmup": f"{-(-100 * self.span.stop // len(log))}%",
+        }
+
+    def _part(self, name: str) -> Source:
+        return self._after(Step(name))
+
+    def _after(self, step: Step) -> Source:
+        return LogSource(self._base_name, self._path, self._document, {}, self, (*self._steps, step))
+
+    def _find_span(self) -> Span:
+        log, scenario = self.log, self.scenario
+        span = scenario.whole_span(log)
+        if self._steps and self._steps[0].part is None and scenario.warmup is None:
+            span = Span(0, 0, len(log))
+        for step in self._steps:
+            if span.cut >= span.stop:
+                break
+            if step.part is None:
+                span = span.window(log, step.index, step.count, scenario.warmup)
+            else:
+                span = span.part(log, step.part, scenario.needs_history)
+        if span.cut >= span.stop:
+            advice = f"the log is too short for {self.name}" if self._steps else "shorten the warm-up"
+            raise InputError(f"no requests are left to score; {advice}")
+        return span
+
+    @cached_property
+    def _built(self) -> tuple[Instance, list[str]]:
+        assumed: list[str] = []
+        with blaming(self._place):
+            note = as_note(self.provenance)
+            return self.scenario.build(self.log, self.span, assumed, name=self.name, note=note), assumed
+
+
+def _name_of(paths: tuple[Path, ...]) -> str:
+    name = Path(paths[0].name.removesuffix(".gz").removesuffix(".zst")).stem.removesuffix(".oracleGeneral")
+    return name + (f" and {len(paths) - 1} more" if paths[1:] else "")

@@ -1,0 +1,163 @@
+"""What the scenarios of all three problems do with a log: find its caches, and the users of each."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import PlainValidator
+
+from .. import limits
+from ..arrays import Array, Ints
+from ..errors import InputError, blaming, unknown
+from ..instance import Instance
+from ..placement.instance import Links
+from .fields import Count, Rate
+from .log import Log
+from .places import Sites, read_positions, read_sites
+from .reading.options import LogOptions
+from .remarks import counted
+from .scenario import Network, Scenario
+from .spans import Length, Span, share
+from .traffic import Traffic
+
+
+class Homes(NamedTuple):
+    """`user` has an entry for each row of the log, and `cache` one for each user."""
+
+    user: Array
+    cache: Ints
+    caches: int
+    labels: dict[str, tuple[str, ...]]
+    sites: Sites | None
+
+
+class Logged(Scenario):
+    """A scenario whose demand is a log. `needs_history` says whether solvers start from the warm-up's requests."""
+
+    needs_history: ClassVar[bool] = True
+
+    log: LogOptions
+    sites: Path | None = None
+    caches: Count | None = None
+    warmup: Annotated[Length | None, PlainValidator(Length.read)] = None
+
+    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> Instance:
+        """The instance of some rows. What had to be assumed is added to `notes`."""
+        raise NotImplementedError
+
+    def whole_span(self, log: Log) -> Span:
+        is_a_ranking = log.count is not None and log.time is None
+        default = share(Fraction(1, 2) if self.needs_history and not is_a_ranking else Fraction(0))
+        return Span(0, (self.warmup or default).end(log, 0, len(log)), len(log))
+
+    def homes(self, log: Log, notes: list[str]) -> Homes:
+        """A user who is seen at several caches counts once for each of them."""
+        sites = read_sites(self.sites) if self.sites else None
+        names = sites.names if sites and sites.names else log.labels.get("caches")
+        caches = len(sites.macro) if sites else len(names) if names else self.caches or 1
+        limits.check_limit("caches", caches, limits.CACHES)
+        if self.caches not in (None, caches):
+            raise InputError(
+                f"--caches {self.caches}, but the {'table of sites' if sites else 'log'} names {caches:,}"
+                + ("" if sites else "; to deal the users out instead, add --columns cache=none")
+            )
+        labels = {"items": log.labels["items"]} | ({"caches": names} if names else {})
+        if log.cache is None:
+            return self._dealt_out(log, caches, labels, sites, notes)
+        cache = log.cache
+        if sites is not None:
+            cache = indices(log.labels["caches"], sites.names, sites.path, "cache").astype(np.int32)[cache]
+        if log.user is None:
+            return Homes(cache, np.arange(caches), caches, labels | {"users": labels["caches"]}, sites)
+        user, pairs = pd.factorize(log.user.astype(np.int64) * caches + cache)
+        labels["users"] = tuple(log.labels["users"][one] for one in (pairs // caches).tolist())
+        return Homes(user, pairs % caches, caches, labels, sites)
+
+    def _dealt_out(
+        self, log: Log, caches: int, labels: dict[str, tuple[str, ...]], sites: Sites | None, notes: list[str]
+    ) -> Homes:
+        if log.user is None:
+            if caches > 1:
+                raise InputError(f"no users to deal out to {caches:,} caches; name a column with --columns user=NAME")
+            return Homes(np.zeros(len(log), np.int64), np.zeros(1, np.int64), 1, labels, sites)
+        users = log.labels["users"]
+        if caches > len(users) and sites is None:
+            raise InputError(f"--caches {caches}, but the log has only {counted(len(users), 'user')} to deal out")
+        if len(users) > 1:
+            dealt = f"dealt out to {caches:,} caches in turn, as they first appear"
+            notes.append(f"The users are {dealt}" if caches > 1 else "All users share one cache (see --caches)")
+        if caches == len(users):
+            labels.setdefault("caches", users)
+        return Homes(log.user, np.arange(len(users)) % caches, caches, labels | {"users": users}, sites)
+
+
+class LoggedNetwork(Logged, Network):
+    rate: Rate = 20e6
+
+    def connect(self, log: Log, notes: list[str]) -> tuple[Homes, Links]:
+        """The users and their links, which come by user, fastest first."""
+        if self.user_positions is None:
+            self.refuse_unused("without user_positions", "radio")
+            homes = self.homes(log, notes)
+            return homes, Links(np.arange(len(homes.cache)), homes.cache, np.full(len(homes.cache), self.rate))
+        self.refuse_unused("where links come from user_positions", "rate", "caches")
+        if self.sites is None:
+            raise InputError("user_positions needs a file of sites too")
+        sites, places = read_sites(self.sites), read_positions(self.user_positions)
+        # A log that has no users may name the areas in its column of caches.
+        user, names = (log.cache, log.labels.get("caches")) if log.user is None else (log.user, log.labels["users"])
+        if user is None or names is None:
+            raise InputError("user_positions needs users or areas in the log; name a column with --columns user=NAME")
+        metres = sites.metres(places)
+        if places.names is None:
+            notes.append(
+                f"{places.path.name} has no names, so the users are dealt out to its {len(metres):,} positions"
+            )
+            place = np.arange(len(names)) % len(metres)
+        else:
+            place = indices(names, places.names, places.path, "user or area")
+        links = self.radio.links(sites.metres(), metres[place], sites.macro)
+        home = links.station[np.searchsorted(links.user, np.arange(len(names)))]
+        labels = {"items": log.labels["items"], "users": names} | ({"caches": sites.names} if sites.names else {})
+        return Homes(user, home, len(sites.macro), labels, sites), links
+
+    def link_terms(self) -> str:
+        return "links from positions" if self.user_positions else f"rate={self.rate / 1e6:g} Mbit/s"
+
+
+def traffic_of(log: Log, homes: Homes, span: Span, slot: Ints, slots: int) -> Traffic:
+    rows = log.take(slice(span.start, span.stop))
+    return Traffic(
+        size=log.item_size,
+        sized=log.size is not None,
+        users=len(homes.cache),
+        slots=slots,
+        slot=slot,
+        user=homes.user[span.start : span.stop],
+        item=rows.item,
+        count=rows.count,
+        rating=rows.rating,
+        labels=homes.labels,
+        sampled=log.sampled,
+    )
+
+
+def times_for_slots(log: Log) -> Array:
+    if log.time is None:
+        raise InputError("--slot needs times; name their column with --columns time=NAME")
+    return log.time
+
+
+def indices(wanted: Sequence[str], names: Sequence[str] | None, table: Path, kind: str) -> Ints:
+    """Where each of the log's names stands in a table."""
+    with blaming(table):
+        if names is None:
+            raise InputError(f"no column of names, by which to find each {kind} of the log")
+        index = {name: at for at, name in enumerate(names)}
+        for name in wanted:
+            if name not in index:
+                raise InputError(f"no row for a {kind} of the log: {unknown('name', name, names[:1000])}")
+    return np.array([index[name] for name in wanted], np.int64)

@@ -1,0 +1,129 @@
+"""The separator and the header of delimited text, found from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ...errors import InputError
+
+BLANKS = "blanks"
+ONE_COLUMN = "\x1f"
+SEPARATORS = {
+    "\t": "tab-separated",
+    ";": "semicolon-separated",
+    ",": "comma-separated",
+    "|": "'|'-separated",
+    "::": "'::'-separated",
+    " ": "space-separated",
+    BLANKS: "space-separated",
+    ONE_COLUMN: "one column",
+}
+MOST_TITLE_LINES = 50
+
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,:/TZeE +-]*")
+
+
+class Dialect(NamedTuple):
+    """`title` are the lines above the header that are not blank, and `skip` counts all lines above the data."""
+
+    separator: str
+    names: list[str] | None
+    width: int
+    skip: int
+    title: list[str]
+
+
+def plain(name: str) -> str:
+    """A column's name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def is_number(cell: str) -> bool:
+    """Dates and times count as numbers here: they too tell data from a header."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def find_dialect(lines: list[str], known_names: Collection[str], *, one_column: bool = False) -> Dialect:
+    """Of the separators that split most lines, the one under which the header has the most known names."""
+    if not any(line.strip() for line in lines):
+        raise InputError("the file is empty")
+    spaces = BLANKS if any(line.startswith(" ") or "  " in line.strip() for line in _body(lines)) else " "
+    found: list[tuple[tuple[int, bool, bool], Dialect]] = []
+    for separator in () if one_column else ("\t", ";", ",", "|", "::", spaces):
+        rows = [_cells(line, separator) for line in lines]
+        body = _body([row for row in rows if any(row)])
+        if not body or sum(len(row) > 1 for row in body) <= len(body) / 2:
+            continue
+        dialect = _with_header(lines, rows, separator, known_names)
+        regular = sum(len(_trimmed(row)) == dialect.width for row in body) >= 0.9 * len(body)
+        known = sum(plain(name) in known_names for name in dialect.names or ())
+        found.append(((known, regular, any(map(is_number, body[0]))), dialect))
+    alone = _with_header(lines, [_cells(line, ONE_COLUMN) for line in lines], ONE_COLUMN, known_names)
+    if not found:
+        return alone
+    (known, _, _), best = max(found, key=lambda entry: entry[0])
+    # Under a header of one name, the separators are part of the ids.
+    return alone if not known and alone.names and plain(alone.names[0]) in known_names and best.width > 1 else best
+
+
+def _body(rows: list) -> list:
+    """The rows that are surely data, whatever stands above them."""
+    return rows[min(len(rows) // 2, MOST_TITLE_LINES) :]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if line.startswith("#Fields:"):  # The W3C format, which CloudFront and IIS write.
+        return line.split()[1:]
+    if separator in ("::", BLANKS):
+        cells = line.split(None if separator == BLANKS else separator)
+    else:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "), [])
+        except csv.Error:
+            cells = [line]
+    return [cell.strip() for cell in cells]
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    return row[: max((at + 1 for at, cell in enumerate(row) if cell), default=0)]
+
+
+def _with_header(lines: list[str], rows: list[list[str]], separator: str, known_names: Collection[str]) -> Dialect:
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    body = [_trimmed(rows[at]) for at in _body(filled)] or [[""]]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    numeric = [
+        column
+        for column in range(width)
+        if sum(column < len(row) and is_number(row[column]) for row in body) > len(body) / 2
+    ]
+
+    def is_data(row: list[str]) -> bool:
+        numbers = sum(column < len(row) and is_number(row[column]) for column in numeric)
+        return numbers > len(numeric) / 2 and len(row) > width / 2
+
+    def known(at: int) -> int:
+        return sum(plain(cell) in known_names for cell in rows[at])
+
+    top = filled[:MOST_TITLE_LINES]
+    first_data = next((at for at in top if is_data(rows[at])), None)
+    if first_data is not None:
+        above = [at for at in top if at < first_data]
+    elif width > 1:
+        above = top
+    else:  # In a list of ids, a header can only stand first, or after a blank line or a comment.
+        above = [at for at in top[:5] if at == 0 or not any(rows[at - 1]) or lines[at - 1].startswith("#")]
+    header = max((at for at in above if len(rows[at]) > width / 2), key=known, default=None)
+    if header is not None and not known(header):
+        full = len(_trimmed(rows[above[-1]])) >= width and not lines[above[-1]].startswith("#")
+        header = above[-1] if first_data is not None and full else None
+    if header is None:
+        skip = next((at for at in top if not lines[at].startswith("#")), 0) if first_data is None else first_data
+        width = max(width, *(len(row) for row in body if len(row) <= 2 * width))
+        return Dialect(separator, None, width, skip, [line for line in lines[:skip] if line.strip()])
+    names = _trimmed(rows[header])
+    if separator in (" ", BLANKS) and names[0] == "#":
+        names = names[1:]
+    return Dialect(separator, names, len(names), header + 1, [lines[at] for at in filled if at < header])
