@@ -16,6 +16,7 @@ COMMANDS = {
     "solve": "solve:solve",
     "score": "score:score",
     "build": "build:build",
+    "train": "train:train",
     "check": "check:check",
     "list": "listing:listing",
 }

@@ -1,0 +1,89 @@
+"""`cachegap train`."""
+
+import csv
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ...formulations.atomic import replacing
+from ...formulations.errors import InputError, blaming, unknown
+from .options import SOURCE_HELP, AsJson, refuse_to_overwrite, with_source_options
+from .terminal import print_json, say
+
+if TYPE_CHECKING:
+    from ...rl.policy import Policy
+
+SOURCE = f"{SOURCE_HELP} Without one, the mix of scenarios that the shipped policies learnt from."
+
+
+@with_source_options
+def train(
+    solver: Annotated[str, Option(metavar="NAME", help="marl, meta-rl or ddpg; with settings, marl:iterations=50.")],
+    out: Annotated[Path, Option(metavar="POLICY", help="Write the policy here. Use it as NAME:policy=POLICY.")],
+    source: Annotated[list[str] | None, Argument(metavar="[SOURCE]...", help=SOURCE, show_default=False)] = None,
+    seed: Annotated[int, Option(metavar="N", help="Seed of the networks and the training episodes.")] = 0,
+    device: Annotated[str, Option(metavar="NAME", help="Where PyTorch runs: cpu, cuda, cuda:1 or mps.")] = "cpu",
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Train a learned solver. After an interruption, the same command goes on from POLICY.checkpoint."""
+    from ...formulations.workloads.sources import open_source
+    from ...rl.lessons import lessons_from, mixed_lessons
+    from ...rl.policy import write_policy
+    from ...rl.settings import PROBLEM_OF
+    from ..solver import solver_from
+    from .progress import shown_progress
+
+    chosen = solver_from(solver)
+    if chosen.builtin not in PROBLEM_OF:
+        raise unknown("learned solver", chosen.builtin or solver, PROBLEM_OF)
+    if not find_spec("torch"):
+        raise InputError('training needs the rl extra: run  pip install ".[rl]"  in the cachegap checkout')
+    if options and not source:
+        raise InputError("options that describe a source need a SOURCE")
+    opened = open_source(source, **({"problem": PROBLEM_OF[chosen.builtin]} | options)) if source else None
+    refuse_to_overwrite(out, opened.paths if opened else ())
+    checkpoint, curve = (out.with_name(f"{out.name}.{suffix}") for suffix in ("checkpoint", "curve.csv"))
+    refuse_to_overwrite(curve, opened.paths if opened else ())
+    lessons = lessons_from(opened) if opened else mixed_lessons(PROBLEM_OF[chosen.builtin])
+
+    from ...rl import training
+
+    with shown_progress() as progress:
+        for line in opened.part("train").notes if opened else ():
+            progress.say(line)
+        if checkpoint.exists():
+            progress.say(f"Going on from {checkpoint}")
+        shown_rows = shown_iterations = 0
+
+        def show(done: int, policy: "Policy") -> None:
+            nonlocal shown_rows, shown_iterations
+            progress.expect(policy.settings["iterations"])
+            for row in policy.curve[shown_rows:]:
+                progress.say("iteration {iteration:4.0f}  {seconds:5.0f} s  validation score {score:.4f}".format(**row))
+            for _ in range(shown_iterations, done):
+                progress.advance()
+            shown_rows, shown_iterations = len(policy.curve), done
+
+        progress.begin(f"training {chosen.builtin}")
+        policy = training.train(
+            chosen.builtin, lessons, chosen.options, seed=seed, device=device, checkpoint=checkpoint, on_iteration=show
+        )
+    write_policy(policy, out)
+    _write_curve(policy.curve, curve)
+    checkpoint.unlink()
+    if as_json:
+        print_json({"policy": str(out)} | policy.header())
+    say(f"Wrote {out} and {curve}. Use it as --solver {chosen.builtin}:policy={out}", stderr=as_json)
+    for trained in policy.trained_on[-1:]:
+        if "log" in trained:
+            say(f"To score it on this log, leave out what it has seen: --warmup {trained['warmup']}", stderr=as_json)
+
+
+def _write_curve(rows: list[dict[str, float]], path: Path) -> None:
+    with blaming(path), replacing(path) as draft, draft.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[-1]))
+        writer.writeheader()
+        writer.writerows(rows)

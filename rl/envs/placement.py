@@ -1,0 +1,113 @@
+"""Placement as a Gymnasium environment."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict
+
+from ...formulations.arrays import Array, Bools
+from ...formulations.errors import InputError
+from ...formulations.limits import check_memory
+from ...formulations.placement.episode import PlacementEpisode, PlacementView
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.placement.solution import PlacementSolution
+from ...formulations.tables import Contents
+from ...formulations.workloads.provenance import Provenance
+from ..meta.scene import decode, stations_of
+from ..meta.signals import HIT, Gains
+from .episodes import Episodes, Given
+
+# What storing the item adds to each term by the forecast; its share of the hits in the slot before; whether the station
+# has it; and its share of the station's capacity.
+COPY_COLUMNS = ("hit", "redundancy", "delay", "last_hit", "in_place", "size")
+SLOT_COLUMNS = ("hit_weight", "redundancy_weight", "delay_weight", "hidden", "fetch_cost", "last_reward", "progress")
+LARGEST = float(np.finfo(np.float32).max)
+
+Observation = dict[str, Array]
+Act = Callable[[Observation, Array], Array]
+
+
+class PlacementEnv(gymnasium.Env[Observation, Array]):
+    """A step is one slot. An action gives each station and item a value a byte, from -1 to 1.
+
+    Each station stores its best knapsack by those values, so every action is feasible, and items at 0 or below are
+    never stored. The mean reward of an episode is its objective.
+    """
+
+    def __init__(self, source: Given, part: str = "train", **options: Any) -> None:
+        self._episodes = Episodes("placement", source, part, options)
+        self.instance = self._episodes.first
+        shape = (self.instance.caches, self.instance.items)
+        check_memory(f"observations of {shape[0]:,} stations × {shape[1]:,} items", 250 * shape[0] * shape[1])
+        self.observation_space = Dict(
+            copies=Box(0, 1, (*shape, len(COPY_COLUMNS)), np.float32),
+            slot=Box(-LARGEST, LARGEST, (len(SLOT_COLUMNS),), np.float32),
+        )
+        self.action_space = Box(-1, 1, shape, np.float32)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.instance = self._episodes.draw(seed, self.np_random)
+        self._episode = PlacementEpisode(self.instance)
+        self._view = self._episode.view()
+        return _observation(self._view), {"action_mask": _mask(self.instance)}
+
+    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        reward = self._episode.step(_contents(self.instance, action))
+        if not self._episode.done:
+            self._view = self._episode.view()
+        return _observation(self._view), reward, self._episode.done, False, {"action_mask": _mask(self.instance)}
+
+    def action_masks(self) -> Bools:
+        return _mask(self.instance).astype(np.bool_)
+
+    def solution(self) -> PlacementSolution:
+        """That of the finished episode, for `score(env.instance, ...)`."""
+        return self._episode.solution()
+
+    def solver(self, act: Act) -> "PlacingAgent":
+        """`act(observation, mask)` as a solver for `compare`, which refuses to score it on this environment's part."""
+        return PlacingAgent(act, [self._episodes.provenance])
+
+
+class PlacingAgent:
+    """An agent of `PlacementEnv` as an online solver."""
+
+    def __init__(self, act: Act, trained_on: list[Provenance]) -> None:
+        self._act, self.trained_on = act, trained_on
+
+    def decide(self, view: PlacementView) -> Contents:
+        return _contents(view.expected, self._act(_observation(view), _mask(view.expected)))
+
+
+def _observation(view: PlacementView) -> Observation:
+    expected, in_place = view.expected, view.expected.initial_contents
+    keys = np.arange(expected.caches * expected.items)
+    copies = np.zeros((len(keys), len(COPY_COLUMNS)), np.float32)
+    copies[:, :3] = np.abs(Gains(expected).terms(keys))
+    if view.last_demand is not None:
+        copies[:, 3] = Gains(expected.replace(demand=view.last_demand, held=[])).terms(keys)[:, HIT]
+    copies[in_place.cache * expected.items + in_place.item, 4] = 1
+    copies[:, 5] = (expected.size / np.maximum(expected.capacity, 1)[:, None]).ravel()
+    slot = (expected.hidden_weights, expected.fetch_cost, view.last_reward or 0, view.slot / view.slots)
+    return {
+        "copies": copies.clip(0, 1).reshape(expected.caches, expected.items, -1),
+        "slot": np.array([*expected.weights.rows()[0], *slot], np.float32),
+    }
+
+
+def _mask(instance: PlacementInstance) -> Array:
+    """Whether the item fits the station at all."""
+    return (instance.size <= instance.capacity[:, None]).astype(np.int8)
+
+
+def _contents(instance: PlacementInstance, action: Array) -> Contents:
+    value = np.array(action, float)
+    if value.shape != (instance.caches, instance.items) or not np.isfinite(value).all():
+        raise InputError(f"an action must be {instance.caches} × {instance.items} finite numbers")
+    stored, _ = decode(stations_of([(instance, np.arange(value.size))], value.size), value.ravel())
+    return Contents.from_pairs(instance.caches, *np.nonzero(stored.reshape(value.shape)))

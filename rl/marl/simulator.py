@@ -1,0 +1,137 @@
+"""Whole episodes in compiled code, with counterfactual credit for each item that an agent weighed.
+
+The reward is minus the slot's cost. An item's credit is the difference that it makes to that reward: the cost if this
+user lacked it, less the cost if it held it, with all other contents as they were. It is known for every item, held or
+not, so one episode shows the worth of every action and not only of the one taken.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...formulations.arrays import Array, Floats, Ints
+from ...formulations.compiled import compiled
+from ...formulations.delivery.instance import DeliveryInstance
+from ...heuristics.savings import holding_savings, slot_cost
+from .actor import Actor, act, uniform
+from .memory import NEIGHBOURHOOD, Memory, neighbourhoods, new_memory, observe
+from .observation import FEATURES, TEAM
+
+# Credit fades by 1/e over so many cachefuls of the user's requests: about as long as a doubtful item stays.
+HORIZON = 2.0
+
+
+class Experience(NamedTuple):
+    """A sample of an episode's decisions, each with a row for every candidate item, padded with record 0."""
+
+    user: Array
+    record: Array
+    features: Array
+    # The discounted credit that followed, in hits a cacheful of requests, and the share of the horizon that it saw.
+    credit: Array
+    exposure: Array
+
+
+class Simulator:
+    def __init__(self, instance: DeliveryInstance) -> None:
+        self.instance = instance
+        user, item, items = instance.requests.user, instance.requests.item, instance.items
+        self._first_own = instance.users + neighbourhoods(instance.users)
+        self._own_keys, own = np.unique(user * items + item, return_inverse=True)
+        pooled_keys, pooled = np.unique(user // NEIGHBOURHOOD * items + item, return_inverse=True)
+        first_pooled = self._first_own + len(self._own_keys)
+        self._requests = np.stack((user, item, own + self._first_own, pooled + first_pooled))
+        self._records = first_pooled + len(pooled_keys)
+        self._most_held = int(np.bincount(self._own_keys // items).max(initial=0))
+        self._starts = instance.slot_starts()
+
+    def run(
+        self, actor: Actor, candidates: int, rng: np.random.Generator, decisions: int = 0, xor_credit: float = 1.0
+    ) -> tuple[int, Experience]:
+        """The episode's cost, and up to so many `decisions`. If any are asked for, the agents explore."""
+        memory = new_memory(self.instance, self._records, self._most_held)
+        episode = (self._requests, self._starts, self._own_keys, self._first_own, self.instance.first_scored)
+        random = rng.integers(1, 2**62, 1)
+        cost, *experience = _run(memory, actor, *episode, candidates, decisions, xor_credit, random)
+        return cost, Experience(*experience)
+
+
+@compiled
+def _run(
+    memory: Memory,
+    actor: Actor,
+    requests: Ints,
+    starts: Ints,
+    own_keys: Ints,
+    first_own: int,
+    first_scored: int,
+    candidates: int,
+    decisions: int,
+    xor_credit: float,
+    random: Ints,
+) -> tuple[int, Ints, Ints, Array, Floats, Floats]:
+    user, clock = np.zeros(decisions, np.int64), np.zeros(decisions, np.int64)
+    record = np.zeros((decisions, candidates), np.int64)
+    features = np.zeros((decisions, candidates, FEATURES), np.float32)
+    savings = [(0, 0, 0.0) for _ in range(0)]
+    total = made = 0
+    for slot in range(len(starts) - 1):
+        first, stop = starts[slot], starts[slot + 1]
+        askers, item = requests[0, first:stop], requests[1, first:stop]
+        own, pooled = requests[2, first:stop], requests[3, first:stop]
+        holds, cost = _holds(memory.holders, askers, pooled), memory.cost[item]
+        total += slot_cost(item, cost, holds, memory.sharing) if first >= first_scored else 0
+        missed = observe(memory, askers, item, own, pooled)
+        if decisions:
+            saving = holding_savings(item, cost, holds, memory.sharing, len(item))
+            for a, b in zip(*np.nonzero(saving)):  # noqa: B905  (Numba has no `strict`)
+                key = askers[a] * len(memory.size) + item[b]
+                at = min(np.searchsorted(own_keys, key), len(own_keys) - 1)
+                if own_keys[at] == key:
+                    weight = xor_credit if item[a] != item[b] and askers[a] % TEAM == 0 else 1.0
+                    savings.append((first_own + at, memory.seen[askers[a]], weight * saving[a, b] / cost[b]))
+        for at in np.flatnonzero(missed):
+            _, weighed, seen = act(memory, actor, askers[at], own[at], candidates, decisions > 0, random)
+            if decisions and len(weighed):
+                place = made if made < decisions else int(uniform(random) * (made + 1))  # Reservoir sampling.
+                made += 1
+                if place < decisions:
+                    user[place], clock[place], record[place] = askers[at], memory.seen[askers[at]], 0
+                    record[place, : len(weighed)], features[place, : len(weighed)] = weighed, seen
+    user, clock, record = user[:made], clock[:made], record[:made]
+    credit, exposure = _credit(memory, savings, user, clock, record)
+    return total, user, record, features[:made], credit, exposure
+
+
+@compiled
+def _holds(holders: Ints, askers: Ints, pooled: Ints) -> Array:
+    """Users of different neighbourhoods are taken to hold nothing for each other."""
+    holds = np.empty((len(askers), len(askers)), np.bool_)
+    for a, user in enumerate(askers):
+        for b, other in enumerate(askers):
+            near = user // NEIGHBOURHOOD == other // NEIGHBOURHOOD
+            holds[a, b] = near and holders[pooled[b]] >> user % NEIGHBOURHOOD & 1 == 1
+    return holds
+
+
+@compiled
+def _credit(
+    memory: Memory, savings: list[tuple[int, int, float]], user: Ints, clock: Ints, record: Ints
+) -> tuple[Floats, Floats]:
+    """Add up the discounted savings that followed each decision, by the clock of its user."""
+    credit, exposure = np.zeros(record.shape), np.zeros(len(user))
+    # A record's savings form a chain from its first to its last.
+    head, following = np.full(len(memory.seen), -1), np.full(len(savings), -1)
+    for at in range(len(savings) - 1, -1, -1):
+        following[at], head[savings[at][0]] = head[savings[at][0]], at
+    for decision in np.argsort(clock):
+        horizon = HORIZON * memory.scale[user[decision]]
+        exposure[decision] = 1 - np.exp((clock[decision] - memory.seen[user[decision]]) / horizon)
+        for candidate, row in enumerate(record[decision]):
+            while head[row] >= 0 and savings[head[row]][1] <= clock[decision]:
+                head[row] = following[head[row]]
+            at = head[row]
+            while at >= 0 and savings[at][1] - clock[decision] < 6 * horizon:
+                credit[decision, candidate] += savings[at][2] * np.exp((clock[decision] - savings[at][1]) / horizon)
+                at = following[at]
+    return credit / HORIZON, exposure

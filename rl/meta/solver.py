@@ -1,0 +1,135 @@
+"""`meta-rl` and `ddpg` as online solvers."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...formulations.arrays import Bools, Floats, Ints
+from ...formulations.budget import Budget
+from ...formulations.errors import blaming
+from ...formulations.placement.episode import PlacementView
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.placement.score import slot_terms
+from ...formulations.tables import Contents
+from ..networks import as_tensors, one_thread
+from ..policy import LearnedSolver
+from ..settings import MetaSettings
+from .agent import Agent, Decision, kept_worth
+from .model import initial_parameters
+from .scene import Observation, observe, stations_of
+from .signals import HIT, Gains, Recollection, Signals, reindexed
+
+# Where cells overlap, each station answers the others' contents so many times a slot.
+SWEEPS = 3
+# A copy is forgotten once the running mean of its hit ratio is this share of the mean copy's.
+FORGOTTEN = 0.002
+
+
+class Slot(NamedTuple):
+    """What is kept of a slot until its outcome is known."""
+
+    expected: PlacementInstance
+    keys: Ints
+    signals: Signals
+    uncovered: Floats
+    weights: Floats
+    seen: Observation
+    decision: Decision
+
+
+class MetaRL(LearnedSolver):
+    """Meta-RL: an actor-critic, meta-trained with MAML, that adapts to hidden weights from its rewards."""
+
+    name = "meta-rl"
+
+    def __init__(self, *, policy: Path | None = None) -> None:
+        super().__init__(self.name, policy)
+        with blaming(self.place):
+            self.policy.check_shapes(initial_parameters(np.random.default_rng(0)))
+            self._settings = MetaSettings.checked(self.policy.settings)
+
+    def start(self, budget: Budget, rng: np.random.Generator) -> None:
+        super().start(budget, rng)
+        self._agent = Agent(as_tensors(self.policy.parameters), self._settings, 1, rng, differentiable=False)
+        self._recollection = Recollection(0)
+        self._last: Slot | None = None
+        self.curves["reward"] = []
+
+    def decide(self, view: PlacementView) -> Contents:
+        expected, last = view.expected, self._last
+        forecast = Gains(expected)
+        in_place = expected.initial_contents.cache * expected.items + expected.initial_contents.item
+        keys = np.union1d(forecast.useful_keys, in_place)
+        with one_thread():
+            if last is None:
+                self._turns = _turns(expected)
+                self._recollection = Recollection(len(keys))
+            else:
+                keys, truth = self._look_back(view, last, keys)
+            signals = self._recollection.signals(forecast.terms(keys), view.slots - view.slot)
+            now = self._last = self._place(expected, forecast, keys, signals, np.isin(keys, in_place))
+            if last is not None and len(last.keys):
+                copies = self._agent.sample(last.seen, last.decision)
+                worth = reindexed(kept_worth(now.seen, now.decision), keys, last.keys)[copies]
+                outcome = (last.weights, (truth * last.uncovered)[copies], worth)
+                self._agent.learn_transitions(self._agent.transitions(copies, last.seen, last.decision, *outcome))
+        return Contents.from_pairs(expected.caches, *np.divmod(keys[now.decision.stored], expected.items))
+
+    def _look_back(self, view: PlacementView, last: Slot, keys: Ints) -> tuple[Ints, Floats]:
+        """Learn from the slot before. Returns the keys with those worth remembering, and that slot's true terms."""
+        assert view.last_demand is not None and view.last_reward is not None
+        before = last.expected.replace(demand=view.last_demand)
+        self.curves["reward"].append((view.slot - 1, view.last_reward))
+        if before.hidden_weights:
+            got = slot_terms(
+                before, before.demand, before.held, before.initial_contents, view.expected.initial_contents
+            )
+            terms = np.array([[got.hit_ratio, -got.redundancy, got.delay_efficiency]])
+            self._agent.learn_rewards(terms, np.array([view.last_reward + before.fetch_cost * got.refill]))
+
+        actual, slow = Gains(before), self._recollection.means[:, -1, HIT]
+        remembered = last.keys[slow * len(slow) > FORGOTTEN * slow.sum()]
+        keys = np.unique(np.concatenate((keys, actual.useful_keys, remembered)))
+        self._recollection.means = reindexed(self._recollection.means, last.keys, keys)
+        shown = last.signals._replace(terms=reindexed(last.signals.terms, last.keys, keys))
+        self._recollection.learn(shown, actual.terms(keys))
+        return keys, actual.terms(last.keys)
+
+    def _place(
+        self, expected: PlacementInstance, forecast: Gains, keys: Ints, signals: Signals, in_place: Bools
+    ) -> Slot:
+        shown = np.column_stack(expected.weights.columns())
+        weights = self._agent.exploring_weights() if expected.hidden_weights else shown
+        stations, stored = stations_of([(expected, keys)], len(keys)), in_place.copy()
+        turn_of = self._turns[keys // expected.items]
+        for turn in np.tile(np.unique(self._turns), SWEEPS if forecast.overlapping else 0):
+            mine = np.flatnonzero(turn_of == turn)
+            terms = signals.terms[mine] * forecast.uncovered(keys, stored)[mine, None]
+            some = stations_of([(expected, keys[mine])], len(mine))
+            seen = observe(some, terms, signals.context[None], weights)
+            stored[mine] = self._agent.decide(some, seen, in_place[mine]).stored
+        uncovered = forecast.uncovered(keys, stored)
+        seen = observe(stations, signals.terms * uncovered[:, None], signals.context[None], weights)
+        decision = self._agent.decide(stations, seen, in_place)
+        if forecast.overlapping:
+            decision = decision._replace(stored=stored)
+        return Slot(expected, keys, signals, uncovered, weights, seen, decision)
+
+
+class Ddpg(MetaRL):
+    """The actor-critic of meta-rl, trained on all tasks together and fine-tuned as the episode runs."""
+
+    name = "ddpg"
+
+
+def _turns(instance: PlacementInstance) -> Ints:
+    """A turn for each station, such that no two of one turn share a user."""
+    links = instance.links
+    reach = csr_array((np.ones(len(links)), (links.station, links.user)), shape=(instance.caches, instance.users))
+    rivals, turn = (reach @ reach.T).tocsr(), np.full(instance.caches, -1)
+    for station in np.argsort(-np.diff(reach.indptr), kind="stable"):
+        taken = turn[rivals.indices[rivals.indptr[station] : rivals.indptr[station + 1]]]
+        turn[station] = np.setdiff1d(np.arange(len(taken) + 1), taken)[0]
+    return turn

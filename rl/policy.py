@@ -1,0 +1,96 @@
+"""Policy files: `.npz` with a JSON header and one array for each parameter. Opening one runs no code."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..formulations.arrays import Array
+from ..formulations.atomic import replacing
+from ..formulations.budget import Budget
+from ..formulations.errors import InputError, blaming
+from ..formulations.workloads.provenance import Provenance
+
+FORMAT = 1
+PRETRAINED = Path(__file__).parent / "pretrained"
+ARRAY_GROUPS = ("parameters", "progress")
+
+
+@dataclass
+class Policy:
+    """`curve` has a row for each validation: `iteration`, `seconds`, `score` (higher is better) and diagnostics.
+
+    `progress` holds what an unfinished training needs to go on, and is empty in a finished policy.
+    """
+
+    solver: str
+    settings: dict[str, Any]
+    seed: int
+    trained_on: list[Provenance]
+    lessons: str
+    training_seconds: float = 0.0
+    curve: list[dict[str, float]] = field(default_factory=list)
+    parameters: dict[str, Array] = field(default_factory=dict)
+    progress: dict[str, Array] = field(default_factory=dict)
+
+    def header(self) -> dict[str, Any]:
+        return {"format": FORMAT} | {key: value for key, value in vars(self).items() if key not in ARRAY_GROUPS}
+
+    def check_shapes(self, expected: dict[str, Array]) -> None:
+        for name, array in expected.items():
+            if name not in self.parameters or self.parameters[name].shape != array.shape:
+                raise InputError(f"damaged: the parameter {name} is missing or has the wrong shape")
+
+
+def write_policy(policy: Policy, path: Path) -> None:
+    members: dict[str, Any] = {"header": np.frombuffer(json.dumps(policy.header()).encode(), np.uint8)}
+    members |= {f"{group}/{name}": array for group in ARRAY_GROUPS for name, array in vars(policy)[group].items()}
+    with blaming(path), replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, **members)
+
+
+def read_policy(path: str | Path) -> Policy:
+    with blaming(path), Path(path).expanduser().open("rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as archive:
+                header = dict(json.loads(archive["header"].tobytes()))
+                arrays = {name: archive[name] for name in archive.files if name != "header"}
+            version = header.pop("format")
+            if version == FORMAT:
+                return _checked(header, arrays)
+        except (ValueError, KeyError, EOFError, TypeError, AttributeError, zipfile.BadZipFile, zlib.error):
+            raise InputError("damaged, or not a policy that `cachegap train` wrote") from None
+        raise InputError(f"has format {version!r}, and this release reads format {FORMAT}; upgrade cachegap")
+
+
+def _checked(header: dict[str, Any], arrays: dict[str, Array]) -> Policy:
+    policy = Policy(**header)
+    for name, array in arrays.items():
+        group, _, key = name.partition("/")
+        vars(policy)[group][key] = array
+    policy.training_seconds = float(policy.training_seconds)
+    policy.trained_on, policy.settings = list(map(dict, policy.trained_on)), dict(policy.settings)
+    policy.curve = [{key: float(row[key]) for key in (*row, "iteration", "seconds", "score")} for row in policy.curve]
+    if not all(array.dtype == np.float32 and np.isfinite(array).all() for array in policy.parameters.values()):
+        raise ValueError
+    return policy
+
+
+class LearnedSolver:
+    """What the harness asks of a solver with a policy file."""
+
+    def __init__(self, solver: str, policy: str | Path | Policy | None) -> None:
+        self.place = solver if isinstance(policy, Policy) else policy or PRETRAINED / f"{solver}.npz"
+        self.policy = policy if isinstance(policy, Policy) else read_policy(self.place)
+        if self.policy.solver != solver:
+            raise InputError(f"{self.place} is a policy for {self.policy.solver}, not for {solver}")
+        self.trained_on = self.policy.trained_on
+        self.curves = {"learning": [(row["seconds"], row["score"]) for row in self.policy.curve]}
+
+    def start(self, budget: Budget, rng: np.random.Generator) -> None:
+        budget.metrics["training_seconds"] = self.policy.training_seconds
+        self._budget, self._rng = budget, rng

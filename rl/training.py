@@ -1,0 +1,143 @@
+"""The loop that all learners share: the rate schedule, validation, checkpoints and resuming."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from ..formulations.arrays import Array, whole_number
+from ..formulations.errors import InputError, blaming, unknown
+from .lessons import Lessons
+from .networks import Parameters, as_arrays, one_thread
+from .policy import Policy, read_policy, write_policy
+from .settings import PROBLEM_OF, SETTINGS
+
+LEARNERS = {
+    "marl": "marl.learner:MarlLearner",
+    "meta-rl": "meta.learner:MetaLearner",
+    "ddpg": "meta.joint:JointLearner",
+}
+VALIDATIONS = 12
+MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+
+
+class Learner(Protocol):
+    """Made from settings, lessons, a generator and a device. All that it learns is in `parameters`."""
+
+    parameters: Parameters
+
+    def improve(self, step: Callable[[torch.Tensor], None], rng: np.random.Generator) -> dict[str, float]:
+        """Play one iteration's episodes, call `step` with each loss, and return diagnostics."""
+
+    def validate(self) -> float:
+        """The score on fixed validation episodes. Higher is better."""
+
+    def finish(self) -> None:
+        """Tune what is tuned after the last iteration."""
+
+
+def train(
+    solver: str,
+    lessons: Lessons,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    checkpoint: Path | None = None,
+    on_iteration: Callable[[int, Policy], None] = lambda done, policy: None,
+) -> Policy:
+    """Train `solver`. A `checkpoint` is written at each validation, and training goes on from it if it exists."""
+    if solver not in LEARNERS:
+        raise unknown("learned solver", solver, LEARNERS)
+    if PROBLEM_OF[solver] != lessons.problem:
+        raise InputError(f"{solver} learns {PROBLEM_OF[solver]}, not {lessons.problem}")
+    with blaming(solver):
+        chosen = SETTINGS[solver].checked(settings or {})
+    policy = Policy(
+        solver, chosen.model_dump(), whole_number("the seed", seed, 0), lessons.trained_on, lessons.identity
+    )
+    module, _, name = LEARNERS[solver].partition(":")
+    make = getattr(import_module(f"{__package__}.{module}"), name)
+    with one_thread(), _timed(policy):
+        learner: Learner = make(chosen, lessons, np.random.default_rng([seed, 0]), usable_device(device))
+    optimiser = torch.optim.Adam(learner.parameters.values(), betas=(0.9, 0.99), foreach=True)
+
+    def step(loss: torch.Tensor) -> None:
+        optimiser.zero_grad()
+        loss.backward()
+        if torch.nn.utils.clip_grad_norm_(learner.parameters.values(), 1.0, foreach=True).isfinite():
+            optimiser.step()
+
+    def record(done: int, diagnostics: dict[str, float]) -> None:
+        with one_thread(), _timed(policy):
+            score = learner.validate()
+        policy.curve.append({"iteration": done, "seconds": policy.training_seconds, "score": score, **diagnostics})
+        policy.parameters = as_arrays(learner.parameters)
+        if checkpoint is not None:
+            policy.progress = _moments(learner.parameters, optimiser)
+            write_policy(policy, checkpoint)
+
+    if checkpoint is not None and checkpoint.exists():
+        policy = _resumed(checkpoint, policy, learner.parameters, optimiser)
+    else:
+        record(0, {})
+    for done in range(int(policy.curve[-1]["iteration"]) + 1, chosen.iterations + 1):
+        on_iteration(done - 1, policy)
+        cosine = math.cos(math.pi * (done - 1) / chosen.iterations)
+        optimiser.param_groups[0]["lr"] = chosen.learning_rate * (0.525 + 0.475 * cosine)
+        with one_thread(), _timed(policy):
+            # A generator for each iteration, so that a resumed training repeats an unbroken one exactly.
+            diagnostics = learner.improve(step, np.random.default_rng([seed, done]))
+            if done == chosen.iterations:
+                learner.finish()
+        if done == chosen.iterations or done % math.ceil(chosen.iterations / VALIDATIONS) == 0:
+            record(done, diagnostics)
+    policy.progress = {}
+    on_iteration(chosen.iterations, policy)
+    return policy
+
+
+def usable_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise InputError(f"unknown device {name!r}; use cpu, cuda, cuda:1 or mps") from None
+    accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    present = accelerator is not None and accelerator.type == device.type
+    if device.type != "cpu" and not (present and (device.index or 0) < torch.accelerator.device_count()):
+        raise InputError(f"PyTorch {torch.__version__} finds no device {name!r} here; use --device cpu")
+    return device
+
+
+@contextmanager
+def _timed(policy: Policy) -> Iterator[None]:
+    started = time.monotonic()
+    yield
+    policy.training_seconds += time.monotonic() - started
+
+
+def _moments(parameters: Parameters, optimiser: torch.optim.Adam) -> dict[str, Array]:
+    states = ((name, optimiser.state.get(tensor, {})) for name, tensor in parameters.items())
+    return as_arrays({f"{moment}/{name}": state[moment] for name, state in states for moment in state})
+
+
+def _resumed(checkpoint: Path, wanted: Policy, parameters: Parameters, optimiser: torch.optim.Adam) -> Policy:
+    saved = read_policy(checkpoint)
+    with blaming(checkpoint):
+        for what in ("solver", "settings", "seed", "lessons"):
+            if vars(saved)[what] != vars(wanted)[what]:
+                raise InputError(f"this checkpoint has the {what} {vars(saved)[what]}; delete it to start afresh")
+        saved.check_shapes(as_arrays(parameters))
+    states = {}
+    for at, (name, tensor) in enumerate(parameters.items()):
+        tensor.detach().copy_(torch.tensor(saved.parameters[name]))
+        if f"step/{name}" in saved.progress:
+            states[at] = {moment: torch.tensor(saved.progress[f"{moment}/{name}"]) for moment in MOMENTS}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": states})
+    return saved
