@@ -20,7 +20,7 @@ from traces import write_trace
 REQUESTS, ITEMS = 10_000_000, 1_000_000
 CAPACITIES = [64 << 20, 256 << 20, 1 << 30, 4 << 30]
 PEER_NAMES = {"s3fifo": "S3FIFO", "arc": "ARC", "lfu": "LFU", "lru": "LRU", "sieve": "Sieve", "fifo": "FIFO"}
-PEER_HASH_BITS = 20
+PEER_HASH_BITS = 16  # Its table grows as needed. Of 16 to 24, its default, this start was the fastest.
 
 
 def run(folder: Path) -> list[str]:

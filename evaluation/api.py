@@ -11,6 +11,7 @@ from . import defaults
 from .cases import Cases
 from .harness import run_study
 from .results import Comparison, Result
+from .sizing.wishes import read_target
 from .solver import solver_from, solvers_from
 from .study import Study
 
@@ -26,6 +27,8 @@ def compare(
     jobs: int | None = None,
     cluster: str | None = None,
     out: str | PathLike[str] | None = None,
+    sizing: bool | None = None,
+    target_miss: float | str | None = None,
     **options: Any,
 ) -> Comparison:
     """Rank solvers against the optimum, or a proven bound on it.
@@ -33,11 +36,12 @@ def compare(
     `sources` is an instance, a source's name or path, or a list of them. A solver is a name as on the command line,
     a function `(instance, budget, rng)`, or an online policy; a mapping names the rows. `options` are `seed`, `seeds`,
     `sweep` (field to values), `windows`, and those of `load`. With `out`, runs are saved there, and a later call
-    reuses them. Ctrl-C returns what has been found by then.
+    reuses them. Ctrl-C returns what has been found by then. With `sizing` or `target_miss`, and unasked with `out`,
+    the comparison's `sizing` answers "policy or disk" for separate caches.
     """
     named = None if solvers is None else solvers_from(solvers)
-    shown = {"sources": sources, "solvers": named and [solver.name for solver in named], "time_limit": time_limit}
-    shown |= {"bound_time": bound_time, "target_gap": target_gap or None, **options}
+    shown = {"sources": sources, "solvers": [solver.name for solver in named or ()] or None, "time_limit": time_limit}
+    shown |= {"bound_time": bound_time, "target_gap": target_gap or None, "target_miss": target_miss, **options}
     study = Study(
         named,
         [Path(path) for path in solutions],
@@ -47,6 +51,8 @@ def compare(
         jobs=jobs,
         cluster=cluster,
         out=None if out is None else Path(out),
+        sizing=bool(sizing) if out is None else sizing,
+        target_miss=read_target(target_miss),
         command=f"compare({', '.join(f'{key}={value!r}' for key, value in shown.items() if value is not None)})",
     )
     return _run(Cases(sources, **options), study)

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -30,6 +30,7 @@ class Case:
     window: int | None = None
     sweep: dict[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    recorded: Callable[[], Any] = lambda: None
 
 
 class Cases:
@@ -56,8 +57,9 @@ class Cases:
         if not given:
             raise InputError("no source is given")
         points = math.prod(map(len, self._sweep.values())) * (self._windows or 1)
-        self.runs_of_a_solver = len(given) * points * len(self._seeds)
-        check_limit("runs of each solver", self.runs_of_a_solver, STUDY_RUNS, "sweep fewer values or seeds")
+        check_limit(
+            "runs of each solver", len(given) * points * len(self._seeds), STUDY_RUNS, "sweep fewer values or seeds"
+        )
 
         if options.get("cache_per_file") and all(isinstance(one, str | PathLike) for one in given):
             given = [given]
@@ -86,7 +88,8 @@ class Cases:
                     for seed in self._seeds if part.seeded else [None]:
                         instance = part.instance(seed or 0)
                         notes = part.notes if not at and not index and seed in (None, self._seeds[0]) else ()
-                        yield Case(instance, self._seeds if seed is None else [seed], name, seed, window, shown, notes)
+                        seeds = self._seeds if seed is None else [seed]
+                        yield Case(instance, seeds, name, seed, window, shown, notes, part.recorded)
 
 
 def _values(key: str, values: Iterable[Any]) -> list[Any]:
@@ -108,7 +111,8 @@ def _opened(given: Any, options: dict[str, Any], start: dict[str, Any]) -> Sourc
     if not isinstance(given, Instance | Source):
         if not isinstance(given, str | PathLike | list | tuple):
             raise InputError(f"a source is an instance, a name or a path, not a {type(given).__name__}")
-        return open_source(given, **options | {"settings": settings})
+        arguments: dict[str, Any] = options | {"settings": settings}
+        return open_source(given, **arguments)
     source = FileSource(Path(given.problem), given) if isinstance(given, Instance) else given
     changes = {key: value for key, value in options.items() if key != "settings" and value is not None} | settings
     return source.with_settings(changes) if changes else source

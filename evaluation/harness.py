@@ -15,6 +15,9 @@ from .ranking import Contest, seeds_of
 from .results import Comparison, Result, Unfinished
 from .runner.messages import Job
 from .runner.run import rehearse, run
+from .sizing.answers import Sizing
+from .sizing.step import sizing_step
+from .sizing.wishes import check_separate_caches
 from .solver import Solver
 from .store import Folder, Memory
 from .study import Study
@@ -27,6 +30,11 @@ def run_study(
     progress = progress or Progress()
     if study.solutions and count > 1:
         raise InputError(f"a solution file is for one instance, but there are {count:,} here")
+    if study.asks_for_sizing and count > 1:
+        raise InputError(
+            f"--target-miss and --sizing are for one instance, but there are {count:,} here; "
+            "to read several logs as the sites of one, add --cache-per-file"
+        )
     with ExitStack() as stack:
         store: Folder | Memory = Memory(study.room) if study.out is None else Folder(study.out)
         if isinstance(store, Folder):
@@ -62,6 +70,7 @@ class _Course:
         self._rehearsed: set[str] = set()
         self._results: dict[int, list[Result]] = {}
         self._notes: list[str] = []
+        self._sizing: Sizing | None = None
 
     def comparison(self, cases: Iterable[Case]) -> Comparison:
         dispatcher = self._dispatcher
@@ -78,7 +87,9 @@ class _Course:
         if not results and not dispatcher.unsaved:
             raise KeyboardInterrupt
         setting = self._study.command, environment.versions(), environment.hardware()
-        return Comparison(results, *setting, self._notes, dispatcher.stop.is_set(), len(dispatcher.reused))
+        return Comparison(
+            results, *setting, self._notes, dispatcher.stop.is_set(), len(dispatcher.reused), self._sizing
+        )
 
     def _open_each(self, cases: Iterable[Case]) -> None:
         runs, pending = 0, iter(cases)
@@ -87,6 +98,8 @@ class _Course:
             if self._dispatcher.stop.is_set():
                 return
             case = next(pending)
+            if self._study.asks_for_sizing:
+                check_separate_caches(case.instance)
             solvers = self._solvers_for(case)
             each = sum(len(seeds_of(solver, case)) for solver in solvers)
             check_limit("runs", runs + each * (self._count - opened), STUDY_RUNS, "sweep fewer values or seeds")
@@ -98,6 +111,8 @@ class _Course:
             runs += each
         for _ in range(self._jobs):  # Waiting here, unlike in `shutdown`, can be taken up again after Ctrl-C.
             self._places.acquire()
+        if self._count == 1 and not self._dispatcher.stop.is_set():
+            self._sizing = sizing_step(case, self._results[0], self._study, self._dispatcher, self._progress)
 
     def _solvers_for(self, case: Case) -> Sequence[Solver]:
         if case.source not in self._solvers:

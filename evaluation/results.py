@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..formulations import gaps
 from ..formulations.errors import InputError
+from .sizing.answers import Sizing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,7 +105,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`results` are in the order of their cases, and best first within each. `notes` say how the sources were read."""
+    """`results` are in the order of their cases, and best first within each. `notes` say how the sources were read.
+
+    `sizing` answers "policy or disk", where that was asked of separate caches.
+    """
 
     results: list[Result]
     command: str = ""
@@ -113,6 +117,7 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
     interrupted: bool = False
     reused: int = 0
+    sizing: Sizing | None = None
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -146,7 +151,7 @@ class Comparison:
         return found[0]
 
     def __repr__(self) -> str:
-        return repr(self.table[list(TABLE_COLUMNS[1:])]) if self.results else "Comparison([])"
+        return self.table[list(TABLE_COLUMNS[1:])].to_string(max_rows=60) if self.results else "Comparison([])"
 
 
 class Unfinished(InputError):

@@ -17,11 +17,12 @@ from ..formulations.errors import InputError, blaming
 from ..formulations.instance import Instance
 from ..formulations.solution import Solution
 from .results import FORMAT, Comparison, Run
+from .sizing.answers import Sizing
 
 INDEX, LOCK = "results.json", ".cachegap.lock"
 # What `compare` and `report` replace in a folder each time.
 REWRITTEN = (INDEX, "results.csv", "report.html", "summary.md", "summary.tex", "figures", "plans")
-RUN, COMPARISON = TypeAdapter(Run), TypeAdapter(Comparison)
+RUN, COMPARISON, SIZING = TypeAdapter(Run), TypeAdapter(Comparison), TypeAdapter(Sizing)
 
 
 class Memory:
@@ -40,6 +41,12 @@ class Memory:
 
     def save_instance(self, fingerprint: str, instance: Instance) -> None:
         self._keep(fingerprint, instance)
+
+    def find_sizing(self, key: str) -> Sizing | None:
+        return None
+
+    def save_sizing(self, key: str, sizing: Sizing) -> None:
+        pass
 
     def solution(self, key: str) -> Any:
         if key not in self._kept:
@@ -80,9 +87,18 @@ class Folder:
         if not self._instance(fingerprint).exists():
             files.write(instance, self._instance(fingerprint))
 
+    def find_sizing(self, key: str) -> Sizing | None:
+        try:
+            return SIZING.validate_json(self._run(key, ".sizing").read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    def save_sizing(self, key: str, sizing: Sizing) -> None:
+        _write_json(self._run(key, ".sizing"), {"format": FORMAT, **asdict(sizing)})
+
     def save_index(self, comparison: Comparison) -> None:
         document = {"format": FORMAT, **vars(comparison), "results": [r.to_json() for r in comparison.results]}
-        _write_json(self.path / INDEX, document)
+        _write_json(self.path / INDEX, document | {"sizing": comparison.sizing and asdict(comparison.sizing)})
 
     def solution(self, key: str) -> Solution:
         return files.read_solution(self._run(key, ".npz"))

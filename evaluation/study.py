@@ -21,7 +21,8 @@ class Study:
     """Without `solvers`, each source gets the defaults for its problem and size. `solutions` are files to rank too.
 
     Without `reference`, nothing runs but the solvers named, and `known` is no bound. `room` is the number of bytes
-    of solutions and instances to keep in memory where there is no `out`.
+    of solutions and instances to keep in memory where there is no `out`. `sizing` says whether to answer
+    "policy or disk"; None does so where it applies and is quick.
     """
 
     solvers: Sequence[Solver] | None = None
@@ -35,6 +36,8 @@ class Study:
     out: Path | None = None
     room: float = 2**31
     command: str = ""
+    sizing: bool | None = False
+    target_miss: float | None = None
 
     def __post_init__(self) -> None:
         for name, seconds in (("time limit", self.time_limit), ("bound time", self.reference_time)):
@@ -48,6 +51,10 @@ class Study:
     @property
     def reference_time(self) -> float:
         return self.time_limit if self.bound_time is None else self.bound_time
+
+    @property
+    def asks_for_sizing(self) -> bool:
+        return bool(self.sizing) or self.target_miss is not None
 
     @property
     def paths(self) -> list[Path]:

@@ -22,6 +22,8 @@ class _StudyFile(BaseModel):
     time_limit: float | None = None
     bound_time: float | None = None
     target_gap: float | str | None = None
+    target_miss: float | str | None = None
+    sizing: bool | None = None
     seed: int | None = None
     seeds: int | None = None
     windows: int | None = None

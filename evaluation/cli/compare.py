@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 @with_source_options
 def compare(
-    sources: Annotated[list[str], Argument(metavar="SOURCE...", help=f"{SOURCE_HELP} Or one study (.toml).")],
+    sources: Annotated[list[str], Argument(metavar="SOURCE", help=f"{SOURCE_HELP} Or one study (.toml).")],
     solvers: Annotated[
         list[str] | None,
         Option("--solvers", "--solver", metavar="A,B", help="As in exact,greedy:restarts=4,mine.py:policy."),
@@ -42,6 +42,12 @@ def compare(
     time_limit: TimeLimit = None,
     bound_time: BoundTime = None,
     target_gap: TargetGap = None,
+    target_miss: Annotated[
+        str | None, Option(metavar="10%", help="Find the capacity that each policy needs for this miss ratio.")
+    ] = None,
+    sizing: Annotated[
+        bool | None, Option(help="Weigh a better policy against more disk. By default, where that is quick.")
+    ] = None,
     seed: Seed = None,
     seeds: Seeds = None,
     sweep: Annotated[
@@ -73,7 +79,8 @@ def compare(
         arguments[key] = {k: v for k, v in arguments.get(key, {}).items() if k not in overridden} | table
     arguments |= options | given(solvers=solvers, solutions=solution, out=out, jobs=jobs, cluster=cluster)
     arguments |= given(time_limit=time_limit, bound_time=bound_time, target_gap=target_gap)
-    arguments |= given(seed=seed, seeds=seeds, windows=windows)
+    arguments |= given(seed=seed, seeds=seeds, windows=windows, target_miss=target_miss, sizing=sizing)
+    arguments.setdefault("sizing", False if as_json and "out" not in arguments else None)
     study = _take_study(arguments, Path(sources[0]).parent if filed and not solvers else Path())
     try:
         with shown_progress() as progress:
@@ -92,6 +99,7 @@ def compare(
 
 def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
     """Take out of `arguments` what belongs to the study, and leave what describes its instances."""
+    from ..sizing.wishes import read_target
     from ..solver import solvers_from
     from ..study import Study
 
@@ -100,6 +108,8 @@ def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
         [Path(path) for path in arguments.pop("solutions", ())],
         target_gap=read_share("the target gap", arguments.pop("target_gap", 0)),
         out=Path(arguments.pop("out")) if "out" in arguments else None,
+        sizing=arguments.pop("sizing"),
+        target_miss=read_target(arguments.pop("target_miss", None)),
         room=0,
         command=typed_command(),
         **{name: arguments.pop(name) for name in ("time_limit", "bound_time", "jobs", "cluster") if name in arguments},
@@ -118,9 +128,12 @@ def _values(text: str) -> list[str]:
 
 
 def _show(comparison: "Comparison", as_json: bool) -> None:
+    from .sizing import show_sizing
     from .tables import show_comparison
 
     if as_json:
         print_json([result.to_json() for result in comparison.results])
     else:
         show_comparison(comparison)
+    if comparison.sizing:
+        show_sizing(comparison.sizing, stderr=as_json)

@@ -1,0 +1,169 @@
+"""The answer in sentences and rows, the same in the terminal and in the report. All of it is plain text."""
+
+from typing import NamedTuple
+
+from ...formulations.solution import share
+from ...formulations.workloads.remarks import counted
+from ...formulations.workloads.units import show_bytes
+from ..shares import percent
+from .answers import Answer, Sizing, Traffic
+
+STAR = "* LRU's curve is not monotone there: a larger cache can miss more."
+
+
+class Rows(NamedTuple):
+    headings: list[str]
+    rows: list[list[str]]
+
+
+def measure(in_bytes: bool) -> str:
+    return "byte miss ratio" if in_bytes else "request miss ratio"
+
+
+def title(sizing: Sizing) -> str:
+    sites = f", {len(sizing.sites):,} sites" if len(sizing.sites) > 1 else ""
+    return f"Policy or disk, by {measure(sizing.in_bytes)}{sites}"
+
+
+def sentences(sizing: Sizing, answer: Answer) -> list[str]:
+    return [headline(sizing, answer), *target_lines(sizing, answer), *cautions(sizing, answer)]
+
+
+def headline(sizing: Sizing, answer: Answer) -> str:
+    today = f"today's {amount(sizing, answer.capacity)}"
+    limit = times(answer.lru_limit, answer)
+    if answer.lru_limit == answer.capacity:
+        return f"LRU is optimal at {today}: no policy can do better."
+    if answer.best == "lru":
+        return f"No built-in policy beats LRU at {today}; no policy can do better than LRU with {limit} the disk."
+    disk = f"{times(answer.lru_equal, answer)} the disk ({exact_amount(sizing, answer.lru_equal)})"
+    where = " at every site" if len(sizing.sites) > 1 and answer == sizing.total else ""
+    return f"{answer.best} at {today} equals LRU with {disk}{where}; no policy can do better than {limit}."
+
+
+def cautions(sizing: Sizing, answer: Answer) -> list[str]:
+    """Where LRU's curve is not monotone."""
+    lines = []
+    for in_bytes in (sizing.in_bytes, not sizing.in_bytes):
+        if rise := largest_rise(answer, in_bytes):
+            smaller, larger = (
+                f"{_ratio(missed, answer.asked, in_bytes)} at {exact_amount(sizing, capacity)}"
+                for capacity, missed in rise
+            )
+            lines.append(f"its {measure(in_bytes)} rises from {smaller} to {larger}")
+    if not lines:
+        return []
+    lines = [f"LRU's curve is not monotone, since larger items come to fit and push others out: {'; '.join(lines)}."]
+    if answer.lru_steady > answer.lru_equal:
+        rival = "it does today" if answer.best == "lru" else answer.best
+        lines.append(f"Only from {times(answer.lru_steady, answer)} up does LRU always do as well as {rival}.")
+    return lines
+
+
+def largest_rise(answer: Answer, in_bytes: bool) -> tuple[tuple[int, Traffic], tuple[int, Traffic]] | None:
+    """The two points of the curve between which more capacity costs most."""
+    pairs = [(low, high) for at, low in enumerate(answer.lru_curve) for high in answer.lru_curve[at:]]
+    low, high = max(pairs, key=lambda p: (p[1][1].cost(in_bytes) - p[0][1].cost(in_bytes), p[0][0] - p[1][0]))
+    return None if low == high else (low, high)
+
+
+def target_lines(sizing: Sizing, answer: Answer) -> list[str]:
+    if sizing.target_miss is None:
+        return []
+    target, needs = f"a {measure(sizing.in_bytes)} of {100 * sizing.target_miss:.10g}%", answer.needs
+    is_total = len(sizing.sites) > 1 and answer == sizing.total
+    if needs is None and is_total:
+        short = sum(site.needs is None for site in sizing.sites)
+        return [f"No capacity reaches {target} at {short:,} of the sites: their first requests alone are more."]
+    if needs is None:
+        floor = _ratio(answer.first_requests, answer.asked, sizing.in_bytes)
+        return [f"No capacity reaches {target}: first requests, which every cache misses, are {floor}."]
+    best = min(needs.by_policy, key=lambda policy: (needs.by_policy[policy], policy != "lru"))
+    other = "" if best == "lru" else f" and {best} {amount(sizing, needs.by_policy[best])}"
+    lines = [
+        f"For {target}{' at every site' * is_total}, LRU needs {amount(sizing, needs.by_policy['lru'])}{other}; "
+        f"no policy can do it with less than {exact_amount(sizing, needs.least)}."
+    ]
+    if needs.lru_steady > needs.by_policy["lru"]:
+        steady = exact_amount(sizing, needs.lru_steady)
+        lines.append(f"LRU misses that target again at some larger sizes, and always meets it from {steady} up.")
+    return lines
+
+
+def policy_rows(sizing: Sizing, answer: Answer) -> Rows:
+    """The policies at today's capacity, best first, and then what they are measured against."""
+    needs = answer.needs
+
+    def row(name: str, ratios: list[str], capacity: int | None = None) -> list[str]:
+        needed = ["", ""] if capacity is None else [exact_amount(sizing, capacity), _share_of_today(capacity, answer)]
+        return [name, *ratios, *(needed if needs else [])]
+
+    ranked = sorted(answer.missed, key=lambda p: (answer.missed[p].cost(sizing.in_bytes), p != answer.best))
+    rows = [row(p, _ratios(answer.missed[p], answer.asked), needs.by_policy[p] if needs else None) for p in ranked]
+    optimum = ["", _bracket(sizing, answer)] if sizing.in_bytes else [_bracket(sizing, answer), ""]
+    rows.append(row("best possible (proven)", optimum, needs.least if needs else None))
+    rows.append(row("unlimited disk", _ratios(answer.first_requests, answer.asked)))
+    if answer.recorded:
+        asked, missed = answer.recorded
+        hits = percent(share(asked.requests - missed.requests, asked.requests))
+        rows.append(row(f"as logged ({hits} hits)", _ratios(missed, asked)))
+    return Rows(["policy", measure(False), measure(True), *(["for the target", "of today"] if needs else [])], rows)
+
+
+def site_rows(sizing: Sizing, answers: list[Answer]) -> Rows:
+    columns = {
+        "site": lambda a: a.name,
+        "capacity": lambda a: amount(sizing, a.capacity),
+        "best": lambda a: a.best,
+        "request misses": lambda a: _ratio(a.missed[a.best], a.asked, False),
+        "byte misses": lambda a: _ratio(a.missed[a.best], a.asked, True),
+        "best possible": lambda a: _bracket(sizing, a),
+        "equals LRU at": lambda a: times(a.lru_equal, a) + "*" * bool(largest_rise(a, sizing.in_bytes)),
+        "at most": lambda a: times(a.lru_limit, a),
+    }
+    if sizing.total.recorded:
+        columns["logged misses"] = lambda a: _ratio(a.recorded[1], a.recorded[0], sizing.in_bytes) if a.recorded else ""
+    return Rows(list(columns), [[cell(answer) for cell in columns.values()] for answer in answers])
+
+
+def target_rows(sizing: Sizing, answers: list[Answer]) -> Rows:
+    """The capacity that each policy needs at each site."""
+    policies = list(sizing.total.missed)
+    rows = [
+        [a.name, *(amount(sizing, room) for room in (a.needs.least, *(a.needs.by_policy[p] for p in policies)))]
+        if a.needs
+        else [a.name, "out of reach", *[""] * len(policies)]
+        for a in answers
+    ]
+    return Rows(["site", "any policy", *policies], rows)
+
+
+def amount(sizing: Sizing, capacity: int) -> str:
+    return show_bytes(capacity) if sizing.sized else counted(capacity, "item")
+
+
+def exact_amount(sizing: Sizing, capacity: int) -> str:
+    """To the byte, since a replay at a rounded capacity may fall on the other side of a step."""
+    return counted(capacity, "byte" if sizing.sized else "item")
+
+
+def times(capacity: int, answer: Answer) -> str:
+    """As a multiple of today's capacity, rounded up so that "no better than" stays true."""
+    return f"{-(-100 * capacity // answer.capacity) / 100 if answer.capacity else 1:,.2f}×"
+
+
+def _share_of_today(capacity: int, answer: Answer) -> str:
+    return f"{capacity / answer.capacity:,.2f}×" if answer.capacity else ""
+
+
+def _ratio(missed: Traffic, asked: Traffic, in_bytes: bool) -> str:
+    return percent(share(missed.cost(in_bytes), asked.cost(in_bytes)))
+
+
+def _ratios(missed: Traffic, asked: Traffic) -> list[str]:
+    return [_ratio(missed, asked, False), _ratio(missed, asked, True)]
+
+
+def _bracket(sizing: Sizing, answer: Answer) -> str:
+    low, high = (percent(share(end, answer.asked.cost(sizing.in_bytes))) for end in (answer.bound, answer.feasible))
+    return low if low == high else f"{low.removesuffix('%')} to {high}"
