@@ -16,7 +16,7 @@ class Listener(Protocol):
 class Budget:
     """Ask `expired()` often, and `report` each better solution or bound: a run that is stopped keeps its last report.
 
-    `target_gap` is the share of the attainable gain that may stay unproven: solvers that prove bounds stop there.
+    Solvers that prove bounds stop once the `gap` of their own solution is at most `target_gap`.
     `metrics` takes figures about the run, which are shown beside the scorer's own.
     """
 

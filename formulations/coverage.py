@@ -58,6 +58,10 @@ class Coverage(NamedTuple):
     def contents(self, stored: Bools) -> Contents:
         return Contents.from_pairs(len(self.capacity), self.cache[stored], self.item[stored])
 
+    def stored_in(self, contents: Contents) -> Bools:
+        caches = len(self.capacity)
+        return np.isin(self.item * caches + self.cache, contents.item * caches + contents.cache)
+
 
 class Options(NamedTuple):
     """Consecutive demands with `count` options each, best first. An option's `key` is cache × items + item."""

@@ -39,9 +39,14 @@ def empty_solution(instance: Instance) -> Solution:
     return _module(instance, "score").empty_solution(instance)
 
 
-def build_model(instance: Instance) -> Any:
-    """The instance as a Pyomo `ConcreteModel`. Raises `Skipped` if that would be too large."""
-    return _module(instance, "model").build_model(instance)
+def build_model(instance: Instance, **limit: int) -> Any:
+    """The instance as a Pyomo `ConcreteModel`. Raises `Skipped` if it would have over `most_terms` terms."""
+    return _module(instance, "model").build_model(instance, **limit)
+
+
+def start_from(instance: Instance, model: Any, solution: Solution) -> None:
+    """Give each 0/1 variable of a model its value in `solution`."""
+    _module(instance, "model").start_from(instance, model, solution)
 
 
 def extract_solution(instance: Instance, model: Any) -> Solution:

@@ -98,7 +98,7 @@ def _may_join(members: Ints, at: int, leader: Ints, together: Bools) -> bool:
     packet = leader[at]
     if leader[packet] != packet:
         return False
-    for other in range(packet, at):  # noqa: SIM110  (Numba has no generator expressions)
+    for other in range(packet, at):
         if leader[other] == packet and not together[members[at], members[other]]:
             return False
     return True

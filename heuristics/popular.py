@@ -9,7 +9,7 @@ from ..formulations.routing.instance import RoutingInstance
 from ..formulations.routing.solution import RoutingSolution
 from ..formulations.tables import Contents
 from .fill import most_requested
-from .routes import route
+from ..formulations.routing.routes import route
 
 
 class Popular:

@@ -9,7 +9,7 @@ from ..formulations.routing.instance import RoutingInstance
 from ..formulations.routing.solution import RoutingSolution
 from ..formulations.tables import Contents
 from .fill import first_fit
-from .routes import route
+from ..formulations.routing.routes import route
 
 
 class RandomFill:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..formulations.arrays import Bools, Floats, Ints, grouped
-from ..formulations.compiled import compiled
-from ..formulations.routing.instance import CLOUD, RoutingInstance
-from ..formulations.routing.network import neighbours_of, offers_by_row, peer_room, quality_gains
-from ..formulations.routing.solution import Routes, RoutingSolution
-from ..formulations.tables import Contents
+from ..arrays import Bools, Floats, Ints, grouped
+from ..compiled import compiled
+from .instance import CLOUD, RoutingInstance
+from .network import neighbours_of, offers_by_row, peer_room, quality_gains
+from .solution import Routes, RoutingSolution
+from ..tables import Contents
 
 
 def route(instance: RoutingInstance, placement: Contents, *, offers: bool) -> RoutingSolution:

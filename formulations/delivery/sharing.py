@@ -1,0 +1,133 @@
+"""Which requests could share a transmission, and what would have to be held for that."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Bools, Ints, starts_of
+from ..compiled import compiled
+from ..errors import Skipped
+from .instance import DeliveryInstance
+from .timeline import timeline
+
+SAME_ITEM, NEVER = -2, -1
+MOST_PAIRS = 100_000_000
+
+
+class Sharing(NamedTuple):
+    """A *round* is a set of scored requests that sharing allows in one transmission. Its *members* are
+    `round_start[r]` to `round_start[r + 1]`, dearest first and with equal items side by side.
+
+    A *hold* keeps the item fetched at timeline position `origin` until the user's request at position `until`. The
+    holds of origin p are `hold_start[p]` to `hold_start[p + 1]`, shortest first; each implies the one before, and
+    adds the gaps from `since` to `until`.
+
+    For the a-th and b-th of the k members of round r, `need[need_start[r] + a * k + b]` is the hold by which a's user
+    has b's item, or `SAME_ITEM`, or `NEVER` if the two cannot share. For a = b it is the hold that makes a local hit.
+    """
+
+    round_start: Ints
+    need_start: Ints
+    need: NDArray[np.int32]
+    member_row: Ints
+    member_item: Ints
+    member_cost: Ints
+    hold_start: Ints
+    origin: Ints
+    since: Ints
+    until: Ints
+    # By timeline position:
+    row: Ints
+    slot: Ints
+    size: Ints
+    capacity: Ints
+
+    def keep(self, held: Bools) -> Ints:
+        """The `keep` of a solution that has these holds."""
+        keep = np.empty_like(self.slot)
+        keep[self.row] = self.slot
+        np.maximum.at(keep, self.row[self.origin[held]], self.slot[self.until[held]])
+        return keep
+
+    def held(self, keep: Ints) -> Bools:
+        return keep[self.row[self.origin]] >= self.slot[self.until]
+
+
+def sharing(instance: DeliveryInstance) -> Sharing:
+    requests, row = instance.requests, timeline(instance).row
+    slot, item = requests.slot[instance.first_scored :], requests.item[instance.first_scored :]
+    order = np.lexsort((item, -instance.item_cost[item], slot))
+    member_row, item = order + instance.first_scored, item[order]
+    apart = (np.diff(slot) > 0) | (instance.sharing == "none") | ((instance.sharing != "xor") & (np.diff(item) != 0))
+    round_start = np.flatnonzero(np.concatenate(([True], apart, [True]))[: len(slot) + 1])
+    need_start = starts_of(np.diff(round_start) ** 2)
+    if need_start[-1] > MOST_PAIRS:
+        raise Skipped(f"{need_start[-1]:,} pairs of requests could share, over {MOST_PAIRS:,}; use auto or belady")
+
+    position = np.argsort(row)
+    size, capacity = instance.size[requests.item[row]], instance.capacity[requests.user[row]]
+    tables = (requests.slot, requests.user, requests.item, position, size <= capacity, instance.items)
+    need, origin, until = _needs(round_start, need_start, member_row, *tables)
+    order = np.lexsort((until, origin))
+    origin, until = origin[order], until[order]
+    renumbered = np.concatenate((np.argsort(order), [SAME_ITEM, NEVER])).astype(np.int32)
+    return Sharing(
+        round_start=round_start,
+        need_start=need_start,
+        need=renumbered[need],
+        member_row=member_row,
+        member_item=item,
+        member_cost=instance.item_cost[item],
+        hold_start=starts_of(np.bincount(origin, minlength=len(row))),
+        origin=origin,
+        since=np.where(np.diff(origin, prepend=-1) > 0, origin, np.roll(until, 1)),
+        until=until,
+        row=row,
+        slot=requests.slot[row],
+        size=size,
+        capacity=capacity,
+    )
+
+
+@compiled
+def _needs(
+    round_start: Ints,
+    need_start: Ints,
+    member_row: Ints,
+    slot: Ints,
+    user: Ints,
+    item: Ints,
+    position: Ints,
+    fits: Bools,
+    items: int,
+) -> tuple[Ints, Ints, Ints]:
+    need = np.full(need_start[-1], NEVER)
+    origin, until = np.empty(len(need), np.int64), np.empty(len(need), np.int64)
+    latest = {-1: -1}
+    holds = seen = 0
+    for r in range(len(round_start) - 1):
+        rows = member_row[round_start[r] : round_start[r + 1]]
+        k = len(rows)
+        while slot[seen] < slot[rows[0]]:
+            if fits[position[seen]]:
+                latest[user[seen] * items + item[seen]] = position[seen]
+            seen += 1
+        fetched = np.full((k, k), -1)
+        for a in range(k):
+            for b in range(k):
+                key = user[rows[a]] * items + item[rows[b]]
+                if key in latest:
+                    fetched[a, b] = latest[key]
+        for a in range(k):
+            last_item = -1
+            for b in range(k):
+                cell = need_start[r] + a * k + b
+                if a != b and item[rows[a]] == item[rows[b]]:
+                    need[cell] = SAME_ITEM
+                elif fetched[a, b] >= 0 and fetched[b, a] >= 0:
+                    if item[rows[b]] != last_item:
+                        origin[holds], until[holds], last_item = fetched[a, b], position[rows[a]], item[rows[b]]
+                        holds += 1
+                    need[cell] = holds - 1
+    return need, origin[:holds], until[:holds]

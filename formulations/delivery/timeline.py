@@ -1,0 +1,34 @@
+"""Each user's requests in its own order, which is the clock by which its cache fills."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Ints, grouped
+from ..compiled import compiled
+from .instance import DeliveryInstance
+
+
+class Timeline(NamedTuple):
+    """Position p is `row[p]` of the requests; user u has the positions from `start[u]` to `start[u + 1]`.
+
+    *Gap* p lies between positions p and p + 1. A cache grows only after its own requests, so it fits at all times if
+    it fits in every gap.
+    """
+
+    row: Ints
+    start: Ints
+
+
+def timeline(instance: DeliveryInstance) -> Timeline:
+    return Timeline(*grouped(instance.requests.user, instance.users))
+
+
+@compiled
+def highest_loads(begin: Ints, end: Ints, size: Ints, gaps: int) -> Ints:
+    """The bytes in each gap if every item were held from its `begin` to its `end`."""
+    change = np.zeros(gaps + 1, np.int64)
+    for at in range(len(begin)):
+        change[begin[at]] += size[at]
+        change[end[at]] -= size[at]
+    return np.cumsum(change[:gaps])

@@ -1,0 +1,1 @@
+"""Choosing copies, for placement and routing alike."""

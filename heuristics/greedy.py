@@ -1,0 +1,31 @@
+"""The greedy solver."""
+
+import numpy as np
+
+from ..formulations.budget import Budget
+from ..formulations.instance import Instance
+from ..formulations.solution import Solution
+from .copies.search import CopySearch
+from .holds.separate import SeparateSearch
+from .incumbent import Incumbent
+
+
+def greedy(instance: Instance, budget: Budget, rng: np.random.Generator, *, restarts: int = 0) -> Solution:
+    """Takes what gains most for its space, until nothing more fits.
+
+    In delivery, space is bytes × time. Each of the `restarts` tries again with a random change to that order.
+    """
+    incumbent = Incumbent(instance, budget)
+    search = greedy_search(incumbent, rng)
+    for _ in range(restarts):
+        if budget.expired():
+            break
+        search.greedy(shaken=True)
+    return incumbent.solution
+
+
+def greedy_search(incumbent: Incumbent, rng: np.random.Generator) -> CopySearch | SeparateSearch:
+    """Offer the greedy solution, and return the search that found it."""
+    search = SeparateSearch(incumbent, rng) if incumbent.instance.problem == "delivery" else CopySearch(incumbent, rng)
+    search.greedy()
+    return search

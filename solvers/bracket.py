@@ -1,0 +1,40 @@
+"""The best solution and the best bound so far."""
+
+from ..formulations import gaps
+from ..formulations.budget import Budget
+from ..formulations.instance import Instance
+from ..formulations.solution import Solution
+from ..heuristics.incumbent import Incumbent
+
+
+class Bracket(Incumbent):
+    def __init__(self, instance: Instance, budget: Budget) -> None:
+        super().__init__(instance, budget)
+        self.bound: float | None = None
+        budget.report(self.solution)
+
+    def offer(self, solution: Solution) -> float:
+        objective = super().offer(solution)
+        self._check()
+        return objective
+
+    def prove(self, bound: float) -> None:
+        if self.bound is None or gaps.better(self.instance.problem, self.bound, bound):
+            self.bound = bound
+            self._check()
+            self.budget.report(bound=bound)
+
+    def closed(self) -> bool:
+        """Whether optimality, or the budget's target gap, is proven."""
+        gap = None if self.bound is None else gaps.gap(self.instance.problem, self.bound, self.objective)
+        return gap is not None and gap <= self.budget.target_gap
+
+    def done(self) -> bool:
+        return self.closed() or self.budget.expired()
+
+    def width(self) -> float:
+        return float("inf") if self.bound is None else abs(self.bound - self.objective)
+
+    def _check(self) -> None:
+        if self.bound is not None and gaps.beats(self.instance.problem, self.bound, self.objective):
+            raise gaps.BoundBeaten(f"a solution with objective {self.objective!r} beats the bound {self.bound!r}")

@@ -1,0 +1,81 @@
+"""The Lagrangian bound of delivery with shared transmissions. docs/bounds.md has the proof."""
+
+from math import ceil
+
+import numpy as np
+
+from ..formulations.arrays import Floats
+from ..formulations.compiled import compiled
+from ..formulations.delivery.sharing import Sharing
+from .packet_prices import send
+
+
+class HoldPrices:
+    """Prices on serving each request, on using each hold, and on each gap's bytes. What is left falls apart into the
+    best packet that each request could lead, and the best length for which to keep each fetched item.
+
+    They follow an average of the recent subgradients. `x` is the same average of the holds chosen.
+    """
+
+    def __init__(self, problem: Sharing, gap_price: Floats, memory=0.8, gr=1.0) -> None:
+        self.problem, self.gap_price = problem, gap_price.copy()
+        self.memory, self.gr = memory, gr
+        self._least_gap_price = 1e-3 * gap_price
+        rent = np.concatenate(([0.0], np.cumsum(gap_price)))
+        self._hold_price = problem.size[problem.origin] * (rent[problem.until] - rent[problem.since])
+        self._request_price = problem.member_cost / 2
+        hold_cost = np.zeros(len(problem.row))
+        hold_cost[np.argsort(problem.row)[problem.member_row]] = problem.member_cost
+        self._hold_scale = hold_cost[problem.until]
+        self._unserved, self._overused = np.zeros(len(problem.member_row)), np.zeros(len(problem.origin))
+        self._overflow = np.zeros(len(problem.row))
+        self.x = np.zeros(len(problem.origin))
+        self._best = 0.0
+
+    def improve(self, rate: float) -> None:
+        """Take one step of this length."""
+        problem, memory = self.problem, self.memory
+        served, used = np.zeros(len(self._unserved)), np.zeros(len(self.x))
+        sending = send(problem, self._request_price, self._hold_price, served, used)
+        holding, held, load = _hold(problem, self._hold_price, self.gap_price)
+        space = float(self.gap_price @ problem.capacity)
+        magnitude = self._request_price.sum() + self._hold_price.sum() + space
+        error = 8 * (len(used) + len(served) + 100) * np.finfo(float).eps * magnitude
+        self._best = max(self._best, sending + holding - space - error)
+
+        _follow(self._request_price, self._unserved, 1 - served, problem.member_cost * rate, memory)
+        _follow(self._hold_price, self._overused, used - held, self._hold_scale * rate, memory)
+        overflow = np.clip(load / np.maximum(problem.capacity, 1) - 1, -1, 1)
+        self._overflow += (1 - memory) * (overflow - self._overflow)
+        self.gap_price = np.maximum(self.gap_price * np.exp(self.gr * rate * self._overflow), self._least_gap_price)
+        self.x += 0.03 * (held - self.x)
+
+    def bound(self) -> int:
+        return ceil(self._best)
+
+
+@compiled
+def _follow(price: Floats, direction: Floats, gradient: Floats, step: Floats, memory: float) -> None:
+    for at in range(len(price)):
+        direction[at] += (1 - memory) * (gradient[at] - direction[at])
+        price[at] = max(price[at] + step[at] * direction[at], 0.0)
+
+
+@compiled
+def _hold(problem: Sharing, hold_price: Floats, gap_price: Floats) -> tuple[float, Floats, Floats]:
+    """Each item is kept for as long as earns most. Returns rent less earnings, the holds, and the load in each gap."""
+    rent = np.concatenate((np.zeros(1), np.cumsum(gap_price)))
+    total, held, change = 0.0, np.zeros(len(hold_price)), np.zeros(len(rent))
+    for origin in range(len(problem.row)):
+        first, earned, best, last = problem.hold_start[origin], 0.0, 0.0, -1
+        for hold in range(first, problem.hold_start[origin + 1]):
+            earned += hold_price[hold]
+            net = problem.size[origin] * (rent[problem.until[hold]] - rent[origin]) - earned
+            if net < best:
+                best, last = net, hold
+        if last >= 0:
+            total += best
+            held[first : last + 1] = 1
+            change[origin] += problem.size[origin]
+            change[problem.until[last]] -= problem.size[origin]
+    return total, held, np.cumsum(change[:-1])

@@ -1,0 +1,127 @@
+"""The hits and packets that pay, when each request offers a price for being served and each hold charges a fare."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..formulations.arrays import Floats, Ints
+from ..formulations.compiled import compiled
+from ..formulations.delivery.sharing import NEVER, Sharing
+
+# For each leader. Past this, the most that the unexplored packets could earn is counted.
+PACKET_NODES = 200
+
+
+class Round(NamedTuple):
+    """Room for one round. A *kind* is one of its distinct items; `kind` gives that of each member.
+
+    For member a to ride beside kind g takes `hold[g, a]` and costs `fare[g, a]`. The rest is the search's stack.
+    """
+
+    kind: Ints
+    hold: Ints
+    fare: Floats
+    surplus: Floats
+    gain: Floats
+    value: Floats
+    hope: Floats
+    path: Ints
+    best_path: Ints
+
+
+@compiled
+def send(problem: Sharing, request_price: Floats, hold_price: Floats, served: Floats, used: Floats) -> float:
+    """Take every hit that pays, and for each member the best packet that it is the first of, if that pays.
+
+    Returns the request prices less these profits, and counts into `served` and `used`.
+    """
+    most = 1 + ((problem.round_start[1:] - problem.round_start[:-1]).max() if len(served) else 0)
+    square, row = np.zeros((most, most)), np.zeros(most, np.int64)
+    hold, line = square.astype(np.int64), np.zeros(most)
+    room = Round(row, hold, square, square.copy(), square.copy(), line, line.copy(), row.copy(), row.copy())
+    total = request_price.sum()
+    for r in range(len(problem.round_start) - 1):
+        first, k = problem.round_start[r], problem.round_start[r + 1] - problem.round_start[r]
+        cells, price = problem.need_start[r], request_price[first : first + k]
+        for b in range(k):
+            new_kind = b == 0 or problem.member_item[first + b] != problem.member_item[first + b - 1]
+            g = room.kind[b] = room.kind[b - 1] + new_kind if b else 0
+            for a in range(k):
+                if new_kind:
+                    room.hold[g, a], room.fare[g, a] = NEVER, np.inf
+                need = problem.need[cells + a * k + b]
+                if problem.member_item[first + a] == problem.member_item[first + b]:
+                    room.fare[g, a] = 0.0
+                elif need >= 0:
+                    room.hold[g, a], room.fare[g, a] = need, hold_price[need]
+        for leader in range(k):
+            hit = problem.need[cells + leader * k + leader]
+            if hit >= 0 and hold_price[hit] < price[leader]:
+                total -= price[leader] - hold_price[hit]
+                served[first + leader] += 1
+                used[hit] += 1
+            profit, kinds = _best_packet(room, leader, price, problem.member_cost[first + leader])
+            total -= profit
+            for a in range(leader, k if kinds else 0):
+                left, wanted = price[a], False
+                for g in room.best_path[:kinds]:
+                    left, wanted = left - room.fare[g, a], wanted or room.kind[a] == g
+                if wanted and (left > 0 or a == leader):
+                    served[first + a] += 1
+                    for g in room.best_path[:kinds]:
+                        if g != room.kind[a]:
+                            used[room.hold[g, a]] += 1
+    return total
+
+
+@compiled
+def _best_packet(room: Round, leader: int, price: Floats, cost: int) -> tuple[float, int]:
+    """A limit on the profit of packets that `leader` is the first of, and the length of the best one's `best_path`.
+
+    Depth-first over kinds. Adding one never helps another, so the gains of those left add up to a valid `hope`.
+    """
+    kind, fare, surplus, gain, value, hope, path = (
+        room.kind,
+        room.fare,
+        room.surplus,
+        room.gain,
+        room.value,
+        room.hope,
+        room.path,
+    )
+    k, kinds = len(price), kind[len(price) - 1] + 1
+    best, best_length, depth = float(cost), 0, 0
+    path[0] = kind[leader]
+    for _ in range(PACKET_NODES):
+        added = path[depth]
+        for g in range(path[0], kinds):
+            gain[depth, g] = 0.0
+        for a in range(leader, k):
+            surplus[depth, a] = (surplus[depth - 1, a] if depth else price[a]) - fare[added, a]
+            gain[depth, kind[a]] += surplus[depth, a] if a == leader else max(surplus[depth, a], 0.0)
+        value[depth] = hope[depth] = 0.0
+        for level in range(depth + 1):
+            value[depth] += gain[depth, path[level]]
+        for g in range(added + 1, kinds):
+            gain[depth, g] = max(gain[depth, g] - fare[g, leader], 0.0)
+            hope[depth] += gain[depth, g]
+        if value[depth] > best:
+            best, best_length = value[depth], depth + 1
+            for level in range(depth + 1):
+                room.best_path[level] = path[level]
+
+        g = added + 1
+        while True:
+            while g < kinds and gain[depth, g] == 0:
+                g += 1
+            if g < kinds and value[depth] + hope[depth] > best:
+                break
+            if depth == 0:
+                return best - cost, best_length
+            g, depth = path[depth] + 1, depth - 1
+            hope[depth] -= gain[depth, g - 1]
+        depth += 1
+        path[depth] = g
+    for level in range(depth):
+        best = max(best, value[level] + hope[level])
+    return best - cost, best_length

@@ -1,0 +1,64 @@
+"""The online optimizer for placement: each slot solved on its forecast."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..formulations.arrays import Floats
+from ..formulations.budget import Budget
+from ..formulations.errors import InputError
+from ..formulations.placement.episode import PlacementView
+from ..formulations.placement.instance import PlacementInstance
+from ..formulations.placement.score import slot_terms
+from ..formulations.placement.solution import PlacementSolution
+from ..formulations.tables import Contents
+from .auto import auto
+
+# Rewards are exact, so weights that miss one by more than this have changed.
+MISFIT = 1e-7
+
+
+class Rolling:
+    """Solves each slot on its forecast; hidden weights are fitted to past rewards.
+
+    It looks at one slot only, so it pays for a fetch only if that slot repays it. With `horizon`, it takes the
+    forecast to last that many slots, or as many as are left.
+    """
+
+    def __init__(self, *, horizon: int = 1) -> None:
+        if horizon < 1:
+            raise InputError(f"horizon must be 1 or more, not {horizon}")
+        self._horizon = horizon
+        self._last: PlacementInstance | None = None
+        self._weights = np.full(3, 1 / 3)
+        self._evidence: list[tuple[Floats, float]] = []
+
+    def start(self, budget: Budget, rng: np.random.Generator) -> None:
+        self._budget, self._rng = budget, rng
+
+    def decide(self, view: PlacementView) -> Contents:
+        expected, left = view.expected, view.slots - view.slot
+        changes: dict[str, object] = {"fetch_cost": expected.fetch_cost / min(self._horizon, left)}
+        if expected.hidden_weights:
+            self._learn(view)
+            changes["weights"] = [self._weights.tolist()]
+        self._last = expected
+        solution = auto(expected.replace(**changes), self._budget.share(0.9 / left), self._rng)
+        assert isinstance(solution, PlacementSolution)
+        return solution.contents
+
+    def _learn(self, view: PlacementView) -> None:
+        """Fit the weights to the longest run of recent rewards that one set of weights explains."""
+        last = self._last
+        if last is None or view.last_demand is None or view.last_reward is None:
+            return
+        terms = slot_terms(last, view.last_demand, last.held, last.initial_contents, view.expected.initial_contents)
+        signed = np.array([terms.hit_ratio, -terms.redundancy, terms.delay_efficiency])
+        self._evidence.append((signed, view.last_reward + last.fetch_cost * terms.refill))
+        while True:
+            seen, rewards = map(np.array, zip(*self._evidence, strict=True))
+            # A faint pull towards the last weights settles what the rewards leave open.
+            weights, _ = nnls(np.vstack((seen, 1e-8 * np.eye(3))), np.concatenate((rewards, 1e-8 * self._weights)))
+            if len(rewards) == 1 or np.abs(seen @ weights - rewards).max() <= MISFIT * np.abs(rewards).max():
+                break
+            del self._evidence[0]
+        self._weights = weights
