@@ -32,13 +32,11 @@ def size_up(
     seed: int = 0,
     seconds: float = defaults.TIME_LIMIT,
     recorded: Recorded | None = None,
-    proven: Proven | None = None,
     on_site: Callable[[str], None] = lambda name: None,
 ) -> Sizing:
     """Weigh the built-in policies against more capacity under LRU, on an instance of separate caches.
 
-    `seconds` limits the proofs at today's capacities, and again those for `target_miss`. `recorded` is the log's own
-    cache status. `proven` is what is already known of the optimum, which spares an instance of one cache its proof.
+    `seconds` limits each proof. `recorded` is what the log's own cache status says.
     """
     check_separate_caches(instance)
     assert isinstance(instance, DeliveryInstance)
@@ -49,11 +47,9 @@ def size_up(
         for trace in traces(requests.user, requests.item, instance.size, instance.caches, instance.first_scored):
             sites.append(site := Site(instance, trace, seeds[trace.cache]))
             on_site(site.name)
-            share = seconds * len(trace.item) / max(1, len(requests))
-            known = proven if proven and instance.caches == 1 else prove(site, site.capacity, share)
             missed = dict(zip(POLICIES, pool.map(site.missed, POLICIES, [site.capacity] * len(POLICIES)), strict=True))
-            needs = None if target is None else needs_at(site, target, share, pool)
-            answer = _answer(site.name, [site], missed, known, pool)
+            needs = None if target is None else needs_at(site, target, seconds, pool)
+            answer = _answer(site.name, [site], missed, prove(site, site.capacity, seconds), pool)
             answers.append(
                 replace(answer, needs=needs, recorded=_recorded(recorded, slice(trace.cache, trace.cache + 1)))
             )

@@ -6,14 +6,12 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...formulations.problems import score
-from ...solvers.auto import auto
+from ...solvers.lagrange import lagrange
 from .search import narrowed
 from .site import Site
 
-# Finer than any capacity is bought. Stopping at a gap, and not at a time, makes the figures repeat.
 CLOSE_ENOUGH = 0.001
 CAPACITY_STEPS = 200
-MOST_PROBES = 12
 
 
 class Proven(NamedTuple):
@@ -24,13 +22,14 @@ class Proven(NamedTuple):
 
 
 def prove(site: Site, capacity: int, seconds: float) -> Proven:
+    """By `lagrange`, which ends by itself where `auto` would search on, so that the figures repeat."""
     floor = site.first_requests.cost(site.in_bytes)
     if capacity >= site.footprint:
         return Proven(floor, floor)
     if capacity < site.sizes[0]:
         return Proven(*[site.asked.cost(site.in_bytes)] * 2)
     instance, budget = site.alone(capacity), Budget(seconds, target_gap=CLOSE_ENOUGH)
-    feasible = score(instance, auto(instance, budget, np.random.default_rng(0))).objective
+    feasible = score(instance, lagrange(instance, budget, np.random.default_rng(0))).objective
     return Proven(max(floor, int(budget.bound or 0)), int(feasible))
 
 
@@ -41,6 +40,6 @@ def least_capacity(site: Site, allowed: int, too_small: int, enough: int, second
     """
 
     def is_not_ruled_out(capacity: int) -> bool:
-        return prove(site, capacity, seconds / MOST_PROBES).bound <= allowed
+        return prove(site, capacity, seconds).bound <= allowed
 
     return narrowed(too_small, enough, is_not_ruled_out, CAPACITY_STEPS)[0] + 1

@@ -43,7 +43,7 @@ class Site:
         columns = np.arange(len(item)), np.zeros(len(item), np.int64), item.astype(np.int64)
         return DeliveryInstance(
             size=self.trace.size,
-            capacity=[capacity],
+            capacity=np.array([capacity]),
             requests=Requests(*map(frozen, columns)),
             sharing="none",
             cost="bytes" if self.in_bytes else "packets",

@@ -7,14 +7,13 @@ from ...formulations.errors import InputError
 from ..cases import Case
 from ..dispatch import Dispatcher, Progress
 from ..environment import code_version
-from ..results import Result
 from ..study import Study
 from .answers import Sizing
 from .wishes import has_separate_caches, is_quick
 
 
 def sizing_step(
-    case: Case, results: list[Result], study: Study, dispatcher: Dispatcher, progress: Progress
+    case: Case, fingerprint: str, study: Study, dispatcher: Dispatcher, progress: Progress
 ) -> Sizing | None:
     """None where the question does not apply, or was not asked and would take long."""
     if not study.asks_for_sizing:
@@ -24,11 +23,9 @@ def sizing_step(
             progress.say("Policy or disk is left out at this size; add --sizing for it")
             return None
     from .analysis import size_up
-    from .optimum import Proven
 
-    first, recorded = results[0], case.recorded()
-    proven = None if first.bound is None else Proven(int(first.bound), int(first.best_known))
-    inputs = [code_version(), first.fingerprint, case.seeds[0], study.target_miss, study.reference_time, proven]
+    recorded = case.recorded()
+    inputs = [code_version(), fingerprint, case.seeds[0], study.target_miss, study.reference_time]
     key = hashlib.sha256(json.dumps([inputs, [column.tolist() for column in recorded or ()]]).encode()).hexdigest()[:32]
     if found := dispatcher.store.find_sizing(key):
         return found
@@ -38,7 +35,6 @@ def sizing_step(
         seed=case.seeds[0],
         seconds=study.reference_time,
         recorded=recorded,
-        proven=proven,
         on_site=lambda name: progress.begin(f"policy or disk at {name}"),
     )
     try:

@@ -14,6 +14,7 @@ from .site import Site
 
 CAPACITY_STEPS = 1000
 FIRST_TRY_BELOW_LRU = 32
+LARGE_ITEMS = 16
 
 
 def needs_at(site: Site, target_miss: float, seconds: float, pool: Executor) -> Needs | None:
@@ -44,13 +45,17 @@ def total_needs(needs: Sequence[Needs | None]) -> Needs | None:
 
 
 def _searched(site: Site, policy: str, allowed: int, too_small: int, first_try: int) -> int:
-    """It climbs from below, since a policy may meet the target at one capacity and miss it at a larger one."""
+    """It climbs from below, since a policy may meet the target at one capacity and miss it at a larger one.
+
+    That happens most where a large item comes to fit, so it also stops just short of each of the largest.
+    """
 
     def is_enough(capacity: int) -> bool:
         return site.missed(policy, capacity).cost(site.in_bytes) <= allowed
 
+    stops = (site.sizes[-LARGE_ITEMS:] - 1).tolist()
     low, high = too_small, max(too_small + 1, first_try)
     while not is_enough(high):
         check_limit(f"bytes of capacity for {policy}", high, TOTAL_BYTES, "raise the target")
-        low, high = high, high + high // 2 + 1
+        low, high = high, min([high + high // 2 + 1, *(stop for stop in stops if stop > high)])
     return narrowed(low, high, is_enough, CAPACITY_STEPS)[1]
