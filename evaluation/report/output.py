@@ -1,0 +1,48 @@
+"""The files of one report."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ...formulations.atomic import replacing
+from ...formulations.errors import blaming
+from .text import slug, write_csv
+
+LIST = ".cachegap.files"
+
+
+class Output:
+    """Writes each file whole or not at all. `finish` removes what only an earlier report had, and nothing else."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._written: set[str] = set()
+
+    def free_name(self, subfolder: str, title: str, suffix: str) -> str:
+        names = (f"{subfolder}/{slug(title)}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+        return next(name for name in names if name not in self._written)
+
+    @contextmanager
+    def file(self, name: str) -> Iterator[Path]:
+        self._written.add(name)
+        with blaming(self.folder / name), replacing(self.folder / name) as draft:
+            yield draft
+
+    def text(self, name: str, text: str) -> None:
+        with self.file(name) as draft:
+            draft.write_text(text, encoding="utf-8")
+
+    def csv(self, name: str, headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+        with self.file(name) as draft:
+            write_csv(draft, headings, rows)
+
+    def finish(self) -> None:
+        with blaming(self.folder):
+            listed = self.folder / LIST
+            stale = set(listed.read_text(errors="replace").split() if listed.exists() else ()) - self._written
+            for path in [*self.folder.glob("figures/*.pdf"), *self.folder.glob("plans/*.csv")]:
+                if path.relative_to(self.folder).as_posix() in stale:
+                    path.unlink()
+        self.text(LIST, "\n".join(sorted(self._written)))

@@ -1,0 +1,96 @@
+"""Means with intervals, paired counts and performance profiles. docs/reports.md gives the methods."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from ..formulations import gaps
+from ..formulations.arrays import Floats
+
+CONFIDENCE = 0.95
+RESAMPLES = 10_000
+DRAWS_AT_A_TIME = 2_000_000
+
+
+class Range(NamedTuple):
+    """An end that is not defined is NaN."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def between(cls, first: float | None, second: float | None) -> "Range":
+        ends = [math.nan if end is None else end for end in (first, second)]
+        return cls(*reversed(ends)) if ends[0] > ends[1] else cls(*ends)
+
+
+class Estimate(NamedTuple):
+    """The mean of a value that is known only within a range, and an interval that covers both ends of that."""
+
+    mean: Range
+    interval: Range | None
+
+
+class Record(NamedTuple):
+    wins: int
+    ties: int
+    losses: int
+
+
+def bootstrap_interval(samples: Sequence[float]) -> Range | None:
+    """For the mean of independent samples; None unless there are two or more, all defined.
+
+    The plain percentile interval is too narrow for few samples, so its percentiles are moved outwards to where
+    Student's t puts them: Hesterberg's expanded percentile interval.
+    """
+    values, count = np.sort(samples), len(samples)
+    if count < 2 or not np.isfinite(values).all():
+        return None
+    if values[0] == values[-1]:
+        return Range(float(values[0]), float(values[0]))
+    rng, rounds = np.random.default_rng(0), math.ceil(RESAMPLES * count / DRAWS_AT_A_TIME)
+    means = [rng.choice(values, (math.ceil(RESAMPLES / rounds), count)).mean(axis=1) for _ in range(rounds)]
+    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - CONFIDENCE) / 2))
+    return Range(*np.quantile(np.concatenate(means), [tail, 1 - tail]).tolist())
+
+
+def means_by(keyed: Iterable[tuple[Hashable, Range]]) -> dict[Hashable, Range]:
+    groups: dict[Hashable, list[Range]] = {}
+    for key, value in keyed:
+        groups.setdefault(key, []).append(value)
+    return {key: Range(*map(fmean, zip(*values, strict=True))) for key, values in groups.items()}
+
+
+def estimate(values: Iterable[tuple[Hashable, Range]]) -> Estimate:
+    """Each value comes with the sample that it belongs to. Those of one sample depend on each other, and count once."""
+    samples = list(means_by(values).values()) or [Range(math.nan, math.nan)]
+    lows, highs = zip(*samples, strict=True)
+    below = bootstrap_interval(lows)
+    above = below if lows == highs else bootstrap_interval(highs)
+    return Estimate(Range(fmean(lows), fmean(highs)), Range(below.low, above.high) if below and above else None)
+
+
+def paired_record(problem: str, pairs: Iterable[tuple[float | None, float | None]]) -> Record:
+    """From a solver's and its rival's objective on each instance. None is a failure, which loses to any solution."""
+    wins = ties = losses = 0
+    for own, rival in pairs:
+        if own is None or rival is None:
+            tied, won = own is rival, own is not None
+        else:
+            tied, won = gaps.equal(problem, rival, own), gaps.better(problem, own, rival)
+        wins, ties, losses = wins + (won and not tied), ties + tied, losses + (not won and not tied)
+    return Record(wins, ties, losses)
+
+
+def profile(distances: Sequence[Sequence[float | None]]) -> tuple[Floats, Floats]:
+    """Rising distances from the best, and the share of the instances that a solver solves within each.
+
+    `distances` has the solver's runs on each instance. A failure is None: it counts, and is never within reach.
+    """
+    reached = sorted((one, 1 / len(runs)) for runs in distances for one in runs if one is not None)
+    distance, weight = np.array(reached, float).reshape(-1, 2).T
+    return distance, np.cumsum(weight) / len(distances)
