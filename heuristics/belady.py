@@ -6,12 +6,11 @@ import numpy as np
 
 from ..formulations.arrays import Array
 from ..formulations.budget import Budget
-from ..formulations.compiled import compiled
+from ..formulations.compiled import compiled, inlined
 from ..formulations.delivery.instance import DeliveryInstance
 from ..formulations.solution import Solution
 from .replacement import replay
 from .replacement.ranking import Ranking, demote, earns_room, empty_ranking, insert, pop_lowest
-from .replacement.state import inlined
 from .replacement.traces import Trace
 
 

@@ -36,9 +36,10 @@ def headline(sizing: Sizing, answer: Answer) -> str:
         return f"LRU is optimal at {today}: no policy can do better."
     if answer.best == "lru":
         return f"No built-in policy beats LRU at {today}; no policy can do better than LRU with {limit} the disk."
-    disk = f"{times(answer.lru_equal, answer)} the disk ({exact_amount(sizing, answer.lru_equal)})"
-    where = " at every site" if len(sizing.sites) > 1 and answer == sizing.total else ""
-    return f"{answer.best} at {today} equals LRU with {disk}{where}; no policy can do better than {limit}."
+    size = exact_amount(sizing, answer.lru_equal)
+    where = f"at every site ({size} in all)" if _is_total(sizing, answer) else f"({size})"
+    disk = f"{times(answer.lru_equal, answer)} the disk {where}"
+    return f"{answer.best} at {today} equals LRU with {disk}; no policy can do better than {limit}."
 
 
 def cautions(sizing: Sizing, answer: Answer) -> list[str]:
@@ -71,7 +72,7 @@ def target_lines(sizing: Sizing, answer: Answer) -> list[str]:
     if sizing.target_miss is None:
         return []
     target, needs = f"a {measure(sizing.in_bytes)} of {100 * sizing.target_miss:.10g}%", answer.needs
-    is_total = len(sizing.sites) > 1 and answer == sizing.total
+    is_total = _is_total(sizing, answer)
     if needs is None and is_total:
         short = sum(site.needs is None for site in sizing.sites)
         return [f"No capacity reaches {target} at {short:,} of the sites: their first requests alone are more."]
@@ -150,6 +151,10 @@ def exact_amount(sizing: Sizing, capacity: int) -> str:
 def times(capacity: int, answer: Answer) -> str:
     """As a multiple of today's capacity, rounded up so that "no better than" stays true."""
     return f"{-(-100 * capacity // answer.capacity) / 100 if answer.capacity else 1:,.2f}×"
+
+
+def _is_total(sizing: Sizing, answer: Answer) -> bool:
+    return len(sizing.sites) > 1 and answer == sizing.total
 
 
 def _share_of_today(capacity: int, answer: Answer) -> str:

@@ -12,13 +12,14 @@ import numba
 import numpy as np
 
 from ...formulations.arrays import Array
+from ...formulations.compiled import inlined
 from .policy import Checked
 from .prefetch import prefetch
-from .state import NONE, inlined
 from .traces import Trace
 
 Loop = Callable[..., tuple[int, int]]
 
+NONE = -1
 LOOK_AHEAD = 12
 
 _making_a_loop = threading.Lock()

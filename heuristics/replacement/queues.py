@@ -6,7 +6,8 @@ Each queue is a ring through a node of its own, at the end of the array. Nodes m
 import numpy as np
 
 from ...formulations.arrays import Array
-from .state import inlined, layout
+from ...formulations.compiled import inlined
+from .state import layout
 
 
 def node_layout(**fields: type) -> np.dtype:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...formulations.arrays import Array, Ints
-from .state import Record, inlined, layout, record
+from ...formulations.compiled import inlined
+from .state import Record, layout, record
 from .traces import Trace
 
 CHILDREN = 4  # Four entries are one line of the processor's cache.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...formulations.arrays import Array, Ints
+from ...formulations.compiled import inlined
 from .queues import append, empty_queues, node_layout, remove
-from .state import inlined
 from .traces import Trace
 
 NOWHERE = 0

@@ -5,22 +5,11 @@ them, and its other methods are those of `ReplacementPolicy`. Its first array is
 of each request. Items are stored unsigned, which spares each access the test for a negative index.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
-
-NONE = -1
-
-
-def inlined(function: Function) -> Function:
-    """Leave a function as it is, and let compiled loops call it. It may not allocate."""
-    # Without Numba's runtime there is no counting of references to the arrays, which would cost more than the work.
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
 def layout(**fields: type) -> np.dtype:
