@@ -55,7 +55,7 @@ BUILTINS = (
 NAMES = tuple(dict.fromkeys(builtin.name for builtin in BUILTINS))
 PROVERS = tuple(builtin.name for builtin in BUILTINS if builtin.proves)
 # Online by `Builtin.online`, but not with these options.
-HINDSIGHT_OPTIONS = {"similarity": ("placement", "greedy")}
+HINDSIGHT = (("similarity", "placement", "greedy"),)
 
 
 def problems_of(name: str) -> tuple[str, ...]:

@@ -95,16 +95,17 @@ class _Inspector(cloudpickle.Pickler):
 
 
 def _add_module(files: dict[str, SourceFile], name: str, roots: list[Path], only: str | None = None) -> None:
-    top, parent = name.partition(".")[0], name.rpartition(".")[0]
+    top = name.partition(".")[0]
     if name in files or top in sys.stdlib_module_names or top in ("cachegap", "__main__") or only not in (None, top):
         return
     if path := next(filter(None, (_locate(name, root) for root in roots)), None):
         with blaming(path):
             files[name] = SourceFile(path, path.read_bytes())
         _add_imports(files, name, roots, only)
-        if parent and parent not in files:
-            _add_module(files, parent, roots, only)
-            files.setdefault(parent, SourceFile(_folder_of(path) / "__init__.py", b""))
+        while (name := name.rpartition(".")[0]) and name not in files:
+            path = _folder_of(path) / "__init__.py"
+            _add_module(files, name, roots, only)
+            files.setdefault(name, SourceFile(path, b""))  # A folder is a package even without that file.
 
 
 def _add_imports(files: dict[str, SourceFile], name: str, roots: list[Path], only: str | None = None) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from ...formulations.errors import InputError, Skipped, blaming
+from ...formulations.errors import InputError, Skipped
 from .options import OneSource, Seed, TimeLimit, given, refuse_to_overwrite, with_source_options
 from .terminal import FAILED, complain, say
 
@@ -50,8 +50,7 @@ def _write_model(instance: "Instance", out: Path) -> None:
     from ...solvers.export import write_model
 
     try:
-        with blaming(out):
-            write_model(instance, out)
+        write_model(instance, out)
     except Skipped as reason:
         raise InputError(f"{out}: {reason}") from None
 

@@ -25,7 +25,7 @@ from .terminal import FAILED, INTERRUPTED, print_json, say
 def check(
     sources: Annotated[
         list[str] | None,
-        Argument(metavar="[SOURCE]...", help=f"{SOURCE_HELP} By default the baseline's, or else the known optima."),
+        Argument(metavar="SOURCE", help=f"{SOURCE_HELP} By default the baseline's, or else the known optima."),
     ] = None,
     solver: Annotated[
         str | None, Option(metavar="NAME", help="The solver to check. By default exact, which must reach each optimum.")

@@ -17,7 +17,7 @@ SOURCE_HELP = "An instance (.json, .npz), a scenario (.toml), a built-in scenari
 
 OneSource = Annotated[
     list[str],
-    Argument(metavar="SOURCE...", help=f"{SOURCE_HELP} Several files are read as one log.", show_default=False),
+    Argument(metavar="SOURCE", help=f"{SOURCE_HELP} Several files are read as one log.", show_default=False),
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of the instance and of the solvers.  [default: 0]")]
 Seeds = Annotated[int | None, Option(metavar="N", help="Repeat with N seeds, counting up from --seed.")]

@@ -31,8 +31,8 @@ def show_sizing(sizing: Sizing, *, stderr: bool = False) -> None:
     if len(sites) > MOST_SITES:
         sites = sorted(sites, key=lambda site: -site.asked.cost(sizing.in_bytes))[:MOST_SITES]
     show(wording.site_rows(sizing, [*sites, total]))
-    if any(wording.largest_rise(site, sizing.in_bytes) for site in [*sites, total]):
-        say(wording.STAR, stderr=stderr)
+    if footnote := wording.star(sizing, [*sites, total]):
+        say(footnote, stderr=stderr)
     if sizing.target_miss is not None:
         show(wording.target_rows(sizing, [*sites, total]))
     if len(sites) < len(sizing.sites):

@@ -43,7 +43,7 @@ def bind(solver: Solver, problem: str) -> Ready:
     values = converted(solver.options, options_of(target, problem, builtin))
     match _kind(target, builtin):
         case "function":
-            hindsight = registry.HINDSIGHT_OPTIONS.get(solver.builtin or "") in values.items()
+            hindsight = any((solver.builtin, *option) in registry.HINDSIGHT for option in solver.options.items())
             return Ready(partial(target, **values), bool(builtin and builtin.online and not hindsight))
         case "episode":
             return _episode(target, values, problem)

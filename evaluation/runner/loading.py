@@ -56,7 +56,7 @@ def importable(code: UserCode | None) -> Iterator[None]:
             sys.modules.pop(name, None)
 
 
-class _Snapshot(MetaPathFinder, SourceLoader):
+class _Snapshot(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     def __init__(self, files: dict[str, SourceFile]) -> None:
         self._files = files
 

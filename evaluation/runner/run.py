@@ -147,7 +147,9 @@ class _Watch:
         if self.interrupted:
             return Ended("returned", "interrupted")
         if self.seconds is None:
-            return Ended("failed", "took too long to import; keep a script's own work under if __name__ == '__main__'")
+            return Ended(
+                "failed", f"took over {IMPORT_SECONDS:g} s to load; move work out of its import and constructor"
+            )
         return Ended("returned", f"stopped at the time limit of {self._job.time_limit:g} s")
 
     def _crashed(self) -> Ended:

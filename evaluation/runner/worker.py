@@ -23,12 +23,14 @@ from ...formulations.placement.solution import PlacementSolution
 from ...formulations.problems import PROBLEMS
 from ...formulations.solution import Solution
 from ...formulations.workloads.provenance import refuse_overlap
+from ..solver import Solver
 from .binding import Ready, bind
 from .channel import Parcel, receive, send
 from .clock import SolverClock
 from .loading import importable
 from .messages import Ended, Ending, Job, Loading, Report, Request, Started, Tick
 
+PICKLED = "<dynamic-code>"  # The file name that cloudpickle gives to code from a script or notebook.
 ENDINGS: dict[type[Exception], Ending] = {Skipped: "skipped", Infeasible: "infeasible", BoundBeaten: "bound beaten"}
 
 
@@ -104,19 +106,20 @@ class _Attempt:
         if isinstance(error, InputError):
             about_options = not self._started or (solver.builtin and solver.options)
             return Ended("bad input" if about_options else "failed", str(error))
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = {str(path) for path in solver.paths}
-        ours = str(Path(__file__).parents[2] / "formulations")
-        frame = next(
-            (frame for frame in reversed(frames) if frame.filename in theirs),
-            next(frame for frame in reversed(frames) if not frame.filename.startswith(ours)),
-        )
-        place = "" if isinstance(error, SyntaxError) else f" ({Path(frame.filename).name}, line {frame.lineno})"
-        return Ended("failed", f"{type(error).__name__}: {error}{place}")
+        return Ended("failed", f"{type(error).__name__}: {error}{_place(error, solver)}")
 
     def _send(self, message: Any) -> None:
         with self._sending:
             send(self._channel, message)
+
+
+def _place(error: BaseException, solver: Solver) -> str:
+    """The last line of the user's own code that ran, or else the last line of any. A syntax error names its own."""
+    if isinstance(error, SyntaxError):
+        return ""
+    frames, theirs = traceback.extract_tb(error.__traceback__), {PICKLED, *map(str, solver.paths)}
+    frame = next((frame for frame in reversed(frames) if frame.filename in theirs), frames[-1])
+    return f" ({frame.name if frame.filename == PICKLED else Path(frame.filename).name}, line {frame.lineno})"
 
 
 def _rebuilt(solution: Any, problem: str) -> Solution:

@@ -1,0 +1,44 @@
+"""What every registered solver promises, checked on known optima and on generated instances."""
+
+import pytest
+from cachegap.evaluation import compare, registry
+from cachegap.evaluation.checks import OPTIMA
+from cachegap.formulations import load, read_instance, score
+from cachegap.formulations.archives import fingerprint
+
+OFFLINE = {"auto", "exact", "lp", "lagrange", "greedy", "local-search", "belady"}
+TINY = {"placement": {"items": 8, "users": 6}, "routing": {"items": 12, "users": 8}, "delivery": {"slots": 8}}
+
+
+@pytest.mark.parametrize("name", registry.NAMES)
+def test_a_solver_is_feasible_honest_and_repeatable(name):
+    problems = registry.problems_of(name)
+    instances = [read_instance(path) for problem in problems for path in sorted(OPTIMA.glob(f"{problem}-0[01].json"))]
+    instances += [load(f"{problem}-small", settings=TINY[problem]) for problem in problems]
+    first, again = (compare(instances, [name], time_limit=60).results for _ in range(2))
+    ran = [(one, other) for one, other in zip(first, again, strict=True) if one.status != "skipped"]
+    assert {result.problem for result, _ in ran} == set(problems)
+    for result, repeated in ran:
+        assert result.status in ("optimal", "feasible"), result.message
+        assert score(result.load_instance(), result.solution).objective == result.objective
+        assert fingerprint(result.solution) == fingerprint(repeated.solution)
+        assert result.own_bound == repeated.own_bound
+        assert (result.own_bound is not None) == (name in registry.PROVERS)
+        assert result.online == (name not in OFFLINE)
+
+
+def test_a_solver_for_another_problem_is_skipped():
+    result = compare(OPTIMA / "placement-00.json", ["belady"])["belady"]
+    assert (result.status, result.message) == ("skipped", "is for delivery, not placement")
+
+
+def test_similarity_over_greedy_knew_the_future():
+    assert compare(OPTIMA / "routing-00.json", "similarity:placement=greedy").results[0].online is False
+
+
+def test_without_its_extra_a_learned_solver_is_skipped_with_the_command_to_install_it():
+    from cachegap.evaluation.runner.loading import load_builtin
+    from cachegap.formulations import Skipped
+
+    with pytest.raises(Skipped, match=r'pip install "\.\[rl\]"'):
+        load_builtin(registry.find("meta-rl", "placement")._replace(needs=("no_such_library",)))

@@ -1,0 +1,79 @@
+"""The examples, and every snippet of the README and of the page on solvers, run as a reader would run them."""
+
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from cachegap.evaluation import solve
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ("second_chance.py", "sticky_placement.py", "random_restarts.py", "limited_copies.py")
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FILE_NAME = re.compile(r"# ([\w.-]+\.(?:py|toml))\n")
+# These install the project or run its tests, as CI does before it gets here.
+SETUP = ("git ", "cd ", "pip ", "python3 -m venv ", "source ", ". ", "pytest ")
+
+
+@pytest.fixture
+def checkout(cachegap, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "checkout" / "examples")
+    monkeypatch.chdir(tmp_path / "checkout")
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_an_example_runs_by_the_command_that_it_gives(cachegap, checkout, example):
+    (line,) = re.findall(r"^ *cachegap (.*)", Path("examples", example).read_text(), re.MULTILINE)
+    outcome = cachegap(f"{line} --json")
+    (row,) = [row for row in outcome.json if example in row["solver"]]
+    assert (outcome.status, row["message"]) == (0, None)
+    assert 0.3 < row["captured"] <= 1
+
+
+def test_the_added_constraint_binds():
+    def most_copies(result):
+        return max(max(Counter(sum(slot, [])).values()) for slot in result.solution.placement)  # noqa: RUF017
+
+    small = {"settings": {"items": 12, "slots": 1}, "capacity": "30%"}
+    limited = solve("placement-small", f"{ROOT}/examples/limited_copies.py:limited", **small)
+    assert most_copies(limited) == 1 < most_copies(solve("placement-small", "exact", **small))
+    assert limited.bound is None  # What it proves holds only under its own rule.
+
+
+def test_the_example_study(cachegap, checkout):
+    outcome = cachegap("compare examples/study.toml --json")
+    assert (outcome.status, len(outcome.json)) == (0, 36)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/solvers.md"])
+def test_every_snippet_runs(cachegap, checkout, page, request):
+    """A block that starts with `# name.py` or `# name.toml` is a file for the snippets after it."""
+    text = (ROOT / page).read_text()
+    if "../shared/data" in text:
+        Path("../shared").mkdir()
+        Path("../shared/data").symlink_to(request.getfixturevalue("data").resolve())
+    names, ran = {"__name__": "__main__"}, 0
+    for language, code in BLOCK.findall(text):
+        if file := FILE_NAME.match(code):
+            Path(file[1]).write_text(code)
+        elif language == "python":
+            exec(compile(code, page, "exec"), names)
+            ran += 1
+        elif language in ("sh", "bash", "console"):
+            lines = code.replace("\\\n", " ").splitlines()
+            for line in (line[2:] for line in lines if line.startswith("$ ")) if language == "console" else lines:
+                ran += run_line(cachegap, line.partition(" #")[0].strip().removeprefix(".venv/bin/"))
+    assert ran
+
+
+def run_line(cachegap, line):
+    if line.startswith("cachegap "):
+        outcome = cachegap(line.removeprefix("cachegap "))
+        assert outcome.status == 0, f"{line}\n{outcome.out}{outcome.err}"
+        return True
+    if line.startswith("make "):
+        assert all(f"\n{target}:" in (ROOT / "Makefile").read_text() for target in line.split()[1:]), line
+    else:
+        assert not line or line.startswith(("#", *SETUP)), f"this test cannot run: {line}"
+    return False
