@@ -8,8 +8,6 @@ from ...formulations.workloads.units import show_bytes
 from ..shares import percent
 from .answers import Answer, Sizing, Traffic
 
-STAR = "* LRU's curve is not monotone there: a larger cache can miss more."
-
 
 class Rows(NamedTuple):
     headings: list[str]
@@ -26,7 +24,12 @@ def title(sizing: Sizing) -> str:
 
 
 def sentences(sizing: Sizing, answer: Answer) -> list[str]:
-    return [headline(sizing, answer), *target_lines(sizing, answer), *cautions(sizing, answer)]
+    return [
+        headline(sizing, answer),
+        both_ratios(sizing, answer),
+        *target_lines(sizing, answer),
+        *cautions(sizing, answer),
+    ]
 
 
 def headline(sizing: Sizing, answer: Answer) -> str:
@@ -42,6 +45,17 @@ def headline(sizing: Sizing, answer: Answer) -> str:
     return f"{answer.best} at {today} equals LRU with {disk}; no policy can do better than {limit}."
 
 
+def both_ratios(sizing: Sizing, answer: Answer) -> str:
+    """A policy that saves requests may cost bytes, and the reverse."""
+
+    def misses(policy: str) -> str:
+        requests, in_bytes = _ratios(answer.missed[policy], answer.asked)
+        return f"misses {requests} of the requests" + f" and {in_bytes} of the bytes" * sizing.sized
+
+    rival = "" if answer.best == "lru" else f"; {answer.best} {misses(answer.best)}"
+    return f"At today's size LRU {misses('lru')}{rival}."
+
+
 def cautions(sizing: Sizing, answer: Answer) -> list[str]:
     """Where LRU's curve is not monotone."""
     lines = []
@@ -55,6 +69,12 @@ def cautions(sizing: Sizing, answer: Answer) -> list[str]:
     if not lines:
         return []
     lines = [f"LRU's curve is not monotone, since larger items come to fit and push others out: {'; '.join(lines)}."]
+    best = answer.missed[answer.best].cost(sizing.in_bytes)
+    cost, room = min(
+        (missed.cost(sizing.in_bytes), room) for room, missed in answer.lru_curve if room <= answer.capacity
+    )
+    if cost <= best and cost < answer.missed["lru"].cost(sizing.in_bytes):
+        lines.append(f"With only {exact_amount(sizing, room)}, LRU does as well as any built-in policy does today.")
     if answer.lru_steady > answer.lru_equal:
         rival = "it does today" if answer.best == "lru" else answer.best
         lines.append(f"Only from {times(answer.lru_steady, answer)} up does LRU always do as well as {rival}.")
@@ -127,6 +147,12 @@ def site_rows(sizing: Sizing, answers: list[Answer]) -> Rows:
     return Rows(list(columns), [[cell(answer) for cell in columns.values()] for answer in answers])
 
 
+def star(sizing: Sizing, answers: list[Answer]) -> str:
+    """The footnote of `site_rows`, where it has one."""
+    rises = any(largest_rise(answer, sizing.in_bytes) for answer in answers)
+    return "* LRU's curve is not monotone there: a larger cache can miss more." if rises else ""
+
+
 def target_rows(sizing: Sizing, answers: list[Answer]) -> Rows:
     """The capacity that each policy needs at each site."""
     policies = list(sizing.total.missed)
@@ -136,7 +162,7 @@ def target_rows(sizing: Sizing, answers: list[Answer]) -> Rows:
         else [a.name, "out of reach", *[""] * len(policies)]
         for a in answers
     ]
-    return Rows(["site", "any policy", *policies], rows)
+    return Rows(["site", "any, at least", *policies], rows)
 
 
 def amount(sizing: Sizing, capacity: int) -> str:

@@ -116,3 +116,11 @@ def test_a_site_without_requests_or_capacity():
     sizing = size_up(instance, target_miss="50%")
     assert [site.needs.by_policy["lru"] for site in sizing.sites] == [2, 0]
     assert sizing.total.lru_limit == 5
+
+
+def test_it_says_when_less_disk_would_do():
+    """Once the large item fits, it pushes out the three small ones."""
+    sizing = size_up(one_cache([0, 1, 2, 3] * 9, 8).replace(size=[1, 1, 1, 8]))
+    rise, less = cautions(sizing, sizing.total)
+    assert "request miss ratio rises from 33.33% at 7 bytes to 100% at 8 bytes" in rise
+    assert less == "With only 3 bytes, LRU does as well as any built-in policy does today."

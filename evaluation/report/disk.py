@@ -1,0 +1,74 @@
+"""Policy or disk, at the head of a report."""
+
+from matplotlib.axes import Axes
+
+from ...formulations.solution import share
+from ..sizing import wording
+from ..sizing.answers import Answer, Sizing
+from .blocks import Block, Chart, Section, Table, Text
+from .drawing import in_percent, in_plain_numbers, legend
+from .palette import MUTED, OPTIMUM, Palette
+
+
+def disk_blocks(sizing: Sizing, palette: Palette) -> list[Block]:
+    total = sizing.total
+    answer, ratios, *remarks = wording.sentences(sizing, total)
+    blocks: list[Block] = [*map(Text, remarks), _policy_table(sizing, total)]
+    if total.capacity:
+        measures = [sizing.in_bytes, not sizing.in_bytes] if sizing.sized else [sizing.in_bytes]
+        blocks += [_curve(sizing, palette, in_bytes) for in_bytes in measures]
+    if len(sizing.sites) > 1:
+        blocks += _site_blocks(sizing)
+    return [Text(f"{answer} {ratios}", lead=True), Section(wording.title(sizing), blocks)]
+
+
+def _site_blocks(sizing: Sizing) -> list[Block]:
+    answers = [*sizing.sites, sizing.total]
+    caption = "Each site's best policy. In the last row, one policy runs everywhere and all sites grow in proportion."
+    blocks: list[Block] = [
+        Table(*wording.site_rows(sizing, answers), f"{caption} {wording.star(sizing, answers)}", [2])
+    ]
+    if sizing.target_miss is not None:
+        blocks.append(Table(*wording.target_rows(sizing, answers), "The capacity that meets the target."))
+    each: list[Block] = [
+        Section(
+            f"Site {site.name}", [*map(Text, wording.sentences(sizing, site)), _policy_table(sizing, site)], folded=True
+        )
+        for site in sizing.sites
+    ]
+    return blocks + each
+
+
+def _policy_table(sizing: Sizing, answer: Answer) -> Table:
+    caption = f"The built-in policies at today's {wording.amount(sizing, answer.capacity)}."
+    return Table(*wording.policy_rows(sizing, answer), f"{caption} The best possible knows the future.")
+
+
+def _curve(sizing: Sizing, palette: Palette, in_bytes: bool) -> Chart:
+    answer, measure = sizing.total, wording.measure(in_bytes)
+    asked, is_optimised = answer.asked.cost(in_bytes), in_bytes == sizing.in_bytes
+
+    def draw(axes: Axes) -> None:
+        def level(cost: int, matched_at: int, **look: object) -> None:
+            axes.plot([1, matched_at / answer.capacity], [share(cost, asked)] * 2, markevery=[0], zorder=3, **look)
+
+        points = [(room / answer.capacity, share(missed.cost(in_bytes), asked)) for room, missed in answer.lru_curve]
+        axes.plot(*zip(*(point for point in points if point[0]), strict=True), **palette.line("lru") | {"marker": ""})
+        if answer.best != "lru":
+            matched_at = answer.lru_equal if is_optimised else answer.capacity
+            level(answer.missed[answer.best].cost(in_bytes), matched_at, **palette.line(answer.best))
+        if is_optimised:
+            level(answer.bound, answer.lru_limit, color=OPTIMUM, marker="v", linestyle="--", label="proven limit")
+        floor = share(answer.first_requests.cost(in_bytes), asked)
+        axes.axhline(floor, color=MUTED, linestyle=":", label="unlimited disk")
+        axes.set(xscale="log", xlabel=f"capacity, as a multiple of today's {wording.amount(sizing, answer.capacity)}")
+        axes.set_ylabel(measure)
+        low, high = axes.get_xlim()
+        ticks = [2.0**power for power in range(-2, 64, 1 if high < 40 else 2 if high < 4000 else 4)]
+        axes.set_xticks([tick for tick in ticks if low <= tick <= high])
+        in_plain_numbers(axes.xaxis)
+        in_percent(axes.yaxis)
+        legend(axes)
+
+    reading = "Each level line ends where LRU first does as well." if is_optimised else "It is not what was optimised."
+    return Chart(f"disk-{measure}", f"LRU's {measure} as its disk grows. {reading}", draw)
