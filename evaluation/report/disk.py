@@ -1,5 +1,7 @@
 """Policy or disk, at the head of a report."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 
 from ...formulations.solution import share
@@ -49,11 +51,12 @@ def _curve(sizing: Sizing, palette: Palette, in_bytes: bool) -> Chart:
     asked, is_optimised = answer.asked.cost(in_bytes), in_bytes == sizing.in_bytes
 
     def draw(axes: Axes) -> None:
-        def level(cost: int, matched_at: int, **look: object) -> None:
+        def level(cost: int, matched_at: int, **look: Any) -> None:
             axes.plot([1, matched_at / answer.capacity], [share(cost, asked)] * 2, markevery=[0], zorder=3, **look)
 
         points = [(room / answer.capacity, share(missed.cost(in_bytes), asked)) for room, missed in answer.lru_curve]
-        axes.plot(*zip(*(point for point in points if point[0]), strict=True), **palette.line("lru") | {"marker": ""})
+        unmarked: dict[str, Any] = palette.line("lru") | {"marker": ""}
+        axes.plot(*zip(*(point for point in points if point[0]), strict=True), **unmarked)
         if answer.best != "lru":
             matched_at = answer.lru_equal if is_optimised else answer.capacity
             level(answer.missed[answer.best].cost(in_bytes), matched_at, **palette.line(answer.best))
