@@ -1,6 +1,7 @@
 """Where the caches and users of a generated network stand: at random, or as files of positions say."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,15 +27,26 @@ class Area(Network, Generated):
     spacing: Distance = 200.0
     users: Count | None = None
 
+    @classmethod
+    def replaced_by(cls, settings: Mapping[str, Any]) -> list[str]:
+        keys = ["users"] * ("user_positions" in settings)
+        if "sites" in settings:
+            sites = read_sites(str(settings["sites"]))
+            keys += [cls.caches_key, "macros", "spacing"]
+            keys += [key for key in ("capacity", "backhaul") if getattr(sites, key) is not None]
+        return keys
+
     def lay_out(self, caches: int | None, macros: int, rng: np.random.Generator) -> Layout:
         for_caches, for_users = rng.spawn(2)
         if self.sites is not None:
+            self.refuse_unused("beside a file of sites", self.caches_key, "macros", "spacing")
             sites = read_sites(self.sites)
             metres = sites.metres()
             labels = {"caches": sites.names} if sites.names else {}
             if self.user_positions is None:
                 users = self._scatter_users(metres.min(axis=0), metres.max(axis=0), for_users)
                 return Layout(sites, metres, sites.macro, users, labels)
+            self.refuse_unused("beside a file of user_positions", "users")
             places = read_positions(self.user_positions)
             labels |= {"users": places.names} if places.names else {}
             return Layout(sites, metres, sites.macro, sites.metres(places), labels)

@@ -23,6 +23,8 @@ class Amount(NamedTuple):
         value, unit = quantity(given, {**BYTES, **PERCENT, **PLAIN}, "'128 MiB', '5%' or 20")
         if value < 0:
             raise InputError(f"must be 0 or more, not {given}")
+        if not unit and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(given)):
+            raise InputError(f"{given} could mean thousands; write a whole number without a point")
         if unit in ("", "B", "bytes") and value.denominator != 1:
             raise InputError(f"must be a whole number, not {given}; write a share with %, as in '5%'")
         return cls(value, unit)

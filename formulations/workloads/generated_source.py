@@ -33,7 +33,8 @@ class GeneratedSource(Source):
         kind: type[Generated] = import_module(f"..{self.problem}.generate", __package__).GeneratedScenario
         with blaming(path or name):
             renamed = {kind.caches_key if key == "caches" else key: value for key, value in settings.items()}
-            self._document = with_changes(document, renamed)
+            replaced = kind.replaced_by(renamed)
+            self._document = with_changes({k: v for k, v in document.items() if k not in replaced}, renamed)
             if self._document["problem"] != self.problem:
                 raise InputError(f"this is a {self.problem} scenario, and its problem cannot be changed")
             self.scenario = kind.checked(self._document)

@@ -1,7 +1,7 @@
 """A request log in memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -39,11 +39,19 @@ class Log:
     sampled: Fraction = Fraction(1)
     paths: tuple[Path, ...] = ()
     digests: tuple[str, ...] = ()
-    notes: Sequence[str] = field(default=())
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(item=np.empty(0, np.int32), labels={"items": ()})
 
     @property
     def items(self) -> int:
         return len(self.labels["items"])
+
+    @property
+    def requests(self) -> int:
+        return len(self) if self.count is None else int(self.count.sum())
 
     @cached_property
     def item_size(self) -> Ints:

@@ -1,5 +1,6 @@
 """A log as a source."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from importlib import import_module
@@ -23,15 +24,15 @@ from .spans import Span
 
 
 class Step(NamedTuple):
-    """A part of the log by its name, or window `index` of `count`."""
+    """A part of the log by its name, or window `fold` of `folds`."""
 
     part: str | None
-    index: int = 0
-    count: int = 0
+    fold: int = 0
+    folds: int = 0
 
 
 class Recorded(NamedTuple):
-    """For each cache, what the log's own cache status says of those scored requests that have one."""
+    """What the log's own cache status says of the scored requests that have one: by cache in delivery, else in all."""
 
     requests: Floats
     misses: Floats
@@ -65,7 +66,7 @@ class LogSource(Source):
         options = self.scenario.log
         self.log: Log = before.log if before and before.scenario.log == options else read_files(options)
         self.paths = ((path,) if path else ()) + self.log.paths + self.scenario.files
-        marks = [step.part or f"window {step.index + 1} of {step.count}" for step in steps]
+        marks = [step.part or f"window {step.fold + 1} of {step.folds}" for step in steps]
         marks += [f"{float(100 * options.sample):g}% sample"] * (options.sample < 1)
         self.name = (name or _name_of(self.log.paths)) + (f" ({', '.join(marks)})" if marks else "")
         with blaming(self._place):
@@ -95,12 +96,14 @@ class LogSource(Source):
         scored = self.log.take(rows)
         if scored.hit is None or (scored.hit < 0).all():
             return None
-        homes = self.scenario.homes(self.log, [])
-        cache = homes.cache[homes.user[rows]]
+        cache, caches = np.zeros(len(scored), np.int64), 1
+        if self.problem == "delivery":
+            homes = self.scenario.homes(self.log, [])
+            cache, caches = homes.cache[homes.user[rows]], homes.caches
         requests = (scored.hit >= 0) * (1.0 if scored.count is None else scored.count)
         size, missed = self.log.item_size[scored.item], scored.hit == 0
         weights = (requests, requests * missed, requests * size, requests * size * missed)
-        return Recorded(*(np.bincount(cache, weight, homes.caches) for weight in weights))
+        return Recorded(*(np.bincount(cache, weight, caches).astype(float) for weight in weights))
 
     def with_settings(self, settings: Mapping[str, Any]) -> "LogSource":
         return LogSource(self._base_name, self._path, self._document, settings, self, self._steps)
@@ -127,7 +130,7 @@ class LogSource(Source):
             "clock": by_rows if log.time is None else options.time_format or "seconds",
             "first": moment(first),
             "last": moment(self.span.stop - 1),
-            "warmup": f"{-(-100 * self.span.stop // len(log))}%",
+            "percent": math.ceil(100 * log.take(slice(self.span.stop)).requests / log.requests),
         }
 
     def _part(self, name: str) -> Source:
@@ -145,7 +148,7 @@ class LogSource(Source):
             if span.cut >= span.stop:
                 break
             if step.part is None:
-                span = span.window(log, step.index, step.count, scenario.warmup)
+                span = span.window(log, step.fold, step.folds, scenario.warmup)
             else:
                 span = span.part(log, step.part, scenario.needs_history)
         if span.cut >= span.stop:

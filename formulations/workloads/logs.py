@@ -1,6 +1,7 @@
 """Reading one or several files as a request log."""
 
 import hashlib
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ from ..arrays import Bools, Floats, exact_sum
 from ..errors import InputError, blaming
 from .log import KINDS, Log
 from .reading import sampling
+from .reading.dialect import plain
 from .reading.options import LogOptions
 from .reading.oracle import is_oracle, read_oracle
 from .reading.rows import read_table
@@ -25,6 +27,7 @@ from .remarks import counted
 from .units import show_bytes, show_duration
 
 DIGEST_BYTES = 4096
+DIGEST_ROWS = 500
 
 
 def read_log(files: str | PathLike[str] | Sequence[str | PathLike[str]], **options: Any) -> Log:
@@ -41,13 +44,18 @@ def read_files(options: LogOptions) -> Log:
     for path in paths:
         with blaming(path):
             head = head_of(path)
-            digests.append(hashlib.sha256(head[:DIGEST_BYTES]).hexdigest()[:16])
-            if options.format == "oracleGeneral" or (options.format is None and is_oracle(path, head)):
-                parts.append(read_oracle(path, options, tally))
+            if not head.strip() and len(paths) > 1:  # Rotation leaves such files.
+                tally.read(path.name, 0, "empty")
+                part = Log.empty()
+            elif options.format == "oracleGeneral" or (options.format is None and is_oracle(path, head)):
+                part = read_oracle(path, options, tally)
             else:
-                parts.append(_sample(read_table(path, options, tally), options, tally))
-                _refuse_mixed_units(parts[-1].time)
+                part = _sample(read_table(path, options, tally), options, tally)
+                _refuse_mixed_units(part.time)
+            parts.append(part)
             limits.check_limit("requests", sum(map(len, parts)), limits.REQUESTS, "use --sample")
+        digests += _digests(head, part)
+    del part
     if options.cache_per_file:
         parts = list(map(_at_one_cache, parts, _short_names(paths)))
     with blaming(paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"):
@@ -57,6 +65,7 @@ def read_files(options: LogOptions) -> Log:
         log = _with_sizes(_in_range(_in_time_order(log, assumed), options, tally), tally, assumed)
         if not len(log):
             raise InputError(". ".join(["no requests are left" if tally.rows else "no rows", *tally.loss_lines()]))
+    assumed += _lookalikes(log.labels.get("caches", ()))
     notes = [*tally.reading_lines(), _summary(log, tally), *tally.loss_lines(), *assumed]
     return replace(log, sampled=options.sample, paths=tuple(paths), digests=tuple(digests), notes=notes)
 
@@ -66,6 +75,12 @@ def show_time(seconds: float) -> str:
     if 1e8 < seconds < 1e11:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
     return f"{seconds:,.12g} s"
+
+
+def _digests(head: bytes, log: Log) -> list[str]:
+    """Of the first bytes, whatever is kept of them, and of the first items, whatever the format."""
+    items = "\n".join(log.labels["items"][item] for item in log.item[:DIGEST_ROWS])
+    return [hashlib.sha256(data).hexdigest()[:16] for data in (head[:DIGEST_BYTES], items.encode()) if len(log)]
 
 
 def _keep(log: Log, kept: Bools, reason: str, tally: Tally) -> Log:
@@ -171,9 +186,16 @@ def _with_sizes(log: Log, tally: Tally, assumed: list[str]) -> Log:
     return log
 
 
+def _lookalikes(caches: Sequence[str]) -> list[str]:
+    seen: dict[str, str] = {}
+    for name in caches:
+        if (twin := seen.setdefault(plain(unicodedata.normalize("NFKC", name)), name)) != name:
+            return [f"{twin!a} and {name!a} look alike, but are taken as two caches"]
+    return []
+
+
 def _summary(log: Log, tally: Tally) -> str:
-    requests = len(log) if log.count is None else int(log.count.sum())
-    facts = [counted(requests, "request"), counted(log.items, "item")]
+    facts = [counted(log.requests, "request"), counted(log.items, "item")]
     if log.size is not None:
         facts[-1] += f" of {show_bytes(exact_sum(log.item_size))}"
     facts += [counted(len(log.labels[f"{noun}s"]), noun) for noun in ("user", "cache") if f"{noun}s" in log.labels]

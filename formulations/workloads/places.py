@@ -132,6 +132,8 @@ class _Table:
 
     def places(self) -> Places:
         names = self.values("name", str)
+        if names and names[-1].lower() == "total":
+            raise InputError("the last row is a total; delete it")
         for name, count in Counter(names or ()).most_common(1):
             if count > 1:
                 raise InputError(f"{count} rows have the name {name!r}")

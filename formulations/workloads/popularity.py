@@ -30,6 +30,7 @@ class Catalogue(Section):
     def draw_sizes(self, rng: np.random.Generator) -> Ints:
         """Log-normal, with `size` as the median and `size_spread` as the deviation of the logarithm."""
         limits.check_limit("items", self.items, limits.ITEMS)
+        limits.check_memory(f"{self.items:,} items", 56 * self.items)
         if not self.size_spread:
             return frozen(np.full(self.items, self.size))
         size = np.ceil(self.size * rng.lognormal(0, self.size_spread, self.items))
@@ -70,7 +71,7 @@ class Popularity:
         if self._catalogue.variety:
             item = np.empty(len(rank), np.int64)
             order, start = grouped(group, self._groups)
-            for one in np.flatnonzero(np.diff(start)):
+            for one in np.flatnonzero(np.diff(start)).tolist():
                 rows = order[start[one] : start[one + 1]]
                 item[rows] = self._ranking(one)[rank[rows]]
         else:

@@ -40,12 +40,14 @@ def refuse_overlap(trained_on: Iterable[Provenance], instance: Instance) -> None
 
 
 def check_overlap(trained_on: Iterable[Provenance], scored: Provenance) -> None:
+    trained_on = list(trained_on)
     for trained in trained_on:
         if _same_requests(trained, scored):
-            raise InputError(
-                f"the policy was trained on requests of {trained['log']} that are scored here; score only later ones, "
-                f"with --warmup {trained.get('warmup', '50%')} or more, or with --since"
+            used = max(other.get("percent", 100) for other in trained_on if other.get("files") == trained["files"])
+            advice = (
+                f"score only later ones, with --warmup {used}% or with --since" if used < 100 else "score another log"
             )
+            raise InputError(f"the policy was trained on requests of {trained['log']} that are scored here; {advice}")
         same_draws = _same(trained, scored, "scenario", "part") and trained.get("seed") in (None, scored.get("seed"))
         if same_draws or _same(trained, scored, "demand"):
             raise InputError(f"the policy was trained on the demand of {scored.get('instance') or 'this instance'}")

@@ -71,4 +71,5 @@ def nearest(places: Floats, origins: Floats, most: int) -> tuple[Floats, Ints]:
 
     count = min(most, len(places))
     limits.check_limit("links", count * len(origins), limits.DEMAND_ROWS)
+    limits.check_memory(f"{count * len(origins):,} links", 100 * count * len(origins))
     return KDTree(places).query(origins, k=np.arange(1, count + 1))

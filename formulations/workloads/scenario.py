@@ -1,7 +1,8 @@
 """What the scenarios of all three problems have in common."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,6 +34,11 @@ class Generated(Scenario):
     """A scenario that draws its own demand. `caches_key` is its name for the number of caches."""
 
     caches_key: ClassVar[str]
+
+    @classmethod
+    def replaced_by(cls, settings: Mapping[str, Any]) -> list[str]:
+        """The keys of the scenario that give way to a file that `settings` name."""
+        return []
 
     def build(self, rng: np.random.Generator, **remarks: str) -> Instance:
         raise NotImplementedError

@@ -35,6 +35,10 @@ class Source(ABC):
     def with_settings(self, settings: Mapping[str, Any]) -> "Source":
         """The source with some fields changed. Keys are dotted, and values are text or Python values."""
 
+    def recorded(self) -> Any:
+        """What a log's own cache status says, or None."""
+        return None
+
     def windows(self, count: int) -> list["Source"]:
         """Consecutive folds of a log, each scored after a warm-up of the same length."""
         raise InputError(f"{self.name}: only a log can be cut into windows; for a scenario, use several seeds")

@@ -68,8 +68,7 @@ def _open(names: list[str | PathLike[str]], problem: str | None, settings: dict[
         raise InputError("no source is given")
     builtins = builtin_scenarios()
     if len(names) == 1 and names[0] in builtins:
-        name = str(names[0])
-        return _scenario(name, None, _read_toml(BUILTIN / f"{name}.toml"), settings)
+        return _scenario(str(names[0]), None, _read_toml(BUILTIN / f"{names[0]}.toml"), settings)
     paths = [Path(name).expanduser() for name in names]
     for name, path in zip(names, paths, strict=True):
         with blaming(name):

@@ -45,7 +45,7 @@ class Length(NamedTuple):
         if log.time is None or row == stop or not requests:
             return row
         # The counts of one period have no order among themselves, so they stay together.
-        before, after = (int(np.searchsorted(log.time, log.time[row], side)) for side in ("left", "right"))  # type: ignore[call-overload]
+        before, after = (int(np.searchsorted(log.time, log.time[row], side)) for side in ("left", "right"))
         return before if before > start or after >= stop else after
 
 

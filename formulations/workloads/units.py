@@ -85,7 +85,8 @@ def _wrong_unit(value: Any, unit: str, units: Units, example: str) -> InputError
     if "MB" in units and re.fullmatch(r"[kKMGTP]i?(b|bit)", unit):
         prefix = unit.removesuffix("it")[:-1]
         return InputError(f"{unit!r} means bits, but this is an amount of bytes; did you mean {prefix + 'B'!r}?")
-    spelt_alike = [name for name in units if name.lower() in (unit.lower(), f"{unit.lower()}b", f"{unit.lower()}in")]
+    spelt_alike = [name for name in units if name.lower() in (unit.lower() + end for end in ("", "b", "in"))]
+    spelt_alike += [name for name in units if name == f"{unit}/s"]
     if spelt_alike:
         return InputError(f"unknown unit {unit!r}; did you mean {' or '.join(map(repr, spelt_alike))}?")
     return unknown("unit", unit, filter(None, units))

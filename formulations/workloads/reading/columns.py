@@ -26,7 +26,7 @@ LOG_NAMES: Names = {
         "size": "size objectsize objsize itemsize filesize sizebytes sizeinbytes contentlength bytes bodybytessent "
         "bytessent scbytes responsebytes edgeresponsebytes responsesize",
         "rating": "rating stars score",
-        "count": "count requests requestcount views plays",
+        "count": "count requests requestcount views plays hits",
         "cache": "cache cacheid site siteid pop edge edgelocation xedgelocation edgecolocode station server node cell",
         "status": "status statuscode httpstatus scstatus response responsecode responsestatus edgeresponsestatus",
         "method": "method httpmethod requestmethod csmethod clientrequestmethod verb",
@@ -70,6 +70,12 @@ def find_column(sheet: Sheet, name: str) -> int:
 def find_columns(sheet: Sheet, name: str) -> list[int]:
     """One column, or several joined by +."""
     return [find_column(sheet, part.strip()) for part in ([name] if name in (sheet.names or ()) else name.split("+"))]
+
+
+def joined(columns: list[int]) -> str:
+    """The SQL for the text of one or several columns."""
+    cells = ", ".join(f"c{at}" for at in columns)
+    return cells if len(columns) == 1 else f"nullif(concat_ws(' ', {cells}), '')"
 
 
 def named_columns(sheet: Sheet, usual: Names, taken: Columns) -> Columns:

@@ -4,9 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...errors import InputError
+
+Row = TypeVar("Row")
 
 BLANKS = "blanks"
 ONE_COLUMN = "\x1f"
@@ -49,12 +51,14 @@ def find_dialect(lines: list[str], known_names: Collection[str], *, one_column: 
     """Of the separators that split most lines, the one under which the header has the most known names."""
     if not any(line.strip() for line in lines):
         raise InputError("the file is empty")
+    lines = _with_cells_rejoined(lines)
     spaces = BLANKS if any(line.startswith(" ") or "  " in line.strip() for line in _body(lines)) else " "
     found: list[tuple[tuple[int, bool, bool], Dialect]] = []
     for separator in () if one_column else ("\t", ";", ",", "|", "::", spaces):
         rows = [_cells(line, separator) for line in lines]
         body = _body([row for row in rows if any(row)])
-        if not body or sum(len(row) > 1 for row in body) <= len(body) / 2:
+        has_header = separator != spaces and sum(plain(cell) in known_names for cell in rows[0]) > 1
+        if not body or not (has_header or sum(len(row) > 1 for row in body) > len(body) / 2):
             continue
         dialect = _with_header(lines, rows, separator, known_names)
         regular = sum(len(_trimmed(row)) == dialect.width for row in body) >= 0.9 * len(body)
@@ -68,7 +72,17 @@ def find_dialect(lines: list[str], known_names: Collection[str], *, one_column: 
     return alone if not known and alone.names and plain(alone.names[0]) in known_names and best.width > 1 else best
 
 
-def _body(rows: list) -> list:
+def _with_cells_rejoined(lines: list[str]) -> list[str]:
+    """A quoted cell that runs over a few lines moves into the first of them. The others become blank."""
+    lines = lines.copy()
+    unpaired = [at for at, line in enumerate(lines) if line.count('"') % 2]
+    for first, last in zip(unpaired[::2], unpaired[1::2], strict=False):
+        if last - first < 10:
+            lines[first : last + 1] = [" ".join(lines[first : last + 1]), *[""] * (last - first)]
+    return lines
+
+
+def _body(rows: list[Row]) -> list[Row]:
     """The rows that are surely data, whatever stands above them."""
     return rows[min(len(rows) // 2, MOST_TITLE_LINES) :]
 
@@ -94,14 +108,13 @@ def _with_header(lines: list[str], rows: list[list[str]], separator: str, known_
     filled = [at for at, row in enumerate(rows) if any(row)]
     body = [_trimmed(rows[at]) for at in _body(filled)] or [[""]]
     width = Counter(map(len, body)).most_common(1)[0][0]
+    enough = len(body) if width == 1 else len(body) // 2 + 1
     numeric = [
-        column
-        for column in range(width)
-        if sum(column < len(row) and is_number(row[column]) for row in body) > len(body) / 2
+        column for column in range(width) if sum(column < len(row) and is_number(row[column]) for row in body) >= enough
     ]
 
     def is_data(row: list[str]) -> bool:
-        numbers = sum(column < len(row) and is_number(row[column]) for column in numeric)
+        numbers = sum(column < len(row) and (is_number(row[column]) or row[column] == "-") for column in numeric)
         return numbers > len(numeric) / 2 and len(row) > width / 2
 
     def known(at: int) -> int:

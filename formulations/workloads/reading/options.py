@@ -13,7 +13,7 @@ from ..fields import Section, fraction, listed, pairs
 from ..units import DURATION, PLAIN, quantity
 from .columns import LOG_NAMES
 from .conditions import Condition
-from .times import PER_SECOND, unit_of
+from .times import PER_SECOND, SPREADSHEET, unit_of
 
 FORMATS = ("csv", "parquet", "jsonl", "apache", "webcachesim", "movielens", "ids", "oracleGeneral")
 
@@ -65,8 +65,9 @@ def _sample(given: Any) -> Fraction:
 
 
 def _time_format(given: Any) -> str:
-    if "%" not in str(given) and str(given) not in PER_SECOND:
-        raise InputError(f"expected {', '.join(PER_SECOND)} or a pattern such as '%d/%m/%Y %H:%M', not {given!r}")
+    words = [*PER_SECOND, SPREADSHEET]
+    if "%" not in str(given) and given not in words:
+        raise InputError(f"expected {', '.join(words)} or a pattern such as '%d/%m/%Y %H:%M', not {given!r}")
     return str(given)
 
 

@@ -12,13 +12,18 @@ from itertools import islice
 from pathlib import Path
 
 import duckdb
+import numpy as np
 
+from ... import limits
+from ...arrays import Array
 from ...errors import InputError
 from . import views
 from .dialect import SEPARATORS, find_dialect
 from .streams import CHUNK_BYTES, HEAD_BYTES, as_text, head_of, refuse_binary, unpacked
 
 SAMPLE_ROWS = 2000
+BYTES_A_ROW = 100
+LONGEST_LINE = 2_000_000
 # Nothing is fetched or loaded. DuckDB sees only a copy under a name of ours, so no path is taken for a URL or a glob.
 OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -48,6 +53,10 @@ class Sheet:
         self.database.execute("SET VARIABLE parallel = false")  # Only the serial reader takes line breaks in cells.
         return self.database.execute(query)
 
+    def array(self, query: str) -> Array:
+        (column,) = self.run(query).fetchnumpy().values()
+        return np.asarray(column)
+
     @cached_property
     def sample(self) -> list[list[str]]:
         """For each column, its first values that are not empty."""
@@ -62,6 +71,13 @@ class Sheet:
     def number(self, text: str) -> str:
         """SQL for a number. Semicolons separate the cells where the comma is the decimal mark."""
         return "try_cast({} AS DOUBLE)".format(f"replace({text}, ',', '.')" if self.separator == ";" else text)
+
+    def whole_number(self, text: str) -> str:
+        """SQL for a number that may have its thousands marked. A point could mean either, so it marks none."""
+        mark = r"[ ''\x{a0}\x{202f}]" if self.separator == ";" else r"[, ''\x{a0}\x{202f}]"
+        is_grouped = rf"regexp_full_match({text}, '\d{{1,3}}({mark}\d{{3}})+')"
+        ungrouped = f"try_cast(regexp_replace({text}, '{mark}', '', 'g') AS DOUBLE)"
+        return f"coalesce({self.number(text)}, CASE WHEN {is_grouped} THEN {ungrouped} END)"
 
     def cite(self, row: int) -> str:
         """Where a row of the view stands in the file, and what it says."""
@@ -91,7 +107,7 @@ def open_sheet(path: Path, known_names: Collection[str], kind: str | None = None
             yield _sheet(database, path, head, Path(folder) / "copy", known_names, kind)
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
-        except duckdb.OutOfMemoryException:
+        except (duckdb.OutOfMemoryException, MemoryError):
             raise InputError("too large for this machine's memory; cut it into shorter periods") from None
         except duckdb.Error as error:
             reason = " ".join(str(error).replace(f"{folder}/copy", path.name).split("\n")[:3])
@@ -111,6 +127,7 @@ def _sheet(
         with unpacked(path) as stream, copy.open("wb") as target:
             shutil.copyfileobj(stream, target, CHUNK_BYTES)
         names = views.parquet(database, file)
+        _check_rows(database.execute(f"SELECT num_rows FROM parquet_file_metadata({file})").fetchall()[0][0])
         return Sheet(database, "Parquet", names, len(names))
     refuse_binary(head)
     lines = as_text(io.BytesIO(head)).read().split("\n")
@@ -118,8 +135,8 @@ def _sheet(
     lines = lines[:SAMPLE_ROWS]
     filled = [line.strip() for line in lines if line.strip()]
     if kind == "jsonl" or (kind is None and views.is_json(filled)):
-        _copy_text(path, copy, 0)
         is_array = bool(filled) and filled[0].startswith("[")
+        _copy_text(path, copy, 0, by_line=not is_array)
         names = views.json_objects(database, file, is_array)
         return Sheet(
             database, "JSON" if is_array else "JSON Lines", names, len(names), lines=None if is_array else copy
@@ -136,13 +153,24 @@ def _sheet(
     )
 
 
-def _copy_text(path: Path, copy: Path, skip: int) -> bool:
+def _copy_text(path: Path, copy: Path, skip: int, *, by_line: bool = True) -> bool:
     """Write the lines below the header as UTF-8 with plain line ends, and say whether they hold any quotes."""
-    quoted = False
+    quoted, lines, characters, stored = False, 0, 0, path.stat().st_size
     with unpacked(path) as stream, as_text(stream) as text, copy.open("w", encoding="utf-8", newline="\n") as target:
         for _ in range(skip):
             text.readline()
         while chunk := text.read(CHUNK_BYTES):
             quoted = quoted or '"' in chunk
+            lines, characters = lines + chunk.count("\n" if by_line else "{"), characters + len(chunk)
+            if characters > (lines + 1) * LONGEST_LINE:
+                raise InputError(f"a line is longer than {LONGEST_LINE:,} characters")
+            # The lines so far foretell the rest, so that a file that is too large is refused at once.
+            _check_rows(max(lines, int(0.8 * lines * stored / characters)))
             target.write(chunk)
     return quoted
+
+
+def _check_rows(rows: int) -> None:
+    advice = "cut the log into shorter periods"
+    limits.check_limit("rows or more", rows, limits.REQUESTS, advice)
+    limits.check_memory(f"{rows:,} rows or more", BYTES_A_ROW * rows, advice)

@@ -57,7 +57,7 @@ def refuse_binary(head: bytes) -> None:
             raise InputError(f"this is {what}")
     if head[257:262] == b"ustar":
         raise InputError("this is a tar archive; unpack it")
-    if b"\0" in head[:4096]:
+    if head.count(0) > len(head) / 20:
         raise InputError("neither UTF-8 text nor Parquet; if it is an oracleGeneral trace, give --format oracleGeneral")
 
 

@@ -8,6 +8,8 @@ from .sheet import Sheet
 from .views import literal
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+SPREADSHEET = "spreadsheet"
+SPREADSHEET_DAY_OF_1970 = 25_569
 
 _CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S %z", ":%H:%M:%S %z"]
 _DATES = {
@@ -22,7 +24,7 @@ def unit_of(number: float) -> str:
     return next((unit for unit, factor in PER_SECOND.items() if abs(number) < 1e11 * factor), "ns")
 
 
-def time_sql(sheet: Sheet, text: str, time_format: str | None) -> tuple[str, str]:
+def time_sql(sheet: Sheet, text: str, time_format: str | None, *, is_date: bool) -> tuple[str, str]:
     """The expression for the SQL `text`, and a word on how it was read."""
     values = [value for (value,) in sheet.run(f"SELECT {text} FROM sample WHERE {text} IS NOT NULL").fetchall()]
 
@@ -30,19 +32,27 @@ def time_sql(sheet: Sheet, text: str, time_format: str | None) -> tuple[str, str
         return sum(re.fullmatch(pattern, value) is not None for value in values) >= len(values) / 2
 
     if time_format in PER_SECOND:
-        return f"{sheet.number(text)} / {PER_SECOND[time_format]}", time_format
+        return f"{sheet.whole_number(text)} / {PER_SECOND[time_format]}", time_format
+    if time_format == SPREADSHEET:
+        return f"round(({sheet.number(text)} - {SPREADSHEET_DAY_OF_1970}) * 86400, 3)", "a spreadsheet's days"
     if time_format is not None:
         return _parsed(text, [time_format]), time_format
     if not values:
         return sheet.number(text), "s"
-    if mostly(r"\d([.,]\d{1,5})?E\+\d\d"):
+    if mostly(r"\d([.,]\d{1,5})?E\+(0[89]|1\d)"):
         raise InputError(f"a spreadsheet has rounded the times, as in {values[0]!r}; export them with all their digits")
     if all(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?", value) for value in values):
         return _parsed(text, ["%Y%m%d%H%M%S", "%Y%m%d"]), "dates without separators"
-    numbers = [float(value.replace(",", ".")) for value in values if re.fullmatch(r"-?\d+([.,]\d*)?(e\+?\d+)?", value)]
+    number = sheet.whole_number(text)
+    numbers = [one for (one,) in sheet.run(f"SELECT {number} AS n FROM sample WHERE isfinite(n)").fetchall()]
     if len(numbers) >= len(values) / 2:
+        if all(30_000 < one < 60_000 for one in numbers) and (is_date or any(one % 1 for one in numbers)):
+            raise InputError(
+                f"the time {values[0]} could be seconds or a spreadsheet's count of days; "
+                f"say which with --set time_format=s or --set time_format={SPREADSHEET}"
+            )
         unit = unit_of(median(numbers))
-        return f"{sheet.number(text)} / {PER_SECOND[unit]}", unit
+        return f"{number} / {PER_SECOND[unit]}", unit
     if mostly(r"\d{4}[-/]\d\d?[-/]\d.*"):
         return _iso(text), "ISO dates, UTC where no zone is given"
     return _written_out(sheet, text, values[0])

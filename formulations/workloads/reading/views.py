@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from ... import limits
 from ...errors import InputError
 from .dialect import BLANKS, ONE_COLUMN, Dialect
 
@@ -53,15 +55,16 @@ def json_objects(database: DuckDBPyConnection, file: str, is_array: bool) -> lis
     if is_array:
         source = f"(SELECT json::VARCHAR AS line FROM read_json_objects({file}, format = 'array'))"
     first = database.execute(f"SELECT line FROM (FROM {source} LIMIT 2000) WHERE json_valid(line)").fetchall()
-    try:
-        paths = list(dict.fromkeys(path for (line,) in first for path in _key_paths(json.loads(line), ())))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON Lines: {error}") from None
+    paths: dict[tuple[str, ...], None] = {}
+    for (line,) in first:
+        with suppress(ValueError, RecursionError):  # DuckDB takes more than Python does, such as trailing commas.
+            paths |= dict.fromkeys(_key_paths(json.loads(line), ()))
     if not paths:
         raise InputError("no line is a whole JSON object; a log has one object on each line")
     pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in paths]
     cells = f"CASE WHEN json_valid(line) THEN json_extract_string(line, [{', '.join(map(literal, pointers))}]) END"
     shapes = {Shape.BLANK: "trim(line) = ''", Shape.GARBLED: "cells IS NULL"}
+    limits.check_limit("keys", len(paths), limits.COLUMNS)
     _create(database, f"(SELECT line, {cells} AS cells FROM {source})", _elements(len(paths)), shapes)
     return [".".join(path) for path in paths]
 
@@ -80,6 +83,7 @@ def access_log(database: DuckDBPyConnection, file: str) -> list[str]:
 
 def delimited(database: DuckDBPyConnection, file: str, dialect: Dialect, *, quoted: bool) -> None:
     width, separator = dialect.width, dialect.separator
+    limits.check_limit("columns", width, limits.COLUMNS)
     quoted = quoted and separator not in ("::", BLANKS)
     if separator == BLANKS:
         source = rf"(SELECT regexp_extract_all(line, '\S+') AS cells FROM {_lines(file)})"
