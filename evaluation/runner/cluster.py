@@ -4,7 +4,8 @@ import tempfile
 import threading
 import warnings
 import weakref
-from contextlib import closing, suppress
+from concurrent.futures import CancelledError
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from .messages import Job
 from .run import SharedInstance, run
 
 SECONDS_TO_CONNECT = 10
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.02
 
 
 class Cluster:
@@ -36,22 +37,21 @@ class Cluster:
         self._lock = threading.Lock()
 
     def run(self, job: Job, shared: SharedInstance, stop: threading.Event) -> tuple[Run, Solution | None]:
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         files = {option: Path(job.solver.options[option]).read_bytes() for option in job.solver.files}
         parcel = _Sealed(job, files, code_version())
         future = self._client.submit(_run_there, parcel, self._instance_there(shared), pure=False)
-        while not stop.is_set():
-            with suppress(TimeoutError):
-                try:
-                    wait(future, timeout=POLL_SECONDS)
-                    return future.result()
-                except KilledWorker:
-                    return Run("failed", message="each cluster worker that tried this run was lost"), None
-                except self._losses() as error:
-                    raise InputError(f"the cluster was lost: {error}") from None
-        future.cancel()
-        return Run("failed", interrupted=True), None
+        while not future.done():
+            if stop.wait(POLL_SECONDS):
+                future.cancel()
+                return Run("failed", interrupted=True), None
+        try:
+            return future.result()
+        except KilledWorker:
+            return Run("failed", message="each cluster worker that tried this run was lost"), None
+        except (CancelledError, OSError) as error:
+            raise InputError(f"the cluster was lost ({error}); the same command resumes from --out") from None
 
     def close(self) -> None:
         self._client.close()
@@ -63,14 +63,6 @@ class Cluster:
             if shared not in self._sent:
                 self._sent[shared] = self._client.submit(_Sealed.open, _Sealed(shared.instance), pure=False)
             return self._sent[shared]
-
-    @staticmethod
-    def _losses() -> tuple[type[BaseException], ...]:
-        from concurrent.futures import CancelledError
-
-        from distributed.comm import CommClosedError
-
-        return CancelledError, CommClosedError
 
 
 class _Sealed:

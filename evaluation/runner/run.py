@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...formulations.errors import Infeasible, InputError
+from ...formulations.errors import Infeasible, InputError, blaming
 from ...formulations.gaps import BoundBeaten
 from ...formulations.instance import Instance
 from ...formulations.solution import Solution
@@ -39,7 +39,8 @@ class SharedInstance:
             if self._parcel is None:
                 blind = copy.copy(self.instance)
                 vars(blind)["known"] = None  # It holds an optimal solution, which no solver may read.
-                self._parcel = Parcel(blind)
+                with blaming("sharing the instance with workers"):
+                    self._parcel = Parcel(blind)
             return self._parcel
 
     def close(self) -> None:

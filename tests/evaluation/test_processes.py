@@ -138,6 +138,7 @@ def test_a_cluster_that_shares_no_files_and_loses_a_worker_gives_the_same_table(
             named = dict(zip(solvers, [*solvers[:-1], "mine.py:Policy:weights=weights"], strict=True))
             study = thread.submit(compare, "delivery-small", named, cluster=cluster.scheduler_address, jobs=2, **STUDY)
             wait_until(lambda: study.done() or Path("hold.pid").exists())
+            assert not study.done(), study.result()
             Path("mine.py").unlink()
             Path("helper.py").unlink()
             busy = set()
