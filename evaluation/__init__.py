@@ -8,11 +8,18 @@ if TYPE_CHECKING:
     from .api import compare as compare
     from .api import solve as solve
     from .checks import check as check
+    from .report import write_report as write_report
     from .results import Comparison as Comparison
     from .results import Result as Result
     from .store import load_results as load_results
 
 __getattr__, __all__ = lazy_exports(
     __name__,
-    {"api": ["compare", "solve"], "checks": ["check"], "results": ["Comparison", "Result"], "store": ["load_results"]},
+    {
+        "api": ["compare", "solve"],
+        "checks": ["check"],
+        "report": ["write_report"],
+        "results": ["Comparison", "Result"],
+        "store": ["load_results"],
+    },
 )

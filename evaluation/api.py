@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from . import defaults
+from . import defaults, report
 from .cases import Cases
 from .harness import run_study
 from .results import Comparison, Result
@@ -35,9 +35,9 @@ def compare(
 
     `sources` is an instance, a source's name or path, or a list of them. A solver is a name as on the command line,
     a function `(instance, budget, rng)`, or an online policy; a mapping names the rows. `options` are `seed`, `seeds`,
-    `sweep` (field to values), `windows`, and those of `load`. With `out`, runs are saved there, and a later call
-    reuses them. Ctrl-C returns what has been found by then. With `sizing` or `target_miss`, and unasked with `out`,
-    the comparison's `sizing` answers "policy or disk" for separate caches.
+    `sweep` (field to values), `windows`, and those of `load`. With `out`, runs and a report are saved there, and a
+    later call reuses the runs. Ctrl-C returns what has been found by then. With `sizing` or `target_miss`, and unasked
+    with `out`, the comparison's `sizing` answers "policy or disk" for separate caches.
     """
     named = None if solvers is None else solvers_from(solvers)
     shown = {"sources": sources, "solvers": [solver.name for solver in named or ()] or None, "time_limit": time_limit}
@@ -55,7 +55,10 @@ def compare(
         target_miss=read_target(target_miss),
         command=f"compare({', '.join(f'{key}={value!r}' for key, value in shown.items() if value is not None)})",
     )
-    return _run(Cases(sources, **options), study)
+    comparison = _run(Cases(sources, **options), study)
+    if out is not None:
+        report.write_report(Path(out))
+    return comparison
 
 
 def solve(

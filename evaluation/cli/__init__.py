@@ -17,6 +17,7 @@ COMMANDS = {
     "score": "score:score",
     "build": "build:build",
     "train": "train:train",
+    "report": "report:report",
     "check": "check:check",
     "list": "listing:listing",
 }

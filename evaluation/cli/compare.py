@@ -22,6 +22,7 @@ from .options import (
     typed_command,
     with_source_options,
 )
+from .report import show_report
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -94,6 +95,8 @@ def compare(
         say(f"{comparison.reused:,} finished runs were taken from {study.out}", stderr=True)
     if comparison.interrupted:
         say(f"Interrupted: these are the results so far{'; the same command resumes' * bool(study.out)}", stderr=True)
+    if study.out:
+        show_report(study.out, stderr=as_json)
     raise Exit(exit_status(comparison))
 
 

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import style
@@ -19,7 +20,7 @@ from .palette import SHADES
 # Inches. The narrow one is legible on a phone and in one column of a paper.
 WIDTH, WIDE = 4.4, 6.4
 LONGEST_LABEL = 26
-LEGEND_LETTERS, LEGEND_ROW = 62, 0.18
+LEGEND_LETTERS, LEGEND_ROW = 58, 0.18
 STYLE = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -65,16 +66,25 @@ def short(name: str, most: int = LONGEST_LABEL) -> str:
 
 def legend(axes: Axes) -> None:
     """Under the axes, where it hides nothing. The figure grows to make room."""
-    drawn = [*axes.lines, *axes.collections, *axes.containers]
+    drawn: list[Any] = [*axes.lines, *axes.collections, *axes.containers]
     labelled = {
         label: one for one in drawn if (label := str(one.get_label())) and not label.startswith(("_child", "_no"))
     }
     labels = [short(label, 2 * LONGEST_LABEL) for label in labelled]
-    columns = max(1, min(4, LEGEND_LETTERS // (max(map(len, labels), default=0) + 7)))
+    if not labels:
+        return
+    # A legend fills its columns one after another, and each is as wide as its longest label.
+    columns = next(
+        count
+        for count in range(min(5, len(labels)), 0, -1)
+        if count == 1
+        or sum(max(map(len, part)) + 6 for part in np.array_split(np.array(labels), count)) <= LEGEND_LETTERS
+    )
+    rows = -(-len(labels) // columns)
     figure = axes.figure
     assert isinstance(figure, Figure)
-    figure.set_figheight(figure.get_figheight() + LEGEND_ROW * -(-len(labels) // columns))
-    figure.legend(labelled.values(), labels, loc="outside lower center", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + LEGEND_ROW * rows)
+    figure.legend(labelled.values(), labels, loc="outside lower center", ncols=-(-len(labels) // rows))
 
 
 def in_percent(axis: Axis) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import registry
 
-# Okabe and Ito's colours, then some of Paul Tol's. Past seven, colour alone cannot tell all apart, so markers differ too.
+# Okabe and Ito's colours, then mostly Paul Tol's. Past seven, colour alone is not enough, so markers differ too.
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288"),
     *("#882255", "#999933", "#117733", "#AA4499", "#44AA99", "#CC6677", "#8C510A"),

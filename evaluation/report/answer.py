@@ -1,0 +1,79 @@
+"""The answer in a sentence or two."""
+
+import math
+
+from ...formulations.workloads.remarks import counted
+from ..reference import KNOWN
+from ..statistics import Range, means_by
+from .standings import FEW_SAMPLES, Group, Standing, captured_of
+from .wording import scope, span
+
+
+def answer(group: Group) -> str:
+    """About the user's own solver, or else the best that could be deployed."""
+    where = group.name + (f" (mean over {scope(group)})" if len(group.cases) > 1 and group.sample != "source" else "")
+    solved = group.solved
+    if not solved:
+        return f"On {group.name}, no solver gave a feasible solution."
+    own = [one for one in solved if one.kind == "own"]
+    online = [one for one in solved if one.online]
+    heuristics = [one for one in solved if one.kind != "prover"]
+    featured = (own or online or heuristics or solved)[0]
+    rivals, role = (online, "solver that does not know the future") if online else (heuristics, "heuristic")
+    who = featured.solver if own or len(rivals) < 2 else f"the best {role} is {featured.solver}: it"
+    sentences = [f"On {where}, {who} {_distance(featured)}."]
+    learned = [one for one in solved if one.kind == "learned"]
+    challenger = next(iter(own + learned), None)
+    if challenger and (baseline := group.baseline_for(challenger)):
+        sentences.append(_duel(challenger, baseline, "It" if challenger is featured else challenger.solver))
+    if failed := sum(result.status in ("failed", "infeasible") for result in group.results):
+        sentences.append(f"{counted(failed, 'run')} of {len(group.results):,} failed.")
+    return " ".join(filter(None, sentences))
+
+
+def _distance(standing: Standing) -> str:
+    group, gap, captured = standing.group, standing.gap.mean, standing.captured.mean
+    if any(run.bound is None for run in standing.solved):
+        return "has no known gap, since no bound was proven"
+    claimed = any(run.reference == KNOWN for run in standing.solved)
+    proven = all(run.proven for run in standing.solved)
+    optimum = (
+        "the optimum" + (" that the file claims" if claimed else "") if claimed or not proven else "the proven optimum"
+    )
+    cases = len({run.case for run in standing.solved})
+    partly = f" on the {cases:,} of {len(group.cases):,} instances that it solved" if cases < len(group.cases) else ""
+    if gap.high == 0:
+        return f"reaches {optimum}{partly}"
+    gain = f"captures {span(captured)} of the attainable gain"
+    if math.isnan(gap.high):
+        return f"{gain}{partly}; its gap is not defined, since the bound is 0"
+    side = "above" if group.problem == "delivery" else "below"
+    return f"is {span(gap)} {side} {optimum}{'' if math.isnan(captured.low) else f' and {gain}'}{partly}"
+
+
+def _duel(challenger: Standing, baseline: Standing, subject: str) -> str:
+    group, record = challenger.group, challenger.record_against(baseline)
+    rival = f"the best baseline, {baseline.solver}"
+    if sum(record) < 2:
+        verb = "beats" if record.wins else "ties with" if record.ties else "loses to"
+        return f"{subject} {verb} {rival}." if sum(record) else ""
+    own, other = (
+        means_by((run.case, captured_of(run)) for run in standing.solved) for standing in (challenger, baseline)
+    )
+    leads = {
+        case: Range.between(own[case].low - other[case].low, own[case].high - other[case].high)
+        for case in own
+        if case in other
+    }
+    interval = group.estimate((runs[0], leads[case]) for case, runs in group.cases.items() if case in leads).interval
+    counts = f"wins {record.wins:,}, ties {record.ties:,} and loses {record.losses:,}"
+    if interval is None or group.samples < FEW_SAMPLES or record.ties == sum(record):
+        return f"{subject} {counts} against {rival}."
+    return f"{subject} {counts} against {rival}, and captures {_difference(interval)} (95% interval)."
+
+
+def _difference(interval: Range) -> str:
+    low, high = (f"{100 * abs(end):.2f}" for end in interval)
+    if interval.low > 0:
+        return f"{low} to {high} points more"
+    return f"{high} to {low} points less" if interval.high < 0 else f"from {low} points less to {high} more"

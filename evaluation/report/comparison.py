@@ -1,0 +1,123 @@
+"""The report of a comparison."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ...formulations.errors import InputError
+from .. import registry
+from ..results import Comparison
+from ..store import Folder, load_results
+from .answer import answer
+from .blocks import Block, Links, Section, Text
+from .causes import delivery_causes, placement_causes, routing_causes
+from .contents import plan_blocks, write_plans
+from .curves import curve_blocks
+from .disk import disk_blocks
+from .exports import write_results, write_summaries
+from .foresight import foresight_blocks
+from .gap_charts import gap_charts
+from .output import Output
+from .page import Origin, write_page
+from .palette import Palette
+from .ranking import gaps_by, messages, ranking
+from .slots import courses
+from .standings import Group, split
+from .sweeps import sweep_blocks
+from .traces import Traces
+
+TITLE = "How far from the best possible?"
+# With more sources of one problem than this, only those with a sweep get a chapter of their own.
+MOST_CHAPTERS = 6
+DEFINITIONS = (
+    "Gap: the distance from the optimum, as a share of it. Until the optimum is proven, the gap is a range: from the "
+    "distance to the best known solution, to the distance to the proven bound.",
+    "Captured: the share that a solver gets of the attainable gain over caching nothing.",
+    "Baseline: the best built-in heuristic that is not learned. A solver that does not know the future is paired "
+    "with the best that does not either.",
+)
+TERMS = Section("What the terms mean", list(map(Text, DEFINITIONS)), folded=True)
+DOWNLOADS = Links([(name, name) for name in ("results.csv", "summary.md", "summary.tex")])
+
+
+def write_report(folder: str | Path, *, all_plans: bool = False, on_wait: Callable[[str], None] = print) -> Path:
+    """Write report.html and the files beside it from a results folder, and return the page's path. No solver runs."""
+    load_results(folder)  # Locking would make a folder where the name is mistyped.
+    if not (Path(folder) / "instances").is_dir():
+        raise InputError(f"{folder}: instances/ is missing; a report needs the whole results folder")
+    with Folder(folder).locked(on_wait):
+        comparison, output = load_results(folder), Output(Path(folder))
+        if not comparison.results:
+            raise InputError(f"{folder}: there are no results to report")
+        write_results(output, comparison.results)
+        summary, blocks = _Report(comparison, output, all_plans).blocks()
+        write_summaries(output, summary)
+        origin = Origin(comparison.command, comparison.versions, comparison.hardware, comparison.notes)
+        page = write_page(output, TITLE, blocks, origin)
+        output.finish()
+    return page
+
+
+class _Report:
+    def __init__(self, comparison: Comparison, output: Output, all_plans: bool) -> None:
+        self._comparison, self._traces = comparison, Traces()
+        self._problems = [Group(results) for results in split(comparison.results, lambda r: r.problem).values()]
+        # The clearest colours go to the user's own solvers. The rest of the order does not depend on who wins.
+        order = {name: at for at, name in enumerate(registry.NAMES)}
+        names = [sorted(one.solver for one in group.standings) for group in self._problems]
+        self._palette = Palette(
+            sorted(group, key=lambda name: order.get(name.partition(":")[0], -1)) for group in names
+        )
+        self._plans = write_plans(output, comparison, everything=all_plans)
+
+    def blocks(self) -> tuple[list[Block], list[Block]]:
+        """Those of the summary, and those of the page."""
+        head: list[Block] = []
+        if self._comparison.interrupted:
+            head.append(Text("This study was interrupted, so some runs are missing. The same command resumes it."))
+        if self._comparison.sizing:
+            head += disk_blocks(self._comparison.sizing, self._palette)
+        summary, answers, chapters = list(head), [], []
+        for overall in self._problems:
+            answers.append(Text(answer(overall), lead=True))
+            for group in self._groups(overall):
+                text, table = answer(group), ranking(group, self._palette)
+                summary += [Text(text), table]
+                opening = [table] if group is overall else [Text(text), table]
+                title = group.name if group.problem in group.name else f"{group.name} ({group.problem})"
+                chapters.append(Section(title, [*opening, *self._details(group)]))
+        leads = [block for block in head if isinstance(block, Text)] + answers
+        return summary, [
+            *leads,
+            TERMS,
+            *(block for block in head if isinstance(block, Section)),
+            *chapters,
+            Section("Files", [DOWNLOADS]),
+        ]
+
+    @staticmethod
+    def _groups(overall: Group) -> list[Group]:
+        sources = split(overall.results, lambda result: result.source)
+        detailed = len(sources) > 1 and (len(sources) <= MOST_CHAPTERS or overall.sweep)
+        return [overall, *(map(Group, sources.values()) if detailed else ())]
+
+    def _details(self, group: Group) -> list[Block]:
+        palette = self._palette
+        failures, gaps = messages(group), Section("Gaps", gap_charts(group, palette))
+        if len(group.sources) > 1 or not group.solved:
+            return [failures, gaps_by(group, "source", lambda result: result.source), gaps]
+        by_slot = courses(group)
+        if group.problem == "placement":
+            causes = placement_causes(group, palette, by_slot)
+        elif group.problem == "routing":
+            causes = routing_causes(group, palette)
+        else:
+            causes = delivery_causes(group, palette, self._traces)
+        causes += foresight_blocks(group)
+        return [
+            failures,
+            Section("Along the sweep", sweep_blocks(group, palette, self._traces)),
+            gaps,
+            Section("Where the gap comes from", sorted(causes, key=lambda block: isinstance(block, Text))),
+            Section("Learning and adaptation", curve_blocks(group, palette, by_slot)),
+            Section("The plans", plan_blocks(group, self._plans)),
+        ]

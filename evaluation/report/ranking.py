@@ -1,0 +1,135 @@
+"""The ranking of a group, and the tables behind it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from statistics import fmean
+
+from ...formulations.workloads.remarks import counted
+from ..cli.tables import KNEW_THE_FUTURE, number, reference_line
+from ..results import Result
+from ..statistics import Range
+from .blocks import Block, Cell, Section, Table
+from .palette import Palette
+from .standings import FEW_SAMPLES, Group, Standing, gap_of, split
+from .wording import duration, estimated, mean_note, scope, share, span
+
+MOST_ROWS = 200
+Column = Callable[[Standing], str | Cell]
+
+
+def by_solver(group: Group, palette: Palette, columns: Mapping[str, Column], caption: str) -> Table:
+    """A row for each solver that has a solution. Columns that are empty throughout are left out."""
+    filled = {heading: list(map(column, group.solved)) for heading, column in columns.items()}
+    filled = {heading: cells for heading, cells in filled.items() if any(cells)}
+    names = [Cell(standing.solver, colour=palette.colour(standing.solver)) for standing in group.solved]
+    return Table(["solver", *filled], list(zip(names, *filled.values(), strict=True)), caption)
+
+
+def ranking(group: Group, palette: Palette) -> Table:
+    several = len(group.results) > len(group.standings)
+    columns: dict[str, Column] = {"gap": lambda s: estimated(s.gap), "captured": lambda s: estimated(s.captured)}
+    if len(group.sources) == 1 and not group.sweep:
+        columns["objective"] = _objective
+    if several:
+        columns["worst gap"] = _worst_gap
+    columns["wins–ties–losses"] = _record
+    if several:
+        columns["failed"] = _failures
+    columns["time"] = lambda s: _mean_duration([run.seconds for run in s.solved])
+    columns["training"] = lambda s: _mean_duration([run.training_seconds for run in s.solved])
+    columns["knew the future"] = lambda s: KNEW_THE_FUTURE[s.online]
+    table = by_solver(group, palette, columns, _caption(group) + _rivals(group))
+    unsolved = [_unsolved_row(one, table, palette) for one in group.standings if not one.solved]
+    headings = table.headings if group.solved else ["solver", "status"]
+    return Table(headings, [*table.rows, *unsolved], table.caption)
+
+
+def messages(group: Group) -> Section:
+    counts = Counter((result.solver, result.status, result.message) for result in group.results if result.message)
+    rows = [[solver, status, f"{count:,}", text] for (solver, status, text), count in counts.items()]
+    table = Table(["solver", "status", "runs", "message"], rows[:MOST_ROWS], _cut(len(rows)), words=[3])
+    failed = any(status in ("failed", "infeasible") for _, status, _ in counts)
+    return Section("Failures and other messages", [table] * bool(rows), folded=not failed)
+
+
+def gaps_by(group: Group, what: str, key: Callable[[Result], str]) -> Block:
+    """The gap of each solver on each part of the group."""
+    parts, solvers = split(group.results, key), [standing.solver for standing in group.solved]
+    rows = []
+    for name, results in list(parts.items())[:MOST_ROWS]:
+        cells = {
+            one.solver: estimated(one.gap) if one.solved else one.runs[0].status for one in Group(results).standings
+        }
+        rows.append([name, *(cells.get(solver, "") for solver in solvers)])
+    table = Table([what, *solvers], rows, _cut(len(parts)))
+    return Section(f"The gap at each {what}", [table] * (len(parts) > 1), folded=True)
+
+
+def _objective(standing: Standing) -> str:
+    objectives = [run.objective or 0 for run in standing.solved]
+    return number(objectives[0] if len(set(objectives)) == 1 else standing.mean_of(lambda run: run.objective or 0))
+
+
+def _worst_gap(standing: Standing) -> str:
+    ends = zip(*map(gap_of, standing.solved), strict=True)
+    return span(Range(*(math.nan if any(map(math.isnan, end)) else max(end) for end in ends)))
+
+
+def _record(standing: Standing) -> str:
+    baseline = standing.group.baseline_for(standing)
+    if baseline is None or baseline is standing:
+        return "baseline" if baseline else ""
+    return "–".join(map(str, standing.record_against(baseline)))
+
+
+def _rivals(group: Group) -> str:
+    rivals = {one.online: baseline.solver for one in group.solved if (baseline := group.baseline_for(one))}
+    if len(set(rivals.values())) < 2:
+        return "".join(f" Wins, ties and losses are against {name}." for name in set(rivals.values()))
+    blind = rivals.pop(True)
+    return f" Solvers that knew the future are paired with {next(iter(rivals.values()))}, and the others with {blind}."
+
+
+def _failures(standing: Standing) -> Cell:
+    tried = [run for run in standing.runs if run.status != "skipped"]
+    left_out = len(standing.group.cases) - len(standing.objectives)
+    return Cell(f"{len(tried) - len(standing.solved):,} of {len(tried):,}", f"not run on {left_out:,}" * bool(left_out))
+
+
+def _mean_duration(seconds: list[float | None]) -> str:
+    known = [one for one in seconds if one is not None]
+    return duration(fmean(known)) if known else ""
+
+
+def _unsolved_row(standing: Standing, table: Table, palette: Palette) -> list[str | Cell]:
+    status = ", ".join(dict.fromkeys(run.status for run in standing.runs))
+    rest = [_failures(standing) if heading == "failed" else "" for heading in table.headings[2:]]
+    return [Cell(standing.solver, colour=palette.colour(standing.solver)), status, *rest]
+
+
+def _caption(group: Group) -> str:
+    firsts = [runs[0] for runs in group.cases.values()]
+    if len(firsts) == 1:
+        seeds = " Means over each solver's seeds." * (len(group.results) > len(group.standings))
+        return f"{reference_line(firsts[0])}{seeds}"
+    if not group.has_intervals:
+        intervals = f"Means over {scope(group)}, with no interval: these are not independent samples."
+    else:
+        intervals = f"{mean_note(group).strip()} In brackets: bootstrap 95% intervals over the {group.sample}s"
+        intervals += ", which are too narrow with so few." if group.samples < FEW_SAMPLES else "."
+    proven = sum(result.proven for result in firsts)
+    ranges = "" if proven == len(firsts) else "; a range runs from the best known solution to the bound"
+    return f"{intervals} The optimum is known on {proven:,} of {counted(len(firsts), 'instance')}{ranges}."
+
+
+def _cut(count: int) -> str:
+    return f"The first {MOST_ROWS} of {count:,}; results.csv has all." * (count > MOST_ROWS)
+
+
+def metric_shares(**headings: str) -> dict[str, Column]:
+    """Columns of the metrics that are shares."""
+    return {
+        heading: lambda standing, name=name: share(standing.mean_metric(name))  # type: ignore[misc]
+        for name, heading in headings.items()
+    }

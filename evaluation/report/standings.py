@@ -1,0 +1,190 @@
+"""Which results belong in one ranking, and where each solver stands there."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any, Literal, TypeVar
+
+from .. import registry
+from ..results import Result
+from ..statistics import Estimate, Range, Record, estimate, paired_record
+from .palette import Palette
+
+Key = TypeVar("Key", bound=Hashable)
+# Parts of a report that read instances and solutions take at most so many instances, evenly spread.
+MOST_EXAMINED = 24
+# With fewer samples, a bootstrap interval covers clearly less than it claims.
+FEW_SAMPLES = 6
+
+
+def split(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+    groups: dict[Key, list[Result]] = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return groups
+
+
+def gap_of(result: Result) -> Range:
+    return Range.between(result.gap_to_best, result.gap)
+
+
+def captured_of(result: Result) -> Range:
+    return Range.between(result.captured, result.captured_of_best)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One solver's runs in a group."""
+
+    solver: str
+    runs: list[Result]
+    group: "Group"
+
+    @cached_property
+    def solved(self) -> list[Result]:
+        return [run for run in self.runs if run.objective is not None]
+
+    @cached_property
+    def gap(self) -> Estimate:
+        return self.mean(gap_of)
+
+    @cached_property
+    def captured(self) -> Estimate:
+        return self.mean(captured_of)
+
+    @cached_property
+    def objectives(self) -> dict[int, float | None]:
+        """On each instance that it did not skip: the mean over its seeds, or None if it failed with any."""
+        tried = split((run for run in self.runs if run.status != "skipped"), lambda run: run.case)
+        found = {case: [run.objective for run in runs] for case, runs in tried.items()}
+        return {case: None if None in values else _mean(values) for case, values in found.items()}
+
+    @property
+    def instances_solved(self) -> int:
+        return sum(objective is not None for objective in self.objectives.values())
+
+    @property
+    def online(self) -> bool | None:
+        return (self.solved or self.runs)[0].online
+
+    @property
+    def kind(self) -> Literal["own", "learned", "baseline", "prover"]:
+        name = self.solver.partition(":")[0].removesuffix(" (reference)")
+        if name not in registry.NAMES:
+            return "own"
+        learned = any(run.training_seconds is not None for run in self.runs)
+        return "prover" if name in registry.PROVERS else "learned" if learned else "baseline"
+
+    @property
+    def label(self) -> str:
+        """For figures: without the file or module in front, unless another solver then has the same name."""
+        names = [_without_origin(other.solver) for other in self.group.standings]
+        return _without_origin(self.solver) if len(set(names)) == len(names) else self.solver
+
+    def line(self, palette: Palette) -> dict[str, Any]:
+        return palette.line(self.solver, online=self.online) | {"label": self.label}
+
+    def mean(self, value: Callable[[Result], Range]) -> Estimate:
+        return self.group.estimate((run, value(run)) for run in self.solved)
+
+    def mean_metric(self, name: str) -> float:
+        return self.mean_of(lambda run: run.metrics.get(name, math.nan))
+
+    def mean_of(self, value: Callable[[Result], float]) -> float:
+        samples = split(self.solved, self.group.sample_of).values()
+        return fmean(fmean(map(value, runs)) for runs in samples) if samples else math.nan
+
+    def record_against(self, rival: "Standing") -> Record:
+        pairs = ((own, rival.objectives[case]) for case, own in self.objectives.items() if case in rival.objectives)
+        return paired_record(self.group.problem, pairs)
+
+
+class Group:
+    """Results of one problem. A *sample* is what a study repeats independently: a seed, a window or a whole source.
+
+    The points of a sweep share their seed or window, and a solver's own seeds share their instance, so these are
+    averaged within a sample.
+    """
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        self.results, self.problem = results, results[0].problem
+        self.cases = split(results, lambda result: result.case)
+        self.sources = list(dict.fromkeys(result.source for result in results))
+        drawn = {result.source for result in results if result.instance_seed is not None}
+        self.sample = "seed" if len(drawn) == len(self.sources) else "source" if self.sources[1:] else "window"
+        # Scenarios with one seed draw the same random numbers, so they are not independent sources.
+        self._independent = self.sample != "source" or len(drawn) < 2
+        self.samples = len(set(map(self.sample_of, results)))
+
+    @property
+    def name(self) -> str:
+        return self.sources[0] if len(self.sources) == 1 else f"{len(self.sources):,} {self.problem} sources"
+
+    @property
+    def has_intervals(self) -> bool:
+        return self._independent and self.samples > 1
+
+    @cached_property
+    def sweep(self) -> dict[str, list[str]]:
+        """The keys that take several values."""
+        values = {key: list(dict.fromkeys(r.sweep[key] for r in self.results)) for key in self.results[0].sweep}
+        return {key: texts for key, texts in values.items() if len(texts) > 1}
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        """Best first. A mean over fewer instances is not comparable, so it comes after all complete ones."""
+        sign = 1 if self.problem == "delivery" else -1
+        beaten = Counter[str]()
+        for runs in self.cases.values():
+            values = sorted(sign * run.objective for run in runs if run.objective is not None)
+            for run in runs:
+                beaten[run.solver] += 0 if run.objective is None else values.index(sign * run.objective)
+
+        def order(one: Standing) -> tuple[float, ...]:
+            gap = one.gap.mean.high
+            return (
+                -one.instances_solved,
+                not one.solved,
+                gap if gap >= 0 else math.inf,
+                beaten[one.solver] / len(one.runs),
+            )
+
+        by_solver = split(self.results, lambda result: result.solver)
+        return sorted((Standing(solver, runs, self) for solver, runs in by_solver.items()), key=order)
+
+    @property
+    def solved(self) -> list[Standing]:
+        return [standing for standing in self.standings if standing.solved]
+
+    @cached_property
+    def examined(self) -> list[list[Result]]:
+        """The solved runs of some instances."""
+        cases = [solved for runs in self.cases.values() if (solved := [r for r in runs if r.objective is not None])]
+        count = min(len(cases), MOST_EXAMINED)
+        return [cases[at * len(cases) // count] for at in range(count)]
+
+    def sample_of(self, result: Result) -> Hashable:
+        return {"seed": result.instance_seed, "window": result.window, "source": result.source}[self.sample]
+
+    def estimate(self, values: Iterable[tuple[Result, Range]]) -> Estimate:
+        found = estimate((self.sample_of(result), value) for result, value in values)
+        return found if self._independent else found._replace(interval=None)
+
+    def baseline_for(self, standing: Standing) -> Standing | None:
+        """The best built-in heuristic. For a solver that did not know the future, the best that did not either."""
+        baselines = [other for other in self.solved if other.kind == "baseline"]
+        as_blind = [other for other in baselines if other.online and standing.online]
+        return next(iter(as_blind + baselines), None)
+
+
+def _without_origin(solver: str) -> str:
+    _, colon, rest = solver.partition(":")
+    return rest if colon and "=" not in rest.partition(":")[0] else solver
+
+
+def _mean(values: list) -> float:
+    """Whole numbers stay exact where all are the same."""
+    return values[0] if len(set(values)) == 1 else fmean(values)

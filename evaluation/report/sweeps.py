@@ -1,0 +1,159 @@
+"""Each solver along a sweep, beside the optimum."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ...formulations.errors import InputError
+from ...formulations.workloads import units
+from ..results import Result
+from ..statistics import Range
+from .blocks import Block, Chart, Text
+from .drawing import in_percent, in_plain_numbers, legend, short
+from .palette import MUTED, OPTIMUM, Palette
+from .ranking import gaps_by
+from .standings import Group, split
+from .traces import Traces
+from .wording import scope
+
+MOST_SLICES = 12
+MOST_TICKS = 9
+KINDS_OF_UNIT = (
+    units.PLAIN,
+    units.PERCENT,
+    {**units.BYTES, **units.PLAIN},
+    {**units.DURATION, **units.PLAIN},
+    *(units.RATE, units.FREQUENCY, units.DISTANCE, units.WATTS),
+)
+RATIOS = {False: ("miss_ratio", "request miss ratio"), True: ("byte_miss_ratio", "byte miss ratio")}
+Layer = Callable[[Axes], None]
+
+
+class Slice:
+    """The points of a sweep along one key, with the other keys held at one value each."""
+
+    def __init__(self, key: str, results: list[Result], held: str) -> None:
+        self.key, self.group = key, Group(results)
+        self.title = f"{self.group.name}{held}"
+        by_value = split(results, lambda result: result.sweep[key])
+        amounts = _amounts(list(by_value))
+        self.numeric = amounts is not None
+        placed = sorted(zip(amounts or range(len(by_value)), by_value, strict=True))
+        self.x, self.values = [x for x, _ in placed], [value for _, value in placed]
+        self.points = [Group(by_value[value]) for value in self.values]
+
+    def across(self, value: Callable[[Result], float]) -> list[float]:
+        """At each point, the mean of something that all runs on an instance share."""
+        return [float(np.mean([value(runs[0]) for runs in point.cases.values()])) for point in self.points]
+
+    def lay_out(self, axes: Axes) -> None:
+        if self.numeric and 0 < 8 * self.x[0] <= self.x[-1] and np.median(self.x) < 0.4 * self.x[-1]:
+            axes.set_xscale("log")
+        in_plain_numbers(axes.xaxis)
+        step = math.ceil(len(self.x) / MOST_TICKS)
+        labels = [short(value, 18) for value in self.values[::step]]
+        slanted = sum(len(label) + 2 for label in labels) > 50
+        axes.set_xticks(self.x[::step], labels, rotation=30 * slanted, ha="right" if slanted else "center")
+        axes.set_xlabel(short(self.key, 50))
+
+
+def slices(group: Group, key: str) -> list[Slice]:
+    others = [other for other in group.sweep if other != key]
+    held = split(group.results, lambda result: "".join(f", {other}={result.sweep[other]}" for other in others))
+    return [Slice(key, results, name) for name, results in held.items()]
+
+
+def sweep_blocks(group: Group, palette: Palette, traces: Traces) -> list[Block]:
+    charts: list[Block] = []
+    notes: list[Block] = []
+    for key in group.sweep:
+        found = slices(group, key)
+        charts += [chart for one in found[:MOST_SLICES] for chart in _charts(one, palette, traces)]
+        if found[MOST_SLICES:]:
+            notes.append(Text(f"Along {key}, these are the first {MOST_SLICES} of {len(found):,} sweeps."))
+    points = gaps_by(group, "point", lambda result: ", ".join(f"{key}={result.sweep[key]}" for key in group.sweep))
+    return [*charts, *notes, points] if charts else []
+
+
+def _charts(sweep: Slice, palette: Palette, traces: Traces) -> list[Chart]:
+    group = sweep.group
+    facts = [traces.of(runs[0]) for runs in group.cases.values()]
+    counts_bytes = {None if trace is None else trace.in_bytes for trace in facts}
+    solvers = partial(_solvers, sweep, palette)
+
+    def ratio_chart(in_bytes: bool) -> Chart:
+        metric, name = RATIOS[in_bytes]
+        floors = sweep.across(lambda run: trace.floor[in_bytes] if (trace := traces.of(run)) else math.nan)
+        layers = [partial(_floor, sweep, floors), partial(solvers, lambda run: run.metrics[metric])]
+        if in_bytes not in counts_bytes:
+            return _chart(sweep, name, "The optimum is that of the other miss ratio; see --cost.", layers)
+        optimum = partial(_optimum, sweep, lambda run: run.empty or 1)
+        return _chart(sweep, name, "Even an infinite cache misses first requests.", [optimum, *layers])
+
+    if counts_bytes in ({True}, {False}):
+        sized = any(trace and trace.sized for trace in facts)
+        return [ratio_chart(True in counts_bytes), *([ratio_chart(True not in counts_bytes)] if sized else [])]
+    aim = "Lower is better." if group.problem == "delivery" else "Higher is better."
+    objective = [partial(_optimum, sweep, lambda run: 1), partial(solvers, lambda run: run.objective)]
+    charts = [_chart(sweep, "objective", aim, objective, shares=False)]
+    if any(run.gap for run in group.results):
+        charts.append(_chart(sweep, "gap to the bound", "Lower is better.", [partial(solvers, lambda run: run.gap)]))
+    return charts
+
+
+def _chart(sweep: Slice, name: str, remark: str, layers: Sequence[Layer], *, shares: bool = True) -> Chart:
+    def draw(axes: Axes) -> None:
+        for layer in layers:
+            layer(axes)
+        sweep.lay_out(axes)
+        axes.set_ylabel(name)
+        if shares:
+            in_percent(axes.yaxis)
+        legend(axes)
+
+    title = f"{sweep.title}: {name} by {sweep.key}"
+    dashed = " Dashed solvers knew the future." * (not all(one.online for one in sweep.group.solved))
+    spread = f" Means over {scope(sweep.points[0])}; whiskers are 95% intervals." * sweep.group.has_intervals
+    return Chart(title, f"{title}. {remark}{dashed}{spread}", draw)
+
+
+def _solvers(sweep: Slice, palette: Palette, value: Callable[[Result], float | None], axes: Axes) -> None:
+    for standing in sweep.group.solved:
+        if standing.kind == "prover" and all(run.status == "optimal" for run in standing.runs):
+            continue  # It is the optimum's own line.
+        there = [next((one for one in point.solved if one.solver == standing.solver), None) for point in sweep.points]
+        found = [one.mean(lambda run: Range.between(value(run), value(run))) if one else None for one in there]
+        style = standing.line(palette)
+        axes.plot(sweep.x, [one.mean.low if one else math.nan for one in found], **style)
+        for x, one in zip(sweep.x, found, strict=True):
+            if one and one.interval:
+                axes.plot([x, x], one.interval, color=style["color"], linewidth=0.8, marker="_", alpha=0.7)
+
+
+def _optimum(sweep: Slice, unit: Callable[[Result], float], axes: Axes) -> None:
+    best = sweep.across(lambda run: run.best_known / unit(run))
+    if all(result.proven for result in sweep.group.results):
+        axes.plot(sweep.x, best, color=OPTIMUM, linewidth=2, label="optimum")
+        return
+    bound = sweep.across(lambda run: math.nan if run.bound is None else run.bound / unit(run))
+    axes.fill_between(
+        sweep.x, best, bound, facecolor="#B5B5B5", edgecolor=OPTIMUM, linewidth=0.9, label="optimum (band)"
+    )
+
+
+def _floor(sweep: Slice, floors: list[float], axes: Axes) -> None:
+    axes.plot(sweep.x, floors, color=MUTED, linestyle=":", label="infinite cache")
+
+
+def _amounts(texts: Sequence[str]) -> list[float] | None:
+    """None unless all are different amounts of one kind."""
+    for kind in KINDS_OF_UNIT:
+        try:
+            amounts = [float(units.quantity(text, kind, "")[0]) for text in texts]
+        except InputError:
+            continue
+        return amounts if len(set(amounts)) == len(amounts) else None
+    return None

@@ -1,0 +1,39 @@
+"""What a report needs to know of a plain trace: a delivery instance in which no transmission is shared."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...formulations.delivery.instance import DeliveryInstance
+from ...formulations.solution import share
+from ..results import Result
+
+
+class Trace(NamedTuple):
+    """`floor` is the miss ratio of an infinite cache: by requests, then by bytes."""
+
+    in_bytes: bool
+    sized: bool
+    floor: tuple[float, float]
+
+
+class Traces:
+    """Reads each instance once."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Trace | None] = {}
+
+    def of(self, result: Result) -> Trace | None:
+        if result.problem == "delivery" and result.fingerprint not in self._known:
+            instance = result.load_instance()
+            assert isinstance(instance, DeliveryInstance)
+            self._known[result.fingerprint] = _trace(instance) if instance.independent else None
+        return self._known.get(result.fingerprint)
+
+
+def _trace(instance: DeliveryInstance) -> Trace:
+    requests, start = instance.requests, instance.first_scored
+    first = np.unique(requests.user * instance.items + requests.item, return_index=True)[1]
+    missed, asked = instance.size[requests.item[first[first >= start]]], instance.size[requests.item[start:]]
+    floor = share(len(missed), len(asked)), share(missed.sum(), asked.sum())
+    return Trace(instance.cost == "bytes", bool(np.ptp(instance.size)), floor)
