@@ -1,7 +1,7 @@
 """The largest inputs that cachegap takes. Check a count here before allocating for it."""
 
 import os
-import sys
+import resource
 
 from .errors import InputError
 
@@ -29,10 +29,6 @@ def check_limit(what: str, count: int, limit: int, advice: str = "") -> None:
 
 def check_memory(what: str, needed: int, advice: str = "") -> None:
     """Refuse work that is within the limits, but surely too large for this machine or for this process's cap."""
-    if sys.platform == "win32":
-        return
-    import resource
-
     caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     there = min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(cap for cap in caps if cap > 0)])
     if needed > there:

@@ -31,7 +31,7 @@ class LoggedScenario(DeliveryScenario, Logged):
             cache = homes.cache[homes.user[span.start : span.stop]]
         rows, warmup = replace(rows, cache=cache), span.cut - span.start
         size = log.item_size
-        if log.cache is not None and log.size is not None and self.sharing == "none":
+        if self.sizes_go_by_cache(log):
             rows, size, warmup = _sized_by_cache(log, span, rows, warmup, notes)
         if rows.count is not None:
             notes.append("The requests of a row of counts are spread evenly among the others of its time")
@@ -41,6 +41,7 @@ class LoggedScenario(DeliveryScenario, Logged):
         slot, cache, item = self._in_slots(rows, warmup, notes)
         traffic = Traffic(
             size=size,
+            catalogue=slice(log.items),
             sized=log.size is not None,
             users=homes.caches,
             slots=int(slot[-1]) + 1,
@@ -52,6 +53,9 @@ class LoggedScenario(DeliveryScenario, Logged):
         )
         first_scored = int(slot[warmup]) if warmup < len(slot) else traffic.slots
         return self.assemble(traffic, first_scored, None, homes.sites, **remarks)
+
+    def sizes_go_by_cache(self, log: Log) -> bool:
+        return log.cache is not None and log.size is not None and self.sharing == "none"
 
     def _in_slots(self, rows: Log, warmup: int, notes: list[str]) -> tuple[Ints, Array, Array]:
         """The slot, cache and item of each request. Each cache's k-th request in a period forms round k."""
@@ -80,11 +84,7 @@ def _periods(values: Array, warmup: int) -> Ints:
 
 def _sized_by_cache(log: Log, span: Span, rows: Log, warmup: int, notes: list[str]) -> tuple[Log, Ints, int]:
     """Separate caches give what their separate logs would, so each goes by the sizes that it saw itself."""
-    assert log.cache is not None and log.size is not None
-    if (log.size == log.item_size[log.item]).all():
-        return rows, log.item_size, warmup
-    pair, _ = pd.factorize(log.cache.astype(np.int64) * log.items + log.item)
-    seen = pd.Series(log.size).groupby(pair).transform("max").to_numpy(np.int64)
+    seen = log.size_at_cache
     differs = (seen != log.item_size[log.item]) & (seen > 0)
     versions, version = np.unique(np.column_stack((log.item[differs], seen[differs])), axis=0, return_inverse=True)
     item = log.item.copy()

@@ -85,10 +85,10 @@ class LogSource(Source):
             lines.append(f"{counted(cut - start, 'row')} {purpose}, and the next {stop - cut:,} are scored (--warmup)")
         if self.log.sampled < 1:
             lines.append("All results are of the sample, in caches that are scaled down like it")
-        if (recorded := self.recorded()) is not None:
+        if (recorded := self.recorded()) is not None and recorded.requests.any():
             missed, asked = recorded.misses.sum(), recorded.requests.sum()
             lines.append(f"By the log's own cache status, {missed / asked:.1%} of {asked:,.0f} scored requests missed")
-        return lines + remarks(instance)
+        return lines + remarks(instance, self.log.items)
 
     def recorded(self) -> Recorded | None:
         """None where the log has no cache status."""
@@ -100,8 +100,10 @@ class LogSource(Source):
         if self.problem == "delivery":
             homes = self.scenario.homes(self.log, [])
             cache, caches = homes.cache[homes.user[rows]], homes.caches
-        requests = (scored.hit >= 0) * (1.0 if scored.count is None else scored.count)
-        size, missed = self.log.item_size[scored.item], scored.hit == 0
+        by_cache = self.scenario.sizes_go_by_cache(self.log)
+        size = self.log.size_at_cache[rows] if by_cache else self.log.item_size[scored.item]
+        requests = ((scored.hit >= 0) & (size > 0)) * (1.0 if scored.count is None else scored.count)
+        missed = scored.hit == 0
         weights = (requests, requests * missed, requests * size, requests * size * missed)
         return Recorded(*(np.bincount(cache, weight, caches).astype(float) for weight in weights))
 

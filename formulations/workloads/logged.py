@@ -48,6 +48,10 @@ class Logged(Scenario):
         """The instance of some rows. What had to be assumed is added to `notes`."""
         raise NotImplementedError
 
+    def sizes_go_by_cache(self, log: Log) -> bool:
+        """Whether an item has the largest size that its own cache saw, rather than the largest in the log."""
+        return False
+
     def whole_span(self, log: Log) -> Span:
         is_a_ranking = log.count is not None and log.time is None
         default = share(Fraction(1, 2) if self.needs_history and not is_a_ranking else Fraction(0))

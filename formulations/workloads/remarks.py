@@ -12,13 +12,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def remarks(instance: Instance) -> list[str]:
-    total, least, most = exact_sum(instance.size), int(instance.capacity.min()), int(instance.capacity.max())
-    sized = total > instance.items
+def remarks(instance: Instance, items: int | None = None) -> list[str]:
+    """The first `items` are the catalogue: by default, all."""
+    items = items or instance.items
+    total, least, most = exact_sum(instance.size[:items]), int(instance.capacity.min()), int(instance.capacity.max())
+    sized = total > items
     span = " to ".join(show_bytes(end) if sized else counted(end, "item") for end in sorted({least, most}))
     share = 100 * instance.capacity.mean() / total
     lines = [
-        f"{instance.problem}: {counted(instance.items, 'item')} of {show_bytes(total) if sized else 'size 1'}; "
+        f"{instance.problem}: {counted(items, 'item')} of {show_bytes(total) if sized else 'size 1'}; "
         f"{counted(instance.caches, 'cache')} of {span} ({share:.3g}% of the catalogue)"
     ]
     too_large = np.flatnonzero(instance.size > most)

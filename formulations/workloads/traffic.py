@@ -17,11 +17,12 @@ class Traffic:
     """Requests in time order. In placement and routing, those of slot -1 came before the scored part.
 
     `size` is by item, and `sized` says whether it is in bytes. `count` says how many requests a row stands for.
-    `sampled` is the share of the items that was kept.
+    `sampled` is the share of the items that was kept. Items outside `catalogue` are other sizes of those in it.
     """
 
     size: Ints
     sized: bool
+    catalogue: slice = field(default_factory=lambda: slice(None))
     users: int
     slots: int
     slot: Ints
@@ -56,7 +57,7 @@ class Traffic:
 
     def capacities(self, amounts: Amounts | None, caches: int, own: Sequence[Amount | None] | None = None) -> list[int]:
         """A percentage is of the catalogue's bytes."""
-        return self.bytes_each("capacity", amounts, caches, exact_sum(self.size), own)
+        return self.bytes_each("capacity", amounts, caches, exact_sum(self.size[self.catalogue]), own)
 
     def bytes_each(
         self, key: str, amounts: Amounts | None, caches: int, whole: float, own: Sequence[Amount | None] | None = None

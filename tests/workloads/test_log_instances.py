@@ -84,6 +84,12 @@ def test_twelve_sites_give_the_sum_of_twelve_runs(cost, saved):
     assert lru_cost(load(files, cache_per_file=True, **options)) == apart
 
 
+def test_a_size_that_differs_by_cache_counts_once_in_the_catalogue(saved):
+    source = open_source(saved("site,item,size,hit\nx,a,100,0\ny,a,60,0\nz,a,0,0\n"), capacity="50%")
+    assert source.instance().capacity.tolist() == [50] * 3
+    assert source.recorded().missed_bytes.tolist() == [100, 60, 0] and source.recorded().requests.tolist() == [1, 1, 0]
+
+
 def test_a_table_of_counts(saved):
     path = saved("date,cache,item,count\n2024-01-01,x,a,4\n2024-01-01,x,b,2\n2024-01-02,x,a,5\n2024-01-02,x,b,9\n")
     placement = load(path, problem="placement", capacity=1)

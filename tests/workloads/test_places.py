@@ -71,6 +71,6 @@ def test_a_table_gives_each_cache_of_a_log_its_capacity(saved):
 def test_sites_replace_the_generated_stations(saved):
     settings = {"sites": saved(SITES, "sites.csv")}
     instance = load("placement-small", settings=settings)
-    assert instance.capacity.tolist() == [2, 3] and instance.users == 24
+    assert instance.capacity.tolist() == [2, 3] and instance.users == 15
     with pytest.raises(InputError, match="stations has no effect beside a file of sites"):
         load("placement-small", settings=settings | {"stations": 5})

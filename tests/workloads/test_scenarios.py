@@ -21,7 +21,7 @@ def test_the_seed_alone_decides_the_instance(name):
 def test_a_sweep_changes_nothing_else():
     source = open_source("placement-small")
     base, changed = source.instance(), source.with_settings({"capacity": "20%", "fetch_cost": "0.5"}).instance()
-    assert changed.capacity.tolist() == [base.size.sum() // 5] * 4
+    assert changed.capacity.tolist() == [base.size.sum() // 5] * 3
     assert fingerprint(changed.replace(capacity=base.capacity, fetch_cost=base.fetch_cost)) == fingerprint(base)
     assert changed.fetch_cost == 0.5
 
@@ -53,7 +53,7 @@ def test_devices_hold_recent_requests_and_keep_them_from_the_network():
     held = {tuple(row[:3]) for row in instance.held.rows()}
     demand = {tuple(row[:3]): row[3] for row in instance.demand.rows()}
     assert held and all((slot - 1, user, item) in demand for slot, user, item in held if slot)
-    assert np.bincount(instance.held.slot * 24 + instance.held.user, instance.size[instance.held.item]).max() <= 25e6
+    assert np.bincount(instance.held.slot * 15 + instance.held.user, instance.size[instance.held.item]).max() <= 25e6
     reached = sorted(tuple(row) for row in instance.history.rows() if row[0] >= 0)
     assert reached == sorted(key for key, count in demand.items() if key not in held for _ in range(int(count)))
 
@@ -99,9 +99,9 @@ def test_locality_repeats_a_users_own_requests():
 
 
 def test_neighbours_and_peer_limits():
-    instance = load("routing-small", settings={"neighbours": "[[0, 1], [2, 3]]", "peer_limit": "10%"})
-    assert instance.neighbours.rows() == [[0, 1], [2, 3]]
-    assert instance.peer_limit == pytest.approx([0.1 * instance.demand.w @ instance.size[instance.demand.item] / 4] * 4)
+    instance = load("routing-small", settings={"neighbours": "[[0, 2]]", "peer_limit": "10%"})
+    assert instance.neighbours.rows() == [[0, 2]]
+    assert instance.peer_limit == pytest.approx([0.1 * instance.demand.w @ instance.size[instance.demand.item] / 3] * 3)
     assert load("routing-small", settings={"neighbours": "all"}).neighbours is None
 
 
@@ -121,7 +121,7 @@ def test_neighbours_and_peer_limits():
         ("placement-small", {"weights": "1,0"}, "weights: expected"),
         ("placement-small", {"switch_at": 3}, "switch_at must be rising slots from 1 to 2"),
         ("placement-small", {"users.many": 3}, "users is one value"),
-        ("placement-small", {"capacity": "[1, 2]"}, "capacity: 2 values for 4 caches"),
+        ("placement-small", {"capacity": "[1, 2]"}, "capacity: 2 values for 3 caches"),
         ("placement-small", {"size_spread": 500}, "more than 2\\^62 bytes"),
         ("routing-small", {"neighbours": "[[0, 9]]"}, "unknown server in neighbours '9'"),
         ("delivery-small", {"sharing": "xr"}, "did you mean 'xor'"),
@@ -176,6 +176,6 @@ def test_settings_on_an_instance_file_drop_what_was_known(tmp_path):
     changed = load(path, capacity="1=2MB", settings={"weights": "1,0,0", "backhaul": "1 Gbit/s"})
     assert changed.known is None
     assert changed.capacity.tolist() == [original.capacity[0], 2_000_000, *original.capacity[2:]]
-    assert changed.weights.rows() == [[1, 0, 0]] * 3 and changed.backhaul.tolist() == [1e9] * 4
+    assert changed.weights.rows() == [[1, 0, 0]] * 3 and changed.backhaul.tolist() == [1e9] * 3
     with pytest.raises(InputError, match="an instance file takes only capacity"):
         load(path, settings={"users": 3})

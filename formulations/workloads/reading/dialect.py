@@ -124,8 +124,12 @@ def _with_header(lines: list[str], rows: list[list[str]], separator: str, known_
     first_data = next((at for at in top if is_data(rows[at])), None)
     if first_data is not None:
         above = [at for at in top if at < first_data]
-    elif width > 1:
-        above = top
+    elif width > 1:  # Among rows of words, one known name is too little: an id may be "page".
+        first_full = next((at for at in top if len(rows[at]) >= width), 0)
+        recurs = any(
+            a == b for row in body if row != rows[first_full] for a, b in zip(row, rows[first_full], strict=False)
+        )
+        above = [at for at in top if known(at) > 1 or (at == first_full and not recurs)]
     else:  # In a list of ids, a header can only stand first, or after a blank line or a comment.
         above = [at for at in top[:5] if at == 0 or not any(rows[at - 1]) or lines[at - 1].startswith("#")]
     header = max((at for at in above if len(rows[at]) > width / 2), key=known, default=None)
