@@ -90,6 +90,16 @@ def test_it_is_saved_and_not_worked_out_again(cachegap, log, monkeypatch):
     assert load_results("out").sizing is None
 
 
+def test_the_report_leads_with_the_answer_and_needs_no_log(cachegap, log):
+    said = cachegap("compare site00.csv site01.csv --cache-per-file --capacity 90 --solvers lru --out out").out
+    (answer,) = re.findall(r"equals LRU with .*", said)
+    for path in [*Path().glob("*.csv"), Path("out/report.html")]:
+        path.unlink()
+    assert cachegap("report out").status == 0
+    page = Path("out/report.html").read_text()
+    assert page.index(answer) < page.index("<table") < page.index("Site site01")
+
+
 def test_json_stays_json(cachegap, log):
     outcome = cachegap("compare site00.csv --capacity 90 --solvers lru --target-miss 40% --json")
     assert list(outcome.rows) == ["lru"]

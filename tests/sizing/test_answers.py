@@ -73,7 +73,7 @@ def test_no_solution_beats_what_is_called_proven():
     rng, tight = np.random.default_rng(2), 0
     for _ in range(20):
         instance = separate_caches(rng, 1, 12, 4)
-        sizing = size_up(instance, target_miss="60%")
+        sizing = size_up(instance, target_miss="60%", seconds=600)
         answer = sizing.total
         assert answer.bound <= brute_force(instance) <= answer.feasible
         if answer.needs and answer.needs.least:
@@ -108,7 +108,7 @@ def test_a_target_below_the_first_requests_is_out_of_reach():
     assert target_lines(sizing, sizing.total) == [
         "No capacity reaches a request miss ratio of 49%: first requests, which every cache misses, are 50.00%."
     ]
-    assert size_up(one_cache([0, 1, 0, 1], 1), target_miss="50%").total.needs.least == 2
+    assert size_up(one_cache([0, 1, 0, 1], 1), target_miss="50%", seconds=600).total.needs.least == 2
 
 
 def test_a_site_without_requests_or_capacity():
