@@ -14,7 +14,7 @@ from .greedy import greedy_search
 from .holds.coded import CodedSearch
 from .incumbent import Incumbent
 
-FIRST_SWEEPS = 8
+FIRST_SWEEPS = 16
 
 
 class Search(Protocol):

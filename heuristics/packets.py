@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..formulations.arrays import Bools, Ints, frozen, grouped
-from ..formulations.compiled import compiled
+from ..formulations.compiled import compiled, inlined
 from ..formulations.delivery.episode import Grouper
 from ..formulations.delivery.instance import DeliveryInstance
 from ..formulations.delivery.solution import HIT, DeliverySolution
@@ -93,7 +93,7 @@ def _partition(members: Ints, cost: Ints, together: Bools, label: Ints) -> None:
             at += 1
 
 
-@compiled
+@inlined
 def _may_join(members: Ints, at: int, leader: Ints, together: Bools) -> bool:
     packet = leader[at]
     if leader[packet] != packet:

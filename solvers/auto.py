@@ -1,34 +1,54 @@
-"""The best solution and bound that fit the time limit."""
-
-from contextlib import suppress
+"""The solver that combines the others."""
 
 import numpy as np
 
 from ..formulations.budget import Budget
 from ..formulations.errors import Skipped
 from ..formulations.instance import Instance
-from ..formulations.problems import build_model
+from ..formulations.placement.instance import PlacementInstance
+from ..formulations.placement.solution import PlacementSolution
+from ..formulations.routing.instance import RoutingInstance
+from ..formulations.routing.routes import route
 from ..formulations.solution import Solution
+from ..heuristics.fill import most_requested
 from .bracket import Bracket
-from .milp import Search
-from .relaxations import relaxation_for
+from .loose_bound import loose_bound
+from .relaxation import efforts, relaxation_for
 
-SMALL_MODEL = 30_000
+PATIENCE = 4
 
 
 def auto(instance: Instance, budget: Budget, rng: np.random.Generator) -> Solution:
-    """The best solution and bound that fit the time limit, at any size."""
+    """The best solution and bound that fit the time limit, at any size.
+
+    Rounds of a Lagrangian relaxation and local search run until they stall. HiGHS then takes what is small enough.
+    """
     bracket = Bracket(instance, budget)
-    relaxation, effort = relaxation_for(bracket, rng), 1
-    while not bracket.done():
-        width = bracket.width()
+    bracket.prove(loose_bound(instance))
+    try:
+        relaxation = relaxation_for(bracket, rng)
+    except Skipped:
+        _offer_most_requested(bracket)
+        return bracket.solution
+    for effort in efforts(bracket, PATIENCE):
         relaxation.tighten(effort)
         if not bracket.done():
             relaxation.polish(effort)
-        if effort >= 4 and bracket.width() > 0.95 * width:
-            break
-        effort *= 2
     if not bracket.done():
-        with suppress(Skipped):
-            Search(build_model(instance, most_terms=SMALL_MODEL), bracket).run()
+        relaxation.finish()
     return bracket.solution
+
+
+def _offer_most_requested(bracket: Bracket) -> None:
+    """For an instance too large to relax. In delivery the greedy solution has been offered by then."""
+    instance = bracket.instance
+    if isinstance(instance, PlacementInstance):
+        contents = most_requested(
+            instance, instance.home[instance.demand.user], instance.demand.item, instance.demand.p
+        )
+        bracket.offer(PlacementSolution([contents] * instance.slots))
+    elif isinstance(instance, RoutingInstance):
+        contents = most_requested(
+            instance, instance.server[instance.demand.user], instance.demand.item, instance.demand.w
+        )
+        bracket.offer(route(instance, contents, offers=True))

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..formulations.arrays import Floats, Ints
+from ..formulations.arrays import Bools, Floats, Ints
 from ..formulations.compiled import compiled
 from ..formulations.coverage import Coverage
 from ..heuristics.copies.tolls import Tolls
 from ..heuristics.knapsack import knapsack
 
-KNAPSACK_STATES = 200_000
+KNAPSACK_STATES = 2_000
 PRICE_STEP = 0.3
 STEPS = 5
 
@@ -50,10 +50,10 @@ class DemandPrices:
             self._profit, spare = spare, self._profit
         self._steps += STEPS
 
-    def bound(self) -> float:
-        """Valid after any number of steps."""
-        paid = self._demand.sum() + self.tolls.per_byte @ self.problem.limit
-        return self.problem.base + float(paid) + _packed(self.problem, self._profit)
+    def bound(self, most_states: int = KNAPSACK_STATES) -> tuple[float, Bools]:
+        """A bound that is valid after any number of steps, and the copies that the knapsacks chose for it."""
+        profit, chosen = _packed(self.problem, self._profit, most_states)
+        return self.problem.base + float(self._demand.sum() + self.tolls.per_byte @ self.problem.limit) + profit, chosen
 
     def _price(self, profit: Floats) -> None:
         _move_prices(self._priced, self.x, self._demand, self._demand_step, self._fetch, self._fetch_step, profit)
@@ -122,9 +122,12 @@ def _fitting_price(x: Floats, size: Ints, step: Floats, capacity: int, price: fl
 
 
 @compiled
-def _packed(problem: Coverage, profit: Floats) -> float:
-    total = 0.0
+def _packed(problem: Coverage, profit: Floats, most_states: int) -> tuple[float, Bools]:
+    total, chosen = 0.0, np.zeros(len(profit), np.bool_)
     for cache in range(len(problem.capacity)):
         first, stop = problem.copy_start[cache], problem.copy_start[cache + 1]
-        total += knapsack(profit[first:stop], problem.size[first:stop], problem.capacity[cache], KNAPSACK_STATES)[1]
-    return total
+        chosen[first:stop], most = knapsack(
+            profit[first:stop], problem.size[first:stop], problem.capacity[cache], most_states
+        )
+        total += most
+    return total, chosen

@@ -24,7 +24,7 @@ def exact(instance: Instance, budget: Budget, rng: np.random.Generator) -> Solut
     """The Pyomo model on HiGHS, started from a short local search and rechecked in exact bytes."""
     model = model_within(instance, budget)
     bracket = Bracket(instance, budget)
-    started_search(bracket, rng).shake(8 * FIRST_SWEEPS)
+    started_search(bracket, rng).shake(4 * FIRST_SWEEPS)
     Search(model, bracket).run()
     return bracket.solution
 

@@ -5,7 +5,8 @@ from math import floor
 import numpy as np
 
 from ..formulations.arrays import Array, Floats
-from ..formulations.compiled import compiled
+from ..formulations.budget import Budget
+from ..formulations.compiled import compiled, inlined
 from ..heuristics.holds.admission import by_area, typical_cutoff
 from ..heuristics.holds.intervals import Intervals
 
@@ -29,9 +30,11 @@ class GapPrices:
         self._load = self._undecided = np.full(blocks, float(intervals.capacity))
         self._most_saved = float(intervals.gain.sum())
 
-    def improve(self, steps: int) -> None:
+    def improve(self, steps: int, budget: Budget) -> None:
         capacity = self.intervals.capacity
         for _ in range(steps):
+            if budget.expired():
+                break
             paid = self._paid()
             surplus, load, undecided = _step(self.intervals, self._shift, paid, self._share)
             self._most_saved = min(self._most_saved, surplus + capacity * paid[-1])
@@ -62,7 +65,7 @@ class GapPrices:
         return np.concatenate(([0.0], np.cumsum(self._price))) * (1 << self._shift)
 
 
-@compiled
+@inlined
 def _paid_until(paid: Floats, block: int, late: float) -> float:
     return paid[block] + (paid[block + 1] - paid[block]) * late
 

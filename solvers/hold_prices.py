@@ -1,13 +1,19 @@
 """The Lagrangian bound of delivery with shared transmissions. docs/bounds.md has the proof."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 
 import numpy as np
 
-from ..formulations.arrays import Floats
+from ..formulations.arrays import Floats, Ints
 from ..formulations.compiled import compiled
 from ..formulations.delivery.sharing import Sharing
 from .packet_prices import send
+
+FIRST_RATE = 0.12
+MEMORY = 0.85
+PAIRS_IN_A_PART = 100_000
 
 
 class HoldPrices:
@@ -17,9 +23,8 @@ class HoldPrices:
     They follow an average of the recent subgradients. `x` is the same average of the holds chosen.
     """
 
-    def __init__(self, problem: Sharing, gap_price: Floats, memory=0.8, gr=1.0) -> None:
-        self.problem, self.gap_price = problem, gap_price.copy()
-        self.memory, self.gr = memory, gr
+    def __init__(self, problem: Sharing, gap_price: Floats) -> None:
+        self.problem, self._gap_price = problem, gap_price.copy()
         self._least_gap_price = 1e-3 * gap_price
         rent = np.concatenate(([0.0], np.cumsum(gap_price)))
         self._hold_price = problem.size[problem.origin] * (rent[problem.until] - rent[problem.since])
@@ -30,24 +35,31 @@ class HoldPrices:
         self._unserved, self._overused = np.zeros(len(problem.member_row)), np.zeros(len(problem.origin))
         self._overflow = np.zeros(len(problem.row))
         self.x = np.zeros(len(problem.origin))
-        self._best = 0.0
+        self._best, self.steps = 0.0, 0
 
-    def improve(self, rate: float) -> None:
-        """Take one step of this length."""
-        problem, memory = self.problem, self.memory
+    def improve(self) -> None:
+        problem, rate = self.problem, FIRST_RATE / (1 + self.steps / 40) ** 0.8
+        self.steps += 1
         served, used = np.zeros(len(self._unserved)), np.zeros(len(self.x))
-        sending = send(problem, self._request_price, self._hold_price, served, used)
-        holding, held, load = _hold(problem, self._hold_price, self.gap_price)
-        space = float(self.gap_price @ problem.capacity)
-        magnitude = self._request_price.sum() + self._hold_price.sum() + space
-        error = 8 * (len(used) + len(served) + 100) * np.finfo(float).eps * magnitude
-        self._best = max(self._best, sending + holding - space - error)
 
-        _follow(self._request_price, self._unserved, 1 - served, problem.member_cost * rate, memory)
-        _follow(self._hold_price, self._overused, used - held, self._hold_scale * rate, memory)
+        def profit(rounds: Ints) -> float:
+            return send(problem, rounds, self._request_price, self._hold_price, served, used)
+
+        # Rounds share no member and no hold, so threads write to different places.
+        parts = np.array_split(np.arange(len(problem.round_start) - 1), 1 + len(problem.need) // PAIRS_IN_A_PART)
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            profits = sum((threads.map if len(parts) > 1 else map)(profit, parts))
+        holding, held, load = _hold(problem, self._hold_price, self._gap_price)
+        space = float(self._gap_price @ problem.capacity)
+        magnitude = self._request_price.sum() + self._hold_price.sum() + space + profits
+        error = 8 * (len(used) + len(served) + 100) * np.finfo(float).eps * magnitude
+        self._best = max(self._best, self._request_price.sum() - profits + holding - space - error)
+
+        _follow(self._request_price, self._unserved, 1 - served, problem.member_cost * rate)
+        _follow(self._hold_price, self._overused, used - held, self._hold_scale * rate)
         overflow = np.clip(load / np.maximum(problem.capacity, 1) - 1, -1, 1)
-        self._overflow += (1 - memory) * (overflow - self._overflow)
-        self.gap_price = np.maximum(self.gap_price * np.exp(self.gr * rate * self._overflow), self._least_gap_price)
+        self._overflow += (1 - MEMORY) * (overflow - self._overflow)
+        self._gap_price = np.maximum(self._gap_price * np.exp(3 * rate * self._overflow), self._least_gap_price)
         self.x += 0.03 * (held - self.x)
 
     def bound(self) -> int:
@@ -55,9 +67,9 @@ class HoldPrices:
 
 
 @compiled
-def _follow(price: Floats, direction: Floats, gradient: Floats, step: Floats, memory: float) -> None:
+def _follow(price: Floats, direction: Floats, gradient: Floats, step: Floats) -> None:
     for at in range(len(price)):
-        direction[at] += (1 - memory) * (gradient[at] - direction[at])
+        direction[at] += (1 - MEMORY) * (gradient[at] - direction[at])
         price[at] = max(price[at] + step[at] * direction[at], 0.0)
 
 

@@ -8,16 +8,27 @@ import pyomo.environ as pyo
 
 from ..formulations import gaps
 from ..formulations.arrays import Floats
-from ..formulations.errors import Infeasible
-from ..formulations.problems import extract_solution, start_from
+from ..formulations.errors import Infeasible, Skipped
+from ..formulations.problems import build_model, extract_solution, start_from
 from .bracket import Bracket
-from .highs import RELATIVE_GAP, Outcome, solve_mip
+from .highs import Outcome, solve_mip
 from .program import Knapsack, Program, program_of
 from .rows import add_in_digits, cover_cut, on_grid, overfilled
 
+SMALL_MODEL = 80_000
 CUTS_BEFORE_DIGITS = 5
 # How far HiGHS's bound is trusted, as a share of the objective, where it must be rounded to a whole number.
 BOUND_ERROR = 1e-8
+
+
+def solve_if_small(bracket: Bracket) -> bool:
+    """Give the rest of the time to HiGHS, unless the model is too large for it to finish."""
+    try:
+        model = build_model(bracket.instance, most_terms=SMALL_MODEL)
+    except Skipped:
+        return False
+    Search(model, bracket).run()
+    return True
 
 
 class Search:
@@ -63,7 +74,7 @@ class Search:
         return outcome
 
     def _start(self) -> Floats | None:
-        if self.bracket.solution is None or len(self.relaxation.cost) > len(self.program.cost):
+        if len(self.relaxation.cost) > len(self.program.cost):
             return None
         start_from(self.instance, self.model, self.bracket.solution)
         values = np.array([variable.value for variable in self.program.variables], float)

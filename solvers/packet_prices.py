@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..formulations.arrays import Floats, Ints
-from ..formulations.compiled import compiled
+from ..formulations.compiled import compiled, inlined
 from ..formulations.delivery.sharing import NEVER, Sharing
 
-# For each leader. Past this, the most that the unexplored packets could earn is counted.
-PACKET_NODES = 200
+# For each leader. Past this, its riders are let off holding each other's items, which can only raise its profit.
+PACKET_NODES = 10_000
 
 
 class Round(NamedTuple):
@@ -30,17 +30,19 @@ class Round(NamedTuple):
 
 
 @compiled
-def send(problem: Sharing, request_price: Floats, hold_price: Floats, served: Floats, used: Floats) -> float:
-    """Take every hit that pays, and for each member the best packet that it is the first of, if that pays.
+def send(
+    problem: Sharing, rounds: Ints, request_price: Floats, hold_price: Floats, served: Floats, used: Floats
+) -> float:
+    """In these rounds take every hit that pays, and for each member the best packet that it is the first of.
 
-    Returns the request prices less these profits, and counts into `served` and `used`.
+    Returns their profit, and counts into `served` and `used`.
     """
     most = 1 + ((problem.round_start[1:] - problem.round_start[:-1]).max() if len(served) else 0)
     square, row = np.zeros((most, most)), np.zeros(most, np.int64)
     hold, line = square.astype(np.int64), np.zeros(most)
     room = Round(row, hold, square, square.copy(), square.copy(), line, line.copy(), row.copy(), row.copy())
-    total = request_price.sum()
-    for r in range(len(problem.round_start) - 1):
+    total = 0.0
+    for r in rounds:
         first, k = problem.round_start[r], problem.round_start[r + 1] - problem.round_start[r]
         cells, price = problem.need_start[r], request_price[first : first + k]
         for b in range(k):
@@ -57,26 +59,29 @@ def send(problem: Sharing, request_price: Floats, hold_price: Floats, served: Fl
         for leader in range(k):
             hit = problem.need[cells + leader * k + leader]
             if hit >= 0 and hold_price[hit] < price[leader]:
-                total -= price[leader] - hold_price[hit]
+                total += price[leader] - hold_price[hit]
                 served[first + leader] += 1
                 used[hit] += 1
-            profit, kinds = _best_packet(room, leader, price, problem.member_cost[first + leader])
-            total -= profit
+            profit, kinds, proper = _best_packet(room, leader, price, problem.member_cost[first + leader])
+            total += profit
             for a in range(leader, k if kinds else 0):
+                beside = room.best_path[: kinds if proper or a == leader else 1]
                 left, wanted = price[a], False
+                for g in beside:
+                    left -= room.fare[g, a]
                 for g in room.best_path[:kinds]:
-                    left, wanted = left - room.fare[g, a], wanted or room.kind[a] == g
+                    wanted |= room.kind[a] == g
                 if wanted and (left > 0 or a == leader):
                     served[first + a] += 1
-                    for g in room.best_path[:kinds]:
+                    for g in beside:
                         if g != room.kind[a]:
                             used[room.hold[g, a]] += 1
     return total
 
 
-@compiled
-def _best_packet(room: Round, leader: int, price: Floats, cost: int) -> tuple[float, int]:
-    """A limit on the profit of packets that `leader` is the first of, and the length of the best one's `best_path`.
+@inlined
+def _best_packet(room: Round, leader: int, price: Floats, cost: int) -> tuple[float, int, bool]:
+    """A limit on the profit of packets that `leader` is the first of, the length of `best_path`, and if that is a real one.
 
     Depth-first over kinds. Adding one never helps another, so the gains of those left add up to a valid `hope`.
     """
@@ -117,11 +122,13 @@ def _best_packet(room: Round, leader: int, price: Floats, cost: int) -> tuple[fl
             if g < kinds and value[depth] + hope[depth] > best:
                 break
             if depth == 0:
-                return best - cost, best_length
+                return best - cost, best_length, True
             g, depth = path[depth] + 1, depth - 1
             hope[depth] -= gain[depth, g - 1]
         depth += 1
         path[depth] = g
-    for level in range(depth):
-        best = max(best, value[level] + hope[level])
-    return best - cost, best_length
+    best, best_length, room.best_path[0] = value[0], 1, path[0]
+    for g in range(path[0] + 1, kinds):
+        if gain[0, g] > 0:
+            best, room.best_path[best_length], best_length = best + gain[0, g], g, best_length + 1
+    return best - cost, best_length, False

@@ -10,7 +10,7 @@ from ...formulations.coverage import Coverage
 from ..knapsack import knapsack
 from .state import State, flip, worth
 
-KNAPSACK_STATES = 20_000
+KNAPSACK_STATES = 5_000
 # A change counts as an improvement if it is above this share of the values involved.
 NOISE = 1e-11
 

@@ -12,6 +12,7 @@ from ...formulations.routing.instance import RoutingInstance
 from ...formulations.routing.routes import route
 from ..fill import first_fit
 from ..incumbent import Incumbent
+from ..schedule import schedule
 from .annealing import byte_prices, sweep
 from .filling import fill, repack_all
 from .state import reset, state_of
@@ -51,18 +52,15 @@ class CopySearch:
             self._offer()
             horizon *= 4
 
-    def round(self, x: Floats, *, polish: bool = True) -> None:
-        """Store the copies with the largest fractions that fit, and fill what room is left."""
+    def round(self, x: Floats) -> None:
+        """Store the copies with the largest fractions that fit, and repack each cache."""
         problem = self.tolls.applied()
         order = np.flatnonzero(x > 0.3)
         order = order[np.argsort(-x[order], kind="stable")]
         stored = np.zeros(problem.copies, np.bool_)
         stored[order] = first_fit(problem.cache[order], problem.size[order], problem.capacity)
         reset(problem, self._state, stored)
-        if polish:
-            self._repack(problem)
-        else:
-            fill(problem, self._state, 0, problem.copies, problem.size.astype(float), 0.0)
+        self._repack(problem)
         self._offer()
 
     def shake(self, sweeps: int, heat: float = 0.25) -> None:
@@ -70,14 +68,12 @@ class CopySearch:
         problem = self.tolls.applied()
         reset(problem, self._state, self._best)
         price = byte_prices(problem, self._state)
-        for done, now in enumerate(np.geomspace(heat, heat / 15, sweeps)):
-            if self.incumbent.budget.expired():
-                return
-            if problem.limited and done % 5 == 4:
+        for count, done in enumerate(schedule(sweeps, self.incumbent.budget)):
+            if problem.limited and count % 5 == 4:
                 self.tolls.adapt(problem, self._state.stored.astype(float), 0.3)
                 problem = self.tolls.applied()
                 reset(problem, self._state, self._state.stored)
-            sweep(problem, self._state, price, now, int(self.rng.integers(2**31)))
+            sweep(problem, self._state, price, heat / 15**done, int(self.rng.integers(2**31)))
         self._repack(problem)
         self._offer()
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...formulations.arrays import Bools, Floats, Ints
-from ...formulations.compiled import compiled
+from ...formulations.compiled import compiled, inlined
 from ...formulations.coverage import Coverage
 
 
@@ -72,7 +72,7 @@ def reset(problem: Coverage, state: State, stored: Bools) -> float:
     return value
 
 
-@compiled
+@inlined
 def worth(problem: Coverage, state: State, copy: int) -> float:
     """The copy's gain, with the fetches that it causes and saves."""
     before, after = problem.before[copy], problem.after[copy]
@@ -84,7 +84,7 @@ def worth(problem: Coverage, state: State, copy: int) -> float:
     return value
 
 
-@compiled
+@inlined
 def flip(problem: Coverage, state: State, copy: int) -> float:
     """Store the copy or drop it, without regard to capacity, and return the change in value."""
     option_copy, option_value, stored, gain = problem.option_copy, problem.option_value, state.stored, state.gain

@@ -1,159 +1,168 @@
-"""Simulated annealing over how each request is served. The holds follow from that, and overflow costs a penalty."""
+"""Annealing for shared transmissions: a few requests of a round are served anew, in the best way under noise."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.arrays import Bools, Floats, Ints
-from ...formulations.compiled import compiled
+from ...formulations.arrays import Floats, Ints
+from ...formulations.compiled import compiled, inlined
 from ...formulations.delivery.sharing import NEVER, SAME_ITEM, Sharing
 from ...formulations.delivery.solution import HIT
+from .serving import UNSERVED, Serving, penalty_of, serve
+
+BLOCK = 7
+LOOKED_AT = 64
+NOISES = 1 << 12
 
 
-class Serving(NamedTuple):
-    """`packet` of each member: `HIT`, or a label below the size of its round. `uses` counts who relies on each hold.
+class Block(NamedTuple):
+    """Up to `BLOCK` members of a round. Sets of them are bit masks, and a set's lowest member is its dearest.
 
-    By timeline position: `reach` is the gap up to which its item is held, `excess` the bytes over capacity in its
-    gap, `penalty` the cost of each of those, and `rent` a guess at what holding a byte up to there costs.
+    For each set: `penalty` of its holds if it is one packet, `price` with its cost and noise, `least` price of serving
+    it in any way, and the `choice` of packet for its lowest member.
     """
 
-    packet: Ints
-    uses: Ints
-    reach: Ints
-    excess: Ints
+    member: Ints
+    fare: Floats
     penalty: Floats
-    rent: Floats
+    price: Floats
+    least: Floats
+    choice: Ints
+    hits: Ints
 
 
 @compiled
-def serving_of(problem: Sharing, packet: Ints, price: Floats) -> Serving:
-    """`packet` is that of a feasible solution, and `price` is what a byte is thought to be worth in each gap."""
-    members, positions = len(problem.member_row), len(problem.row)
-    rent = np.concatenate((np.zeros(1), np.cumsum(price)))
-    uses = np.zeros(len(problem.origin), np.int64)
-    state = Serving(np.full(members, -2), uses, np.arange(positions), -problem.capacity, np.zeros(positions), rent)
-    for r in range(len(problem.round_start) - 1):
-        first, stop = problem.round_start[r], problem.round_start[r + 1]
-        for member in range(first, stop):
-            leader = first
-            while packet[problem.member_row[leader]] != packet[problem.member_row[member]]:
-                leader += 1
-            _change(problem, state, r, member, HIT if packet[problem.member_row[member]] == HIT else leader - first, 1)
-    return state
+def sweep(problem: Sharing, state: Serving, rent: Floats, noise: Floats, seed: int) -> None:
+    """Serve every request anew. `rent[p]` is a guess at the cost of a byte up to position p, to pass over far holds.
 
-
-@compiled
-def sweep(problem: Sharing, state: Serving, heat: float, seed: int) -> None:
-    """Try, for each member, a hit or a packet of its own, and a seat in the packet of each of a few others."""
+    `noise` has `NOISES` random shares of a packet's cost.
+    """
     np.random.seed(seed)
+    sets, few = np.zeros(1 << BLOCK), np.zeros(BLOCK, np.int64)
+    block = Block(few, np.zeros((BLOCK, BLOCK)), sets, sets.copy(), sets.copy(), sets.astype(np.int64), few.copy())
+    visited = np.zeros(len(state.packet), np.bool_)
     for r in range(len(problem.round_start) - 1):
         first, k = problem.round_start[r], problem.round_start[r + 1] - problem.round_start[r]
-        for a in range(k):
-            offset = np.random.randint(k)
-            for turn in range(min(k, 24)):
-                b = (offset + turn) % k if turn != (a - offset) % k and (turn < 23 or (a - offset) % k < 23) else a
-                _try(problem, state, r, first + a, first + b, heat * problem.member_cost[first + a])
+        draw = np.random.randint(1 << 30)
+        for turn in range(k):
+            if not visited[first + (draw + turn) % k]:
+                count = _gather(problem, state, rent, r, (draw + turn) % k, draw >> 12, block.member)
+                for a in block.member[:count]:
+                    visited[first + a] = True
+                    serve(problem, state, r, a, UNSERVED)
+                _price_packets(problem, state, r, block, count, noise, draw + 131 * turn)
+                _serve_cheapest(problem, state, r, block, count)
 
 
-@compiled
-def _try(problem: Sharing, state: Serving, r: int, member: int, host: int, noise: float) -> None:
-    """Move the member to the host's packet; a host that hits gives that up. With itself as host, it toggles its hit."""
+@inlined
+def _gather(problem: Sharing, state: Serving, rent: Floats, r: int, seed: int, offset: int, member: Ints) -> int:
+    """Whole packets around the seed that it might join, in the round's order. One too large for a block stays."""
     first, k = problem.round_start[r], problem.round_start[r + 1] - problem.round_start[r]
-    need = problem.need[problem.need_start[r] : problem.need_start[r + 1]]
-    a, b, old, hosts_old = member - first, host - first, state.packet[member], state.packet[host]
-    if host == member:
-        hits = old != HIT and need[a * k + a] != NEVER and np.random.random() < 0.7
-        new, rent = HIT if hits else _free_label(state.packet[first : first + k], a), 0.0
-        if hits:
-            rent = _rent(problem, state, need[a * k + a])
-    elif need[a * k + b] == NEVER or (old == hosts_old and old != HIT):
-        return
-    else:
-        rent = _rent(problem, state, need[a * k + b]) + _rent(problem, state, need[b * k + a])
-        if rent > 3 * problem.member_cost[first]:
-            return
-        new = hosts_old if hosts_old != HIT else _free_label(state.packet[first : first + k], a)
-        for other in range(k):
-            if other != a and state.packet[first + other] == new and need[a * k + other] == NEVER:
-                return
-    if new == old or rent > 3 * problem.member_cost[first]:
-        return
-
-    drags_host = host != member and hosts_old == HIT
-    change = _change(problem, state, r, member, old, -1)
-    if drags_host:
-        change += _change(problem, state, r, host, HIT, -1) + _change(problem, state, r, host, new, 1)
-    change += _change(problem, state, r, member, new, 1)
-    if change > noise * np.random.exponential(1.0):
-        _change(problem, state, r, member, new, -1)
-        if drags_host:
-            _change(problem, state, r, host, new, -1)
-            _change(problem, state, r, host, HIT, 1)
-        _change(problem, state, r, member, old, 1)
+    cells, count = problem.need_start[r], 0
+    for turn in range(-1, min(k, LOOKED_AT)):
+        b = seed if turn < 0 else (offset + turn) % k
+        fresh = count < BLOCK
+        for at in range(count):
+            fresh &= member[at] != b
+        if not fresh:
+            continue
+        if turn >= 0 and k > BLOCK:
+            there, back = problem.need[cells + seed * k + b], problem.need[cells + b * k + seed]
+            if (
+                there == NEVER
+                or _rent(problem, state, rent, there) + _rent(problem, state, rent, back) > problem.member_cost[first]
+            ):
+                continue
+        label, size = state.packet[first + b], 0
+        for a in range(k):
+            size += a == b or state.packet[first + a] == label != HIT
+        for a in range(k if count + size <= BLOCK else 0):
+            if a == b or state.packet[first + a] == label != HIT:
+                at, count = count, count + 1
+                while at and member[at - 1] > a:
+                    member[at], at = member[at - 1], at - 1
+                member[at] = a
+        if not count:
+            break
+    return count
 
 
-@compiled
-def _free_label(packets: Ints, mover: int) -> int:
-    label, other = 0, 0
-    while other < len(packets):
-        label, other = (label + 1, 0) if other != mover and packets[other] == label else (label, other + 1)
-    return label
-
-
-@compiled
-def _rent(problem: Sharing, state: Serving, hold: int) -> float:
+@inlined
+def _rent(problem: Sharing, state: Serving, rent: Floats, hold: int) -> float:
     if hold == SAME_ITEM:
         return 0.0
     origin = problem.origin[hold]
-    return problem.size[origin] * max(state.rent[problem.until[hold]] - state.rent[state.reach[origin]], 0.0)
+    return problem.size[origin] * max(rent[problem.until[hold]] - rent[state.reach[origin]], 0.0)
 
 
-@compiled
-def _change(problem: Sharing, state: Serving, r: int, member: int, label: int, sign: int) -> float:
-    """Let the member join (sign 1) or leave (-1) a packet or its hit. Returns the change in cost and penalty."""
+@inlined
+def _price_packets(
+    problem: Sharing, state: Serving, r: int, block: Block, count: int, noise: Floats, draw: int
+) -> None:
+    """Penalties are added up as if holds did not compete for room, so none is too high."""
     first, k = problem.round_start[r], problem.round_start[r + 1] - problem.round_start[r]
-    cells, a = problem.need_start[r], member - first
-    state.packet[member] = label if sign > 0 else -2
-    if label == HIT:
-        return _use(problem, state, problem.need[cells + a * k + a], sign)
-    change, others_cost = 0.0, 0
-    for b in range(k):
-        if b != a and state.packet[first + b] == label:
-            others_cost = max(others_cost, problem.member_cost[first + b])
-            if problem.need[cells + a * k + b] != SAME_ITEM:
-                change += _use(problem, state, problem.need[cells + a * k + b], sign)
-                change += _use(problem, state, problem.need[cells + b * k + a], sign)
-    return change + sign * max(problem.member_cost[member] - others_cost, 0)
+    enough = 1.5 * problem.member_cost[first + block.member[0]]
+    for a in range(count):
+        for b in range(count):
+            hold = problem.need[problem.need_start[r] + block.member[a] * k + block.member[b]]
+            fare = np.inf if hold == NEVER or (b < a and block.fare[b, a] == np.inf) else 0.0
+            if hold >= 0 and not fare:
+                fare = penalty_of(problem, state, hold, enough)
+            block.fare[a, b] = fare if fare <= enough else np.inf
+    block.penalty[0] = 0.0
+    for a in range(count - 1, -1, -1):
+        cost = problem.member_cost[first + block.member[a]]
+        for others in range(0, 1 << count, 2 << a):
+            penalty, last_item, repeats = block.penalty[others], -1, False
+            for b in range(a + 1, count if penalty < np.inf else 0):
+                if others >> b & 1:
+                    item = problem.member_item[first + block.member[b]]
+                    repeats |= item == problem.member_item[first + block.member[a]]
+                    if max(block.fare[a, b], block.fare[b, a]) == np.inf:
+                        penalty = np.inf
+                    else:
+                        penalty += block.fare[a, b] * (item != last_item) + block.fare[b, a] * (not repeats)
+                    last_item = item
+            packet = others | 1 << a
+            block.penalty[packet] = penalty
+            block.price[packet] = penalty + cost * (1 + noise[(draw + packet) % NOISES])
+        as_hit = block.fare[a, a] + cost * noise[(draw - a) % NOISES]
+        block.hits[a] = as_hit < block.price[1 << a]
+        block.price[1 << a] = min(as_hit, block.price[1 << a])
 
 
-@compiled
-def _use(problem: Sharing, state: Serving, hold: int, sign: int) -> float:
-    state.uses[hold] += sign
-    origin, until = problem.origin[hold], problem.until[hold]
-    if sign > 0 and until > state.reach[origin]:
-        begin, state.reach[origin] = state.reach[origin], until
-    elif sign < 0 and until == state.reach[origin] and not state.uses[hold]:
-        while hold >= problem.hold_start[origin] and not state.uses[hold]:
-            hold -= 1
-        begin = state.reach[origin] = problem.until[hold] if hold >= problem.hold_start[origin] else origin
-    else:
-        return 0.0
-    change, step = 0.0, sign * problem.size[origin]
-    for gap in range(np.uint64(begin), np.uint64(until)):
-        before = state.excess[gap]
-        state.excess[gap] = before + step
-        if before > 0 or before + step > 0:
-            change += state.penalty[gap] * (max(before + step, 0) - max(before, 0))
-    return change
+@inlined
+def _serve_cheapest(problem: Sharing, state: Serving, r: int, block: Block, count: int) -> None:
+    """Serve the block by its cheapest partition. If a packet's true penalty is higher than priced, think again."""
+    everyone, settled = (1 << count) - 1, False
+    while not settled:
+        block.least[0] = 0.0
+        for members in range(2, everyone + 2, 2):
+            _choose(block, min(members, everyone))
+        left, settled = everyone, True
+        while left:
+            packet, label, penalty = block.choice[left], UNSERVED, 0.0
+            for a in range(count):
+                if packet >> a & 1:
+                    if label == UNSERVED:
+                        label = HIT if packet == 1 << a and block.hits[a] else block.member[a]
+                    penalty += serve(problem, state, r, block.member[a], label)
+            if label != HIT and penalty > block.penalty[packet] * (1 + 1e-9):
+                block.price[packet] += penalty - block.penalty[packet]
+                block.penalty[packet], settled = penalty, False
+            left ^= packet
+        for a in range(0 if settled else count):
+            serve(problem, state, r, block.member[a], UNSERVED)
 
 
-@compiled
-def fitting_holds(problem: Sharing, order: Ints) -> Bools:
-    """Take each of these holds in turn, with the shorter ones that it implies, if there is room."""
-    room, reach = problem.capacity.copy(), np.arange(len(problem.row))
-    for hold in order:
-        origin, until = problem.origin[hold], problem.until[hold]
-        if until > reach[origin] and room[reach[origin] : until].min() >= problem.size[origin]:
-            room[reach[origin] : until] -= problem.size[origin]
-            reach[origin] = until
-    return problem.until <= reach[problem.origin]
+@inlined
+def _choose(block: Block, members: int) -> None:
+    lowest = members & -members
+    rest = others = members ^ lowest
+    best, choice = block.price[lowest] + block.least[rest], lowest
+    while others:
+        price = block.price[others | lowest] + block.least[rest ^ others]
+        if price < best:
+            best, choice = price, others | lowest
+        others = (others - 1) & rest
+    block.least[members], block.choice[members] = best, choice

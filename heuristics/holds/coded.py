@@ -8,9 +8,13 @@ from ...formulations.delivery.sharing import Sharing, sharing
 from ...formulations.delivery.solution import DeliverySolution
 from ..incumbent import Incumbent
 from ..packets import with_packets
+from ..schedule import schedule
 from .admission import typical_cutoff
-from .annealing import fitting_holds, serving_of, sweep
+from .annealing import NOISES, sweep
 from .intervals import intervals_by_cache
+from .serving import fitting_holds, serving_of
+
+P0, P1 = 8, 14
 
 
 class CodedSearch:
@@ -38,22 +42,19 @@ class CodedSearch:
         self.incumbent.offer(solution)
         return solution
 
-    def shake(self, sweeps: int, heat: float = 0.2, end=0.08, p0=1.0, p1=4.0, up=1.05) -> None:
+    def shake(self, sweeps: int) -> None:
         """Anneal from the best solution so far, with penalties that grow where overflow stays; then make it fit."""
         assert isinstance(self.incumbent.solution, DeliverySolution)
-        state = serving_of(self.problem, self.incumbent.solution.packet, self.price)
-        budget, stubborn = self.incumbent.budget, np.ones(len(self.price))
-        schedule = zip(np.geomspace(heat, end, sweeps), np.geomspace(p0, p1, sweeps), strict=True)
-        for now, weight in schedule:
+        state, stubborn = serving_of(self.problem, self.incumbent.solution.packet), np.ones(len(self.price))
+        rent, noise = np.concatenate(([0.0], np.cumsum(self.price))) / 2, -self.rng.gumbel(size=NOISES)
+        # A short run cannot afford to melt the solution, nor to wait for overflow to go by itself.
+        hottest, growth = min(0.16, 0.07 + 0.009 * np.log(sweeps)), 1 + min(0.3, 10 / sweeps)
+        for done in schedule(sweeps + 2, self.incumbent.budget):
+            heat, weight = (
+                np.interp(done, (0, 0.9, 1), (hottest, 0.07, 0.02)),
+                np.interp(done, (0, 0.9, 1), (P0, P1, 100)),
+            )
             state.penalty[:] = self.price * weight * stubborn
-            sweep(self.problem, state, now, int(self.rng.integers(2**31)))
-            stubborn = np.clip(stubborn * np.where(state.excess > 0, up, 1 / up), 1, 100)
-            if budget.expired():
-                break
-        for _ in range(sweeps // 10 + 3):
-            if budget.expired():
-                break
-            state.penalty[:] *= np.where(state.excess > 0, 1.5, 1.0)
-            np.minimum(state.penalty, 1e6 * self.price, out=state.penalty)
-            sweep(self.problem, state, end / 2, int(self.rng.integers(2**31)))
+            sweep(self.problem, state, rent, heat * noise, int(self.rng.integers(2**31)))
+            stubborn = np.clip(stubborn * np.where(state.excess > 0, growth, 1 / growth), 1, 100)
         self.round((state.uses > 0).astype(float))

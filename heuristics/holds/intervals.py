@@ -27,6 +27,9 @@ class Intervals(NamedTuple):
     size: Ints
     gain: Ints
 
+    def take(self, some: Bools) -> "Intervals":
+        return Intervals(self.rows, self.capacity, self.begin[some], self.end[some], self.size[some], self.gain[some])
+
     def keep(self, instance: DeliveryInstance, kept: Bools, keep: Ints) -> None:
         """Write this cache's entries of `keep`."""
         _write_keep(self, kept, instance.requests.slot, keep)

@@ -6,7 +6,7 @@ Node i of the array holds the highest load below it, less that of its parent. Th
 import numpy as np
 
 from ...formulations.arrays import Ints
-from ...formulations.compiled import compiled
+from ...formulations.compiled import compiled, inlined
 
 
 @compiled
@@ -24,7 +24,7 @@ def tree_of(load: Ints) -> Ints:
     return tree
 
 
-@compiled
+@inlined
 def highest(tree: Ints, begin: int, end: int) -> int:
     left, right = len(tree) // 2 + begin + 1, len(tree) // 2 + end
     left_most = right_most = 0
@@ -42,7 +42,7 @@ def highest(tree: Ints, begin: int, end: int) -> int:
     return most
 
 
-@compiled
+@inlined
 def add(tree: Ints, begin: int, end: int, size: int) -> None:
     left, right = len(tree) // 2 + begin, len(tree) // 2 + end + 1
     while left > 1:

@@ -38,8 +38,9 @@ class SeparateSearch:
             self.admit(at, rank * (cache.size / cache.size.max()) ** self.rng.normal(0, 0.3) if shaken else rank)
         self.offer()
 
-    def shake(self, sweeps: int) -> None:
-        for at, (cache, kept) in enumerate(zip(self.caches, self.kept, strict=True)):
+    def shake(self, sweeps: int, caches: list[int] | None = None) -> None:
+        for at in range(len(self.caches)) if caches is None else caches:
+            cache, kept = self.caches[at], self.kept[at]
             rank, tree, effort = by_area(cache), tree_of(loads(cache, kept)), sweeps * len(kept) // 4 + 1
             while effort > 0 and not kept.all() and not self.incumbent.budget.expired():
                 readmit(cache, rank, tree, kept, min(effort, EFFORT), int(self.rng.integers(2**31)))

@@ -1,0 +1,42 @@
+"""The relaxation of placement and routing."""
+
+import numpy as np
+
+from ..formulations.modelling import coverage_terms
+from ..heuristics.copies.search import CopySearch
+from .bracket import Bracket
+from .demand_prices import KNAPSACK_STATES, DemandPrices
+from .milp import SMALL_MODEL, solve_if_small
+
+MOST_KNAPSACK_STATES = 5_000_000
+
+
+class Copies:
+    def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
+        self.bracket, self.search = bracket, CopySearch(bracket, rng)
+        self.prices = DemandPrices(self.search.problem)
+
+    def tighten(self, effort: int) -> None:
+        problem = self.search.problem
+        if not problem.demands and (problem.before < 0).all():
+            # Nothing joins the caches, so their knapsacks are the problem itself.
+            bound, chosen = self.prices.bound(min(KNAPSACK_STATES * 10 * effort**3, MOST_KNAPSACK_STATES))
+            self.bracket.prove(bound)
+            self.search.round(chosen.astype(float))
+            return
+        for _ in range(10 * effort):
+            if self.bracket.budget.expired():
+                break
+            self.prices.improve()
+        self.bracket.prove(self.prices.bound()[0])
+        self.search.tolls.per_byte = self.prices.tolls.per_byte
+        self.search.round(self.prices.x)
+
+    def polish(self, effort: int) -> None:
+        if effort == 4 and self.bracket.width() > 0.01 * abs(self.bracket.objective - self.bracket.empty):
+            self.search.greedy()
+        self.search.shake(8 * effort, heat=0.03 if effort <= 4 else 0.1)
+
+    def finish(self) -> None:
+        if coverage_terms(self.search.problem) <= SMALL_MODEL:
+            solve_if_small(self.bracket)

@@ -1,0 +1,37 @@
+"""The relaxation of delivery with shared transmissions."""
+
+import numpy as np
+
+from ..heuristics.holds.coded import CodedSearch
+from ..heuristics.holds.separate import SeparateSearch
+from .bracket import Bracket
+from .hold_prices import HoldPrices
+from .milp import solve_if_small
+
+# Beyond this the prices hardly move, and the time is better spent on the solution.
+MOST_STEPS = 6_000
+
+
+class SharedPackets:
+    def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
+        SeparateSearch(bracket, rng).greedy()
+        self.bracket, self.search = bracket, CodedSearch(bracket, rng)
+        self.prices = HoldPrices(self.search.problem, self.search.price)
+        # Large instances can afford few rounds, and small ones should not need many.
+        self._scale = int(np.clip(500_000 // (len(self.search.problem.need) + 1), 1, 8))
+
+    def tighten(self, effort: int) -> None:
+        for step in range(min(20 * self._scale * effort, MOST_STEPS - self.prices.steps)):
+            if self.bracket.done():
+                break
+            self.prices.improve()
+            if step % 5 == 4:
+                self.bracket.prove(self.prices.bound())
+        self.bracket.prove(self.prices.bound())
+        self.search.round(self.prices.x)
+
+    def polish(self, effort: int) -> None:
+        self.search.shake(10 * self._scale * effort)
+
+    def finish(self) -> None:
+        solve_if_small(self.bracket)
