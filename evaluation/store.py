@@ -106,9 +106,9 @@ class Folder:
     def instance(self, fingerprint: str) -> Instance:
         return files.read_instance(self._instance(fingerprint))
 
-    def refuse_to_overwrite(self, inputs: Iterable[Path]) -> None:
+    def refuse_to_overwrite(self, inputs: Iterable[Path], names: Iterable[str] = REWRITTEN) -> None:
         """Refuse a folder where writing would replace an input, or files that cachegap did not write."""
-        for target in (self.path / name for name in REWRITTEN):
+        for target in (self.path / name for name in names):
             if any(Path(path).resolve().is_relative_to(target.resolve()) for path in inputs):
                 raise InputError(f"{target} is an input, and would be overwritten; choose another --out")
             if target.exists() and not any((self.path / name).exists() for name in (LOCK, "instances")):

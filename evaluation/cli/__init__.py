@@ -17,6 +17,7 @@ COMMANDS = {
     "score": "score:score",
     "build": "build:build",
     "train": "train:train",
+    "plan": "plan:plan",
     "report": "report:report",
     "check": "check:check",
     "list": "listing:listing",
@@ -39,6 +40,7 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         application()(prog_name="cachegap")
     except (InputError, MemoryError) as error:

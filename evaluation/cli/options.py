@@ -63,12 +63,12 @@ SOURCE_OPTIONS: dict[str, Any] = {
 }
 
 
-def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_source_options(command: Callable[..., None], without: Iterable[str] = ()) -> Callable[..., None]:
     """Give a command all options of sources. It gets those that were given as `**options`, ready for `open_source`."""
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        options = {name: arguments.pop(name) for name in SOURCE_OPTIONS if name not in own}
+        options = {name: arguments.pop(name) for name in SOURCE_OPTIONS if name not in (*own, *without)}
         options["settings"] = pairs("--set", options["settings"])
         command(**arguments, **{name: value for name, value in options.items() if value not in (None, False, [], {})})
 
@@ -78,7 +78,7 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
             name, inspect.Parameter.KEYWORD_ONLY, default=False if name == "cache_per_file" else None, annotation=kind
         )
         for name, kind in SOURCE_OPTIONS.items()
-        if name not in own
+        if name not in (*own, *without)
     ]
     wrapper.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own.values(), *added]}

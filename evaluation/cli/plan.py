@@ -1,0 +1,114 @@
+"""`cachegap plan`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from .. import defaults
+from .options import AsJson, OneSource, Seed, given, typed_command, with_source_options
+from .terminal import console, plain, print_json, say
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+
+FORMAT = 1
+
+
+@partial(with_source_options, without=("problem", "slot", "cost", "warmup", "sample"))
+def plan(
+    source: OneSource,
+    period: Annotated[str | None, Option("--next", metavar="TIME", help="The period to plan for, as in 1d.")] = None,
+    current: Annotated[
+        Path | None, Option(metavar="FILE", help="What is stored now: a table with the columns cache and item.")
+    ] = None,
+    max_fetch: Annotated[
+        str | None, Option(metavar="SIZE", help="What each site may download: 50GB, 10% of its capacity, or a=1GB.")
+    ] = None,
+    sites: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of sites: name, position, capacity, backhaul.")
+    ] = None,
+    positions: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of the positions of users or areas.")
+    ] = None,
+    backtest: Annotated[
+        int, Option(metavar="N", help="Report up to N past periods, and choose the forecast on as many before them.")
+    ] = defaults.BACKTEST_PERIODS,
+    time_limit: Annotated[
+        float, Option(metavar="S", help="Seconds for the plan itself, after the backtest.")
+    ] = defaults.TIME_LIMIT,
+    seed: Seed = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write plan.csv, changes.csv and a report here.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Say what to store for a period that has not happened yet, and how well that would have done."""
+    from ..plan import make_plan, write_plan
+    from ..plan.files import check_folder
+    from .progress import shown_progress
+
+    if out:
+        check_folder(out, [*map(Path, source), *filter(None, (current, sites, positions))])
+    options["settings"] = options.get("settings", {}) | given(sites=sites, user_positions=positions)
+    options |= given(current=current, max_fetch=max_fetch, seed=seed)
+    with shown_progress() as progress:
+        made = make_plan(source, period, backtest_periods=backtest, time_limit=time_limit, progress=progress, **options)
+    if as_json:
+        print_json(_as_json(made))
+    else:
+        _show(made)
+    if out:
+        page = write_plan(made, out, command=typed_command(), on_wait=partial(say, stderr=True))
+        say(f"Wrote {out / 'plan.csv'} and {out / 'changes.csv'}", stderr=as_json)
+        say(f"Report: {page}", stderr=as_json)
+    else:
+        say("Add --out DIR to write the plan.", stderr=True)
+
+
+def _show(made: "Plan") -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
+    from ..plan import wording
+
+    for line in ("", wording.title(made), wording.headline(made), ""):
+        say(line)
+    if made.backtest.reported:
+        rows = wording.comparison(made)
+        table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for at, heading in enumerate(rows.headings):
+            table.add_column(heading, justify="right" if at else "left", overflow="fold")
+        for row in rows.rows:
+            table.add_row(*map(plain, row))
+        console().print(table)
+        say(rows.caption)
+        say("")
+    for line in wording.details(made):
+        say(line)
+    if made.past.network.usable_stations.max() > 1:
+        say(wording.reach(made))
+
+
+def _as_json(made: "Plan") -> dict[str, Any]:
+    from ..plan import wording
+    from ..plan.backtest import mean
+
+    past, tested = made.past, made.backtest
+    fields = ("hit_ratio", "delay", "uncached_delay", "objective")
+    return {
+        "format": FORMAT,
+        "start": past.names[-1],
+        "forecast": tested.method.describe(past.unit, len(made.contents)),
+        "chosen_on": [past.names[period] for period in tested.chosen_on],
+        "reported": [past.names[period] for period in tested.reported],
+        "backtest": {
+            name: {field: mean(outcomes, field) for field in fields}
+            for name, outcomes in wording.strategies(made).items()
+        },
+        "objective": made.objective,
+        "bound": made.bound,
+        "gap": made.gap,
+        "plan": list(made.stored()),
+        "changes": [change._asdict() for change in made.changes()],
+    }

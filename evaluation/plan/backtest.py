@@ -1,0 +1,163 @@
+"""Deciding past periods from the periods before them, and scoring the decisions on what then happened."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...formulations.arrays import frozen
+from ...formulations.budget import Budget
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.placement.score import slot_terms
+from ...formulations.tables import Contents
+from ...solvers.rationed import bracket_rationed
+from ..dispatch import Progress
+from .forecasts import BLENDS, HALF_LIVES, LAST_PERIOD, Memory, Method
+from .network import NOTHING_HELD, only
+from .past import Past
+from .strategies import Strategy, most_popular, optimized
+
+# For a past that is too short to choose by.
+USUAL = Method(2.0, 0.5)
+HINDSIGHT_ROUNDS = 2
+
+
+class Outcome(NamedTuple):
+    """One strategy in one period. `delay` and `uncached_delay` are a request's means; `most_fetched` is one site's.
+
+    Only hindsight has a `bound`: no decision from the same contents had a higher objective.
+    """
+
+    period: int
+    requests: float
+    hit_ratio: float
+    delay: float
+    uncached_delay: float
+    objective: float
+    fetched: int
+    most_fetched: int
+    bound: float | None = None
+
+
+class Step(NamedTuple):
+    before: Contents
+    contents: Contents
+    outcome: Outcome
+
+
+def mean(outcomes: Sequence[Outcome], field: str) -> float:
+    """Over all requests, so that a quiet period counts for little."""
+    values = [getattr(outcome, field) for outcome in outcomes]
+    return float(np.average(values, weights=[outcome.requests for outcome in outcomes]))
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """`method` was chosen on the periods of `chosen_on`, where each method that was `tried` had this objective.
+
+    All outcomes are of the later periods, `reported`. `rivals` go by their names.
+    """
+
+    method: Method
+    chosen_on: range
+    tried: dict[Method, float]
+    reported: range
+    steps: list[Step]
+    rivals: dict[str, list[Outcome]]
+    hindsight: list[Outcome]
+
+    @property
+    def plan(self) -> list[Outcome]:
+        return [step.outcome for step in self.steps]
+
+
+def backtest(past: Past, current: Contents | None, most_periods: int, seconds: float, progress: Progress) -> Backtest:
+    """Up to `most_periods` are reported, and as many before them choose. The first third is left as history alone."""
+    usable = past.periods - max(1, past.periods // 3)
+    split = past.periods - min(most_periods, math.ceil(usable / 2))
+    chosen_on, reported = range(split - min(most_periods, usable // 2), split), range(split, past.periods)
+    replay = _Replay(past, chosen_on.start, running=current is not None)
+    blends = BLENDS if past.network.instance.caches > 1 else BLENDS[:1]
+    tried: dict[Method, float] = {}
+
+    @cache
+    def merit(strategy: Strategy, method: Method) -> float:
+        progress.begin(f"trying {method.describe(past.unit, len(blends))}")
+        value = mean([step.outcome for step in replay.steps(strategy, method, split)], "objective")
+        if strategy is optimized:
+            tried[method] = value
+        return value
+
+    def best(strategy: Strategy, methods: Sequence[Method]) -> Method:
+        return max(methods, key=lambda method: merit(strategy, method)) if chosen_on else methods[0]
+
+    def report(strategy: Strategy, method: Method) -> list[Step]:
+        return list(replay.steps(strategy, method, past.periods))[len(chosen_on) :]
+
+    method = _climb(USUAL._replace(blend=USUAL.blend * (len(blends) > 1)), blends, lambda some: best(optimized, some))
+    if not reported:
+        return Backtest(method, chosen_on, tried, reported, [], {}, [])
+    progress.begin("backtest")
+    steps, rivals = report(optimized, method), {}
+    for name, half_life in ((f"last {past.unit}'s", LAST_PERIOD), ("all-time", math.inf)):
+        rival = best(most_popular, [Method(half_life, blend) for blend in sorted({blends[0], blends[-1]})])
+        where = "" if len(blends) == 1 else ", network-wide" if rival.blend else ", by site"
+        rivals[f"{name} most popular{where}"] = [step.outcome for step in report(most_popular, rival)]
+    kept = steps[0].contents if current is None else current
+    name = "first plan, never refreshed" if current is None else "current contents, kept"
+    rivals[name] = [replay.outcome(period, kept, kept) for period in reported]
+    progress.begin("hindsight")
+    hindsight = [replay.hindsight(step, seconds) for step in steps]
+    return Backtest(method, chosen_on, tried, reported, steps, rivals, hindsight)
+
+
+def _climb(start: Method, blends: Sequence[float], best: Callable[[Sequence[Method]], Method]) -> Method:
+    """The best half-life, the best blend for it, and the best half-life for that. A tie changes nothing."""
+    method = best([start, *(start._replace(half_life=one) for one in HALF_LIVES)])
+    method = best([method, *(method._replace(blend=one) for one in blends)])
+    return best([method, *(method._replace(half_life=one) for one in HALF_LIVES)])
+
+
+class _Replay:
+    """From period `first` on. Sites start empty, or if they are `running` as the strategy would have filled them."""
+
+    def __init__(self, past: Past, first: int, *, running: bool) -> None:
+        self._past, self._network, self._memory = past, past.network, Memory(past)
+        self._first, self._running = first, running
+
+    def steps(self, strategy: Strategy, method: Method, stop: int) -> Iterator[Step]:
+        network, periods = self._network, range(self._first, stop)
+        held = Contents.empty(network.instance.caches)
+        for period, counts in zip(periods, self._memory.counts_before(periods, method.half_life), strict=True):
+            if period == self._first and self._running:
+                held = strategy(network.unrationed(), counts, method.blend, held)
+            contents = strategy(network, counts, method.blend, held)
+            # A copy of an item that turns out larger than was known is outdated: it serves nobody, and is dropped.
+            valid = self._past.sizes_before(period + 1)[contents.item] == counts.size[contents.item]
+            yield Step(held, contents, self.outcome(period, held, contents, only(contents, valid)))
+            held = only(contents, valid)
+
+    def outcome(self, period: int, before: Contents, contents: Contents, serving: Contents | None = None) -> Outcome:
+        """With `serving`, the contents were decided on the sizes known before the period."""
+        network, actual = self._network, self._actual(period, before)
+        size = actual.size if serving is None else self._past.sizes_before(period)
+        fetched, demand = network.fetched(size, before, contents), actual.demand
+        terms = slot_terms(actual, demand, NOTHING_HELD, before, contents if serving is None else serving)
+        terms = terms._replace(refill=int(fetched.sum()) / max(int(actual.capacity.sum()), 1))
+        requests = float(demand.p.sum())
+        uncached = float(8 * demand.p @ (actual.size[demand.item] * network.miss_per_bit[demand.user])) / requests
+        scores = terms.hit_ratio, terms.mean_delay, uncached, terms.value(actual, 0)
+        return Outcome(period, requests, *scores, int(fetched.sum()), int(fetched.max()))
+
+    def hindsight(self, step: Step, seconds: float) -> Outcome:
+        period = step.outcome.period
+        actual = self._actual(period, step.before)
+        solved = bracket_rationed(actual, self._network.ration, Budget(seconds), HINDSIGHT_ROUNDS)
+        return self.outcome(period, step.before, solved.solution.contents)._replace(bound=solved.bound)
+
+    def _actual(self, period: int, before: Contents) -> PlacementInstance:
+        size = frozen(self._past.sizes_before(period + 1).clip(min=1))
+        return self._network.instance.replace(size=size, demand=self._past.demand_in(period), initial=before)

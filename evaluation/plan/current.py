@@ -1,0 +1,74 @@
+"""The table of what each site stores now."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...formulations.errors import InputError, blaming, unknown
+from ...formulations.tables import Contents
+from ...formulations.workloads.reading.columns import LOG_NAMES, known_names, named_columns
+from ...formulations.workloads.reading.sheet import Sheet, open_sheet
+from ...formulations.workloads.reading.views import Shape
+from ..report.text import unguarded
+from .past import Past
+
+NAMES = {role: LOG_NAMES[role] for role in ("item", "cache", "size")}
+
+
+class Copy(NamedTuple):
+    """A stored item, by its name. Its size is None where nothing gives it."""
+
+    cache: int
+    name: str
+    size: int | None
+
+
+class Current(NamedTuple):
+    """`strangers` are the stored items that the log never names."""
+
+    contents: Contents
+    strangers: list[Copy]
+
+
+def read_current(path: Path, past: Past) -> Current:
+    """Columns cache and item, as in plan.csv, and optionally size. A row that repeats counts once."""
+    instance = past.network.instance
+    caches, items = (
+        {past.label(kind, at): at for at in range(count)}
+        for kind, count in (("caches", instance.caches), ("items", instance.items))
+    )
+    pairs, strangers = set(), {}
+    with blaming(path), open_sheet(path, known_names(NAMES)) as sheet:
+        for at, (item, cache, size_text, size, shape) in enumerate(_rows(sheet, len(caches))):
+            if shape == Shape.HEADING or (item is None and cache is None and shape <= Shape.SHORT):
+                continue
+            if shape > Shape.HEADING or item is None or (cache is None and len(caches) > 1):
+                raise InputError(f"a row needs one cache and one item, at {sheet.cite(at)}")
+            if size_text is not None and (size is None or not 0 <= size < 2**62 or size % 1):
+                raise InputError(f"a size must be a whole number of bytes, at {sheet.cite(at)}")
+            site = 0 if cache is None else _site(cache, caches, named="caches" in past.labels)
+            if (index := items.get(unguarded(item), items.get(item))) is not None:
+                pairs.add((site, index))
+            else:
+                known = (int(size or 0) or None) if past.sized else 1
+                strangers[site, item] = Copy(site, unguarded(item), known)
+    cache, item = np.array(list(pairs), np.int64).reshape(-1, 2).T
+    return Current(Contents.from_pairs(instance.caches, cache, item), list(strangers.values()))
+
+
+def _rows(sheet: Sheet, caches: int) -> list[tuple]:
+    columns = {role: f"c{at}" for role, (at,) in named_columns(sheet, NAMES, {}).items()}
+    if "item" not in columns or ("cache" not in columns and caches > 1):
+        raise InputError("needs a header with the columns cache and item")
+    item, cache, size = (columns.get(role, "NULL::VARCHAR") for role in NAMES)
+    return sheet.run(f"SELECT {item}, {cache}, {size}, {sheet.whole_number(size)}, shape FROM sheet").fetchall()
+
+
+def _site(name: str, caches: dict[str, int], *, named: bool) -> int:
+    site = caches.get(unguarded(name), caches.get(name))
+    if site is None and named:
+        raise unknown("cache", name, list(caches)[:1000])
+    if site is None:
+        raise InputError(f"unknown cache {name!r}; these caches have no names, and count from 0 to {len(caches) - 1}")
+    return site

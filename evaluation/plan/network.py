@@ -1,0 +1,91 @@
+"""The sites and their users' links, from which the placement of any one period is made."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...formulations.arrays import Floats, Ints, frozen, starts_of
+from ...formulations.placement.instance import USABLE_TOLERANCE, Demand, Held, Links, PlacementInstance
+from ...formulations.tables import Contents
+
+NO_DEMAND, NOTHING_HELD = Demand.checked("demand", []), Held.checked("held", [])
+
+
+class _Restocking(PlacementInstance):
+    """What a site holds now need not fit: its items may have grown, or its capacity shrunk."""
+
+    def _fitting(self, name: str, lists: Any) -> Contents:
+        return Contents.checked(name, lists)
+
+
+@dataclass(frozen=True)
+class Network:
+    """`instance` has one slot and no demand. Its users are *areas*: all real users who have the same links.
+
+    `area` gives that of each real user, and `ration` the bytes that each site may download in a period.
+    """
+
+    instance: PlacementInstance
+    area: Ints
+    ration: Ints
+
+    @classmethod
+    def of(cls, source: PlacementInstance) -> "Network":
+        links = source.ranked_links
+        start = starts_of(np.bincount(links.user, minlength=source.users))
+        rank = np.arange(len(links)) - start[links.user]
+        table = np.full((source.users, 2, int(rank.max(initial=0)) + 1), -1.0)
+        table[links.user, 0, rank], table[links.user, 1, rank] = links.station, links.rate
+        distinct, area = np.unique(table, axis=0, return_inverse=True)
+        at = np.nonzero(distinct[:, 0] >= 0)
+        instance = _Restocking(
+            size=source.size,
+            capacity=source.capacity,
+            backhaul=source.backhaul,
+            backhaul_factor=source.backhaul_factor,
+            links=Links(at[0], distinct[:, 0][at], distinct[:, 1][at]),
+            demand=NO_DEMAND,
+            weights=source.weights.take(slice(-1, None)),
+            fetch_cost=source.fetch_cost,
+        )
+        return cls(instance, frozen(area.ravel()), source.capacity)
+
+    @cached_property
+    def miss_per_bit(self) -> Floats:
+        instance, links = self.instance, self.instance.ranked_links
+        fastest = links.rate[np.searchsorted(links.user, np.arange(instance.users))]
+        return 1 / fastest + instance.backhaul_factor / instance.backhaul[instance.home]
+
+    @cached_property
+    def usable_links(self) -> Links:
+        links = self.instance.ranked_links
+        return links.take(1 / links.rate <= self.miss_per_bit[links.user] * (1 + USABLE_TOLERANCE))
+
+    @property
+    def usable_stations(self) -> Ints:
+        """For each real user."""
+        return np.bincount(self.usable_links.user)[self.area]
+
+    @property
+    def rationed(self) -> bool:
+        return bool((self.ration < self.instance.capacity).any())
+
+    def unrationed(self) -> "Network":
+        return replace(self, ration=self.instance.capacity)
+
+    def fetched(self, size: Ints, before: Contents, after: Contents) -> Ints:
+        """The bytes that each site downloads."""
+        new, total = ~among(after, before), np.zeros(len(after), np.int64)
+        np.add.at(total, after.cache[new], size[after.item[new]])
+        return total
+
+
+def among(contents: Contents, other: Contents) -> np.ndarray:
+    """For each copy, whether `other` has it too."""
+    return np.isin(contents.item * len(other) + contents.cache, other.item * len(other) + other.cache)
+
+
+def only(contents: Contents, kept: np.ndarray) -> Contents:
+    return Contents.from_pairs(len(contents), contents.cache[kept], contents.item[kept])

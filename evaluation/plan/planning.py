@@ -1,0 +1,167 @@
+"""From a source to the plan for its next period."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...formulations import gaps
+from ...formulations.arrays import Ints, frozen, whole_number
+from ...formulations.budget import Budget
+from ...formulations.errors import Infeasible, InputError, blaming
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.tables import Contents
+from ...formulations.workloads.capacity import each_cache, read_amounts
+from ...formulations.workloads.file_source import FileSource
+from ...formulations.workloads.source import Source
+from ...formulations.workloads.sources import Named, open_source
+from ...formulations.workloads.units import seconds
+from ...solvers.rationed import solve_rationed
+from .. import defaults
+from ..dispatch import Progress
+from .backtest import Backtest, backtest
+from .current import Copy, Current, read_current
+from .forecasts import Memory, expected
+from .network import among, only
+from .past import Past, past_of
+
+PLAN_ROWS = 300_000
+# A plan covers every item and uses the whole log.
+NOT_FOR_PLANS = ("slot", "warmup", "cost", "sample", "lookback")
+
+
+class Change(NamedTuple):
+    cache: str
+    item: str
+    action: str
+    bytes: int | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`contents` reach `objective` on `forecast`, and no placement within the same limits passes `bound`.
+
+    `staying` are the items in place that the log never names, but for which there is still room.
+    """
+
+    source: Source
+    past: Past
+    backtest: Backtest
+    forecast: PlacementInstance
+    contents: Contents
+    objective: float
+    bound: float
+    current: Current | None
+    staying: list[Copy]
+
+    @property
+    def gap(self) -> float | None:
+        return gaps.gap("placement", self.bound, self.objective)
+
+    @property
+    def fetched(self) -> Ints:
+        return self.past.network.fetched(self.forecast.size, self.forecast.initial_contents, self.contents)
+
+    def stored(self) -> Iterator[tuple[str, str]]:
+        """Each cache and item, under the user's names."""
+        rows = [(cache, name) for cache, name, _ in self._named(self.contents) + self.staying]
+        return ((self.past.label("caches", cache), name) for cache, name in sorted(rows, key=lambda row: row[0]))
+
+    def changes(self) -> list[Change]:
+        """For each cache the evictions first, which make the room for its additions."""
+        before, staying = self.forecast.initial_contents, set(self.staying)
+        leaving = [one for one in (self.current.strangers if self.current else ()) if one not in staying]
+        evicted = self._named(only(before, ~among(before, self.contents))) + leaving
+        added = self._named(only(self.contents, ~among(self.contents, before)))
+        rows = [(one, "evict") for one in evicted] + [(one, "add") for one in added]
+        rows.sort(key=lambda row: row[0].cache)
+        return [Change(self.past.label("caches", one.cache), one.name, action, one.size) for one, action in rows]
+
+    def _named(self, contents: Contents) -> list[Copy]:
+        copies = zip(contents.cache.tolist(), contents.item.tolist(), strict=True)
+        return [Copy(cache, self.past.label("items", item), int(self.forecast.size[item])) for cache, item in copies]
+
+
+def make_plan(
+    source: Named | Source,
+    period: str | float | None = None,
+    *,
+    current: str | PathLike[str] | None = None,
+    max_fetch: Any = None,
+    backtest_periods: int = defaults.BACKTEST_PERIODS,
+    time_limit: float = defaults.TIME_LIMIT,
+    seed: int = 0,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Plan:
+    """What to store for the next `period`, such as "1d". `options` are those of `load`; docs/plan.md has the rest."""
+    progress = progress or Progress()
+    for name in NOT_FOR_PLANS:
+        if options.get(name) or name in (options.get("settings") or {}):
+            raise InputError(f"{name} does not apply to a plan")
+    with blaming("--next"):
+        length = None if period is None else seconds(period)
+    most_periods, seed = whole_number("--backtest", backtest_periods, 1), whole_number("the seed", seed, 0)
+    Budget(time_limit)  # A bad limit is refused before any work.
+    opened = source if isinstance(source, Source) else open_source(source, problem="placement", **options)
+    past = _with_ration(past_of(opened, length, seed), max_fetch)
+    now = _current(opened, past, current)
+    for note in past.notes:
+        progress.say(note)
+
+    tested = backtest(past, now and now.contents, most_periods, time_limit, progress)
+    progress.begin("planning")
+    (counts,) = Memory(past).counts_before(range(past.periods, past.periods + 1), tested.method.half_life)
+    held = now.contents if now else Contents.empty(past.network.instance.caches)
+    forecast = expected(past.network, counts, tested.method.blend, held, PLAN_ROWS)
+    solution, *proof = solve_rationed(forecast, past.network.ration, Budget(time_limit), np.random.default_rng(seed))
+    staying = _staying(now.strangers if now else [], forecast, solution.contents)
+    plan = Plan(opened, past, tested, forecast, solution.contents, *proof, now, staying)
+    for site in np.flatnonzero(plan.fetched > past.network.ration)[:1]:
+        raise Infeasible(
+            f"site {past.label('caches', site)!r} would fetch more than its limit; this is a bug in cachegap"
+        )
+    return plan
+
+
+def _with_ration(past: Past, max_fetch: Any) -> Past:
+    """A percentage is of the site's capacity."""
+    if max_fetch is None:
+        return past
+    capacity = past.network.instance.capacity.tolist()
+    with blaming("--max-fetch"):
+        amounts = read_amounts(max_fetch)
+        amounts = {"*": read_amounts("100%"), **amounts} if isinstance(amounts, dict) else amounts  # type: ignore[dict-item]
+        each = each_cache(amounts, [past.label("caches", site) for site in range(len(capacity))])
+        ration = [min(room, one.of(room, sized=past.sized)) for one, room in zip(each, capacity, strict=True)]
+    return replace(past, network=replace(past.network, ration=frozen(np.array(ration, np.int64))))
+
+
+def _current(source: Source, past: Past, path: str | PathLike[str] | None) -> Current | None:
+    if path is None:
+        instance = source.instance() if isinstance(source, FileSource) else None
+        initial = instance.initial if isinstance(instance, PlacementInstance) else None
+        return None if initial is None else Current(initial, [])
+    now = read_current(Path(path), past)
+    if now.strangers:
+        unsized = sum(one.size is None for one in now.strangers)
+        past.notes.append(
+            f"{len(now.strangers):,} of the {len(now.strangers) + len(now.contents.item):,} items in {path} are never "
+            f"asked for, first {now.strangers[0].name!r}; they stay only where there is room"
+            + f". {unsized:,} have no size, so they are evicted: give it in a column size"
+            * bool(unsized)
+        )
+    return now
+
+
+def _staying(strangers: list[Copy], forecast: PlacementInstance, contents: Contents) -> list[Copy]:
+    room = [int(forecast.capacity[site] - forecast.size[contents[site]].sum()) for site in range(len(contents))]
+    staying = []
+    for one in strangers:
+        if one.size is not None and one.size <= room[one.cache]:
+            room[one.cache] -= one.size
+            staying.append(one)
+    return staying

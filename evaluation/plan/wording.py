@@ -1,0 +1,122 @@
+"""A plan in sentences and rows, the same in the terminal and in the report."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from ...formulations.workloads.remarks import counted
+from ...formulations.workloads.units import show_bytes
+from ..report.blocks import Table
+from ..report.wording import duration, share, span
+from ..statistics import Range, paired_record
+from .backtest import Outcome, mean
+from .past import Past
+from .planning import Plan
+
+PLAN, HINDSIGHT = "this plan", "hindsight optimum"
+
+
+def title(plan: Plan) -> str:
+    return f"What to store for the next {plan.past.unit}, from {plan.past.names[-1]}"
+
+
+def headline(plan: Plan) -> str:
+    past, tested = plan.past, plan.backtest
+    if not tested.reported:
+        advice = "give a longer log or a shorter --next" if past.length else "give times, or more slots"
+        return f"The past is a single {past.unit}, so there is no backtest and no predicted hit ratio; {advice}."
+    own, name = tested.plan, max(tested.rivals, key=lambda name: mean(tested.rivals[name], "objective"))
+    delay = f", at a mean delay of {duration(mean(own, 'delay'))}" if past.sized else ""
+    return (
+        f"Backtested on the last {counted(len(own), past.unit)}, this way of planning hit "
+        f"{share(mean(own, 'hit_ratio'))} of the requests{delay}, and saved {share(delay_saved(own))} of the delay. "
+        f"The best alternative ({name}) hit {share(mean(tested.rivals[name], 'hit_ratio'))}."
+    )
+
+
+def comparison(plan: Plan) -> Table:
+    past, tested = plan.past, plan.backtest
+    weights, cost = past.network.instance.weights, past.network.instance.fetch_cost
+    hits_only = not weights.delay[0] and not cost and weights.hit[0] > 0
+
+    def ends(outcomes: Sequence[Outcome]) -> Range:
+        low = mean(outcomes, "objective")
+        return Range(low, low if outcomes[0].bound is None else max(low, mean(outcomes, "bound")))
+
+    def row(name: str, outcomes: Sequence[Outcome]) -> dict[str, str]:
+        cells = {"strategy": name, "hit ratio": share(mean(outcomes, "hit_ratio"))}
+        if hits_only:
+            cells["hit ratio"] = span(Range(*(np.array(ends(outcomes)) / weights.hit[0]).clip(max=1)))
+        if past.sized:
+            cells["mean delay"] = duration(mean(outcomes, "delay"))
+        cells["delay saved"] = share(delay_saved(outcomes))
+        if not hits_only:
+            cells["objective"] = " to ".join(dict.fromkeys(f"{end:.4f}" for end in ends(outcomes)))
+        cells[f"fetched each {past.unit}"] = amount(past, fmean(outcome.fetched for outcome in outcomes))
+        pairs = ((own.objective, other.objective) for own, other in zip(tested.plan, outcomes, strict=True))
+        record = "–".join(map(str, paired_record("placement", pairs)))
+        return cells | {"plan wins–ties–loses": record if name in tested.rivals else ""}
+
+    rows = [row(name, outcomes) for name, outcomes in strategies(plan).items()]
+    rows[-1]["strategy"] += " (no prediction)"
+    caption = [f"{periods(past, tested.reported)}, each decided from the {past.unit}s before it."]
+    caption += ["All keep to the same download limit."] * past.network.rationed
+    caption += [f"Hindsight knew each {past.unit}'s requests, and no plan can expect its figures."]
+    caption += [f"The current contents may have been chosen after these {past.unit}s were seen."] * bool(plan.current)
+    return Table(list(rows[0]), [list(cells.values()) for cells in rows], " ".join(caption))
+
+
+def strategies(plan: Plan) -> dict[str, list[Outcome]]:
+    tested = plan.backtest
+    return {PLAN: tested.plan, **tested.rivals, HINDSIGHT: tested.hindsight} if tested.reported else {}
+
+
+def details(plan: Plan) -> list[str]:
+    past, tested, changes = plan.past, plan.backtest, plan.changes()
+    method = tested.method.describe(past.unit, past.network.instance.caches)
+    why = f"the best of {len(tested.tried)} on the earlier {periods(past, tested.chosen_on)}" if tested.tried else ""
+    added = sum(change.action == "add" for change in changes)
+    download = f"{amount(past, plan.fetched.sum())} in all and " * past.sized
+    lines = [
+        f"Forecast: {method}; {why or 'the past is too short to choose one'}.",
+        f"Plan: store {counted(len(plan.contents.item) + len(plan.staying), 'item')} at "
+        f"{counted(len(plan.contents), 'site')}. Add {added:,} and evict {len(changes) - added:,}; "
+        f"the downloads are {download}at most {amount(past, plan.fetched.max())} at a site.",
+        f"Proof: {_proof(plan)}",
+    ]
+    if past.network.rationed and plan.current is None and tested.reported:
+        lines.append(
+            "Without --current the sites start empty, and --max-fetch fills them only in part. The backtest had "
+            f"earlier {past.unit}s to fill them, so expect less at first."
+        )
+    return lines
+
+
+def reach(plan: Plan) -> str:
+    usable = plan.past.network.usable_stations
+    spread = f" ({usable.min()} to {usable.max()})" * bool(np.ptp(usable))
+    return f"A user has {usable.mean():.3g} usable stations on average{spread}; {(usable > 1).mean():.0%} have several."
+
+
+def delay_saved(outcomes: Sequence[Outcome]) -> float:
+    return round(1 - mean(outcomes, "delay") / mean(outcomes, "uncached_delay"), 12) + 0.0
+
+
+def amount(past: Past, total: float) -> str:
+    return (
+        show_bytes(total) if past.sized else counted(round(total), "item") if total % 1 == 0 else f"{total:,.1f} items"
+    )
+
+
+def periods(past: Past, some: range) -> str:
+    ends = " to ".join(dict.fromkeys((past.names[some[0]], past.names[some[-1]])))
+    return f"{counted(len(some), past.unit)}, {ends}"
+
+
+def _proof(plan: Plan) -> str:
+    within = " within the download limit" * plan.past.network.rationed
+    if plan.gap == 0:
+        return f"on that forecast, no placement{within} is better."
+    bound = f"its objective is {plan.objective:.6g}, and no placement{within} passes {plan.bound:.6g}"
+    return f"on that forecast {bound}" + ("." if plan.gap is None else f": a gap of at most {share(plan.gap)}.")
