@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from . import defaults, report
 from .cases import Cases
 from .harness import run_study
 from .results import Comparison, Result
@@ -20,13 +19,14 @@ def compare(
     sources: Any,
     solvers: str | Iterable[Any] | Mapping[str, Any] | None = None,
     *,
-    time_limit: float = defaults.TIME_LIMIT,
+    time_limit: float | None = None,
     bound_time: float | None = None,
     target_gap: float = 0.0,
     solutions: Iterable[str | PathLike[str]] = (),
     jobs: int | None = None,
     cluster: str | None = None,
     out: str | PathLike[str] | None = None,
+    report: bool = True,
     sizing: bool | None = None,
     target_miss: float | str | None = None,
     **options: Any,
@@ -35,7 +35,7 @@ def compare(
 
     `sources` is an instance, a source's name or path, or a list of them. A solver is a name as on the command line,
     a function `(instance, budget, rng)`, or an online policy; a mapping names the rows. `options` are `seed`, `seeds`,
-    `sweep` (field to values), `windows`, and those of `load`. With `out`, runs and a report are saved there, and a
+    `sweep` (field to values), `windows`, and those of `load`. With `out`, runs are saved there with a `report`, and a
     later call reuses the runs. Ctrl-C returns what has been found by then. With `sizing` or `target_miss`, and unasked
     with `out`, the comparison's `sizing` answers "policy or disk" for separate caches.
     """
@@ -56,8 +56,10 @@ def compare(
         command=f"compare({', '.join(f'{key}={value!r}' for key, value in shown.items() if value is not None)})",
     )
     comparison = _run(Cases(sources, **options), study)
-    if out is not None:
-        report.write_report(Path(out))
+    if out is not None and report:
+        from .report import write_report
+
+        write_report(Path(out))
     return comparison
 
 
@@ -65,7 +67,7 @@ def solve(
     source: Any,
     solver: Any = "auto",
     *,
-    time_limit: float = defaults.TIME_LIMIT,
+    time_limit: float | None = None,
     target_gap: float = 0.0,
     seed: int = 0,
     **options: Any,

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ..formulations.arrays import whole_number
-from ..formulations.errors import InputError
+from ..formulations.errors import InputError, blaming
 from ..formulations.instance import Instance
 from ..formulations.limits import STUDY_RUNS, check_limit
+from ..formulations.workloads.fields import whole
 from ..formulations.workloads.file_source import FileSource
 from ..formulations.workloads.source import Source
 from ..formulations.workloads.sources import open_source
@@ -50,9 +51,12 @@ class Cases:
         **options: Any,
     ) -> None:
         first = whole_number("the seed", seed, 0)
-        self._seeds = range(first, first + whole_number("the number of seeds", seeds, 1))
+        self._seeds: Sequence[int] = range(first, first + whole_number("the number of seeds", seeds, 1))
         self._windows = None if windows is None else whole_number("the number of windows", windows, 1)
         self._sweep = {key: _values(key, values) for key, values in (sweep or {}).items()}
+        if "seed" in self._sweep:
+            with blaming("seed"):
+                self._seeds = [whole(value) for value in self._sweep.pop("seed")]
         given = list(sources) if isinstance(sources, list | tuple) else [sources]
         if not given:
             raise InputError("no source is given")
@@ -76,10 +80,10 @@ class Cases:
         return [path for source in self.sources for path in source.paths]
 
     def __iter__(self) -> Iterator[Case]:
-        for name, whole in zip(self._names, self.sources, strict=True):
+        for name, opened in zip(self._names, self.sources, strict=True):
             for at, values in enumerate(itertools.product(*self._sweep.values())):
                 point = dict(zip(self._sweep, values, strict=True))
-                source = whole.with_settings(point) if at else whole
+                source = opened.with_settings(point) if at else opened
                 shown = {
                     key: text if isinstance(text, str) else json.dumps(text, default=str) for key, text in point.items()
                 }

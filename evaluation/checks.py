@@ -52,7 +52,7 @@ def verdict(
     max_gap: float | str | None = None,
     baseline: str | PathLike[str] | None = None,
     tolerance: float | str = defaults.TOLERANCE,
-    time_limit: float = defaults.TIME_LIMIT,
+    time_limit: float | None = None,
     bound_time: float | None = None,
     jobs: int | None = None,
     out: str | PathLike[str] | None = None,
@@ -73,6 +73,8 @@ def verdict(
     folder = None if out is None else Path(out)
     study = Study([checked], (), time_limit, bound_time, jobs=jobs, out=folder, command=command)
     if before and not sources:
+        if options:
+            raise InputError(f"the baseline's own instances cannot be changed; name a source to use {min(options)}")
         count = len(before.cases())
         comparison = run_study(map(_as_case, before.cases()), count, study, (), progress)
     else:

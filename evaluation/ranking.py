@@ -48,31 +48,31 @@ class Contest:
 
     def results(self, solvers: Sequence[Solver]) -> list[Result]:
         """Solvers that prove bounds go first, so that an interrupted comparison has its bracket."""
-        study = self._study
+        study, instance = self._study, self._case.instance
+        run_time, reference_time = study.run_time(instance), study.reference_time(instance)
         rows = [self._given(path) for path in study.solutions]
-        self._dispatcher.store.save_instance(self._shared.fingerprint, self._case.instance)
+        self._dispatcher.store.save_instance(self._shared.fingerprint, instance)
         with closing(self._shared):
-            proving = self._submit([solver for solver in solvers if solver.proves], study.time_limit)
-            has_auto = study.bound_time in (None, study.time_limit) and any(s.builtin == "auto" for s in solvers)
+            proving = self._submit([solver for solver in solvers if solver.proves], run_time)
+            has_auto = reference_time == run_time and any(s.builtin == "auto" for s in solvers)
             needs_bound = study.reference and self._known is None and not has_auto
-            bounding = self._submit([AUTO], study.reference_time) if needs_bound and not proving else []
-            others = self._submit([solver for solver in solvers if not solver.proves], study.time_limit)
+            bounding = self._submit([AUTO], reference_time) if needs_bound and not proving else []
+            others = self._submit([solver for solver in solvers if not solver.proves], run_time)
             rows += _finished(proving)
             if needs_bound and proving and not self._reference(rows).proven:
-                bounding = self._submit([AUTO], study.reference_time)
+                bounding = self._submit([AUTO], reference_time)
             rows += _finished(others)
             unnamed = _finished(bounding)
         reference = self._reference(rows + unnamed)
         shown = [row for row in unnamed if row.done.run.interrupted or row.done.run.status != "feasible"]
         results = [self._result(row, reference) for row in rows]
         results += [self._result(row._replace(solver="auto (reference)"), reference) for row in shown]
-        sign = -1 if self._case.instance.maximise else 1
-        return sorted(results, key=lambda r: (r.objective is None, r.status != "optimal" and sign * (r.objective or 0)))
+        return sorted(results, key=_rank)
 
     def _submit(self, solvers: Sequence[Solver], time_limit: float) -> list[Pending]:
         case = self._case
         jobs = [
-            Job(solver, case.instance.problem, seed, float(time_limit), self._study.target_gap)
+            Job(solver, case.instance.problem, seed, time_limit, self._study.target_gap)
             for solver in solvers
             for seed in seeds_of(solver, case)
         ]
@@ -80,16 +80,16 @@ class Contest:
         return [Pending(job, submit(job, self._shared, f"{job.solver.name} on {case.source}")) for job in jobs]
 
     def _given(self, path: Path) -> Row:
-        solution = read_solution(path)
-        key = f"given-{fingerprint(solution)[:32]}"
+        key = ""
         try:
+            solution = read_solution(path)
             with blaming(path):
                 scored = score(self._case.instance, solution)
             run = Run("feasible", scored.objective, metrics=scored.metrics)
-            self._dispatcher.store.save(key, solution, None)
+            self._dispatcher.store.save(key := f"given-{fingerprint(solution)[:32]}", solution, None)
         except Infeasible as fault:
             run = Run("infeasible", message=str(fault))
-        return Row(str(path), self._case.seeds[0], self._study.time_limit, Done(key, run))
+        return Row(str(path), self._case.seeds[0], self._study.run_time(self._case.instance), Done(key, run))
 
     def _reference(self, rows: list[Row]) -> Reference:
         runs = [(row.solver, row.done.run) for row in rows]
@@ -127,3 +127,10 @@ class Contest:
 def _finished(pending: list[Pending]) -> list[Row]:
     outcomes = [(job, future.result()) for job, future in pending]
     return [Row(job.solver.name, job.seed, job.time_limit, done) for job, done in outcomes if done]
+
+
+def _rank(result: Result) -> tuple[int, float]:
+    """Optimal rows tie, and so keep the order in which they were named, whatever their last digits."""
+    if result.objective is None or result.status == "optimal":
+        return 2 if result.objective is None else 0, 0
+    return 1, result.objective if result.problem == "delivery" else -result.objective

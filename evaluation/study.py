@@ -27,7 +27,7 @@ class Study:
 
     solvers: Sequence[Solver] | None = None
     solutions: Sequence[Path] = ()
-    time_limit: float = defaults.TIME_LIMIT
+    time_limit: float | None = None
     bound_time: float | None = None
     target_gap: float = 0.0
     reference: bool = True
@@ -40,7 +40,9 @@ class Study:
     target_miss: float | None = None
 
     def __post_init__(self) -> None:
-        for name, seconds in (("time limit", self.time_limit), ("bound time", self.reference_time)):
+        for name, seconds in (("time limit", self.time_limit), ("bound time", self.bound_time)):
+            if seconds is None:
+                continue
             if not isinstance(seconds, numbers.Real) or not 0 < float(seconds) <= LONGEST_LIMIT:
                 raise InputError(f"the {name} must be a number of seconds above 0 and within a year, not {seconds!r}")
         if not (math.isfinite(self.target_gap) and 0 <= self.target_gap < 1):
@@ -48,9 +50,11 @@ class Study:
         if self.jobs is not None and whole_number("the number of jobs", self.jobs, 1) > MOST_JOBS:
             raise InputError(f"the number of jobs must be at most {MOST_JOBS}, not {self.jobs}")
 
-    @property
-    def reference_time(self) -> float:
-        return self.time_limit if self.bound_time is None else self.bound_time
+    def run_time(self, instance: Instance) -> float:
+        return float(self.time_limit or max(defaults.TIME_LIMIT, _rows(instance) // defaults.ROWS_A_SECOND))
+
+    def reference_time(self, instance: Instance) -> float:
+        return float(self.bound_time or self.run_time(instance))
 
     @property
     def asks_for_sizing(self) -> bool:
@@ -63,5 +67,8 @@ class Study:
     def solvers_for(self, instance: Instance) -> Sequence[Solver]:
         if self.solvers is not None:
             return self.solvers
-        rows = len(vars(instance)["requests" if instance.problem == "delivery" else "demand"])
-        return solvers_from(registry.default_solvers(instance.problem, small=rows <= defaults.SMALL_ROWS))
+        return solvers_from(registry.default_solvers(instance.problem, small=_rows(instance) <= defaults.SMALL_ROWS))
+
+
+def _rows(instance: Instance) -> int:
+    return len(vars(instance)["requests" if instance.problem == "delivery" else "demand"])

@@ -9,6 +9,7 @@ import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ class UserCode:
 
 
 def from_file(path: Path, attribute: str) -> UserCode:
-    module = f"cachegap_user_{path.stem.replace('.', '_')}"  # A name of its own, so that random.py shadows nothing.
+    module = _module_name(path)
     with blaming(path):
         files = {module: SourceFile(path.resolve(), path.read_bytes())}
     _add_imports(files, module, [path.resolve().parent])
@@ -75,6 +76,13 @@ def from_object(solver: Any) -> UserCode:
         if (module := sys.modules.get(name)) and (root := _root_of(module)):
             _add_module(files, name, [root])
     return UserCode(files, _digest(files, inspector.stream.getvalue()), pickled=pickled)
+
+
+def _module_name(path: Path) -> str:
+    """The file's own name, by which pickles and child processes know it, unless that would shadow another module."""
+    name = path.stem
+    taken = name in ("cachegap", "__main__", *sys.stdlib_module_names) or PathFinder.find_spec(name, INSTALLED)
+    return f"cachegap_user_{name.replace('.', '_')}" if taken or not name.isidentifier() else name
 
 
 class _Inspector(cloudpickle.Pickler):

@@ -22,7 +22,8 @@ OneSource = Annotated[
 Seed = Annotated[int | None, Option(metavar="N", help="Seed of the instance and of the solvers.  [default: 0]")]
 Seeds = Annotated[int | None, Option(metavar="N", help="Repeat with N seeds, counting up from --seed.")]
 TimeLimit = Annotated[
-    float | None, Option(metavar="S", help=f"Seconds for each run.  [default: {defaults.TIME_LIMIT:g}]")
+    float | None,
+    Option(metavar="S", help=f"Seconds for each run.  [default: {defaults.TIME_LIMIT:g}; more on huge sources]"),
 ]
 BoundTime = Annotated[
     float | None, Option(metavar="S", help="Seconds for proving the reference.  [default: the time limit]")

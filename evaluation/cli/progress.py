@@ -29,7 +29,7 @@ class _Shown(Progress):
 
     def advance(self) -> None:
         self._done += 1
-        self._bar.update(self._task, completed=self._done)
+        self._bar.update(self._task, completed=self._done, total=max(self._expected, self._done))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Results as the terminal shows them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from rich.box import SIMPLE_HEAD
@@ -13,7 +13,6 @@ from ..shares import percent
 from .terminal import FAILED, INTERRUPTED, console, plain, say
 
 KNEW_THE_FUTURE = {True: "no", False: "yes", None: "?"}
-RATIOS = {"miss_ratio": "misses", "byte_miss_ratio": "byte misses"}
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -75,46 +74,78 @@ def number(value: Number) -> str:
 
 
 def _references_line(results: list[Result]) -> str:
-    kinds = Counter(
-        "none"
-        if r.bound is None
-        else "the file's known"
-        if r.reference == KNOWN
-        else "a proven optimum"
-        if r.proven
-        else "a bound"
-        for r in {result.case: result for result in results}.values()
-    )
-    return f"Reference: {', '.join(f'{kind} on {count}' for kind, count in kinds.items())} of the instances."
+    def kind(result: Result) -> str:
+        if result.bound is None:
+            return "none"
+        return "the file's known" if result.reference == KNOWN else "a proven optimum" if result.proven else "a bound"
+
+    kinds = Counter(map(kind, {result.case: result for result in results}.values()))
+    return f"Reference: {', '.join(f'{name} on {count}' for name, count in kinds.items())} of the instances."
 
 
 def _show_ranking(results: list[Result]) -> None:
     by_solver: dict[str, list[Result]] = {}
     for result in results:
         by_solver.setdefault(result.solver, []).append(result)
-    ratios = RATIOS if any(r.metrics.get("miss_ratio") != r.metrics.get("byte_miss_ratio") for r in results) else {}
-    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in ("solver", "status", "objective", "gap", "captured", *ratios.values(), "time", "knew the\nfuture"):
-        table.add_column(heading, justify="left" if heading in ("solver", "status") else "right", overflow="fold")
     sign = 1 if results[0].problem == "delivery" else -1
     ranked = list(by_solver.values())
     if len(ranked) < len(results):
         ranked.sort(key=lambda runs: (sum(r.objective is None for r in runs) / len(runs), sign * (_mean(runs) or 0)))
+    rows, figures = list(map(_row, ranked)), _delivery_figures(results)
+    details = []
     for runs in ranked:
         solved = [run for run in runs if run.objective is not None]
-        statuses = Counter(run.status for run in runs)
-        objective, seconds = _mean(runs), [run.seconds for run in runs if run.seconds is not None]
-        table.add_row(
-            plain(runs[0].solver),
-            runs[0].status if len(statuses) == 1 else ", ".join(f"{n} {status}" for status, n in statuses.items()),
-            "" if objective is None else number(objective),
-            _range([run.gap_to_best for run in solved], [run.gap for run in solved]),
-            _range([run.captured for run in solved], [run.captured_of_best for run in solved]),
-            *(percent(fmean(run.metrics[name] for run in solved)) if solved else "" for name in ratios),
-            f"{fmean(seconds):.2f} s" if seconds and "skipped" not in statuses else "",
-            KNEW_THE_FUTURE[runs[0].online] if solved else "",
-        )
-    console().print(table)
+        details.append({name: show(solved) if solved else "" for name, show in figures.items()})
+    screen, whole = console(), _table([row | more for row, more in zip(rows, details, strict=True)])
+    if not figures or screen.measure(whole, options=screen.options.update_width(10_000)).maximum <= screen.width:
+        screen.print(whole)
+    else:
+        named = [{"solver": row["solver"]} | more for row, more in zip(rows, details, strict=True)]
+        screen.print(_table(rows), "", _table(named))
+
+
+def _row(runs: list[Result]) -> dict[str, str]:
+    solved = [run for run in runs if run.objective is not None]
+    statuses = Counter(run.status for run in runs)
+    objective, seconds = _mean(runs), [run.seconds for run in runs if run.seconds is not None]
+    return {
+        "solver": plain(runs[0].solver),
+        "status": runs[0].status if len(statuses) == 1 else ", ".join(f"{n} {name}" for name, n in statuses.items()),
+        "objective": "" if objective is None else number(objective),
+        "gap": _range([run.gap_to_best for run in solved], [run.gap for run in solved]),
+        "captured": _range([run.captured for run in solved], [run.captured_of_best for run in solved]),
+        "time": f"{fmean(seconds):.2f} s" if seconds and "skipped" not in statuses else "",
+        "knew\nfuture": KNEW_THE_FUTURE[runs[0].online] if solved else "",
+    }
+
+
+def _delivery_figures(results: list[Result]) -> dict[str, Callable[[list[Result]], str]]:
+    """More columns, where they have something to say."""
+
+    def saved(run: Result) -> Number:
+        missed = sum(run.metrics[f"{mode}_requests"] for mode in ("unicast", "multicast", "xor"))
+        return missed - run.metrics["transmissions"]
+
+    solved = [result for result in results if result.problem == "delivery" and result.objective is not None]
+    figures: dict[str, Callable[[list[Result]], str]] = {}
+    if any(run.metrics["miss_ratio"] != run.metrics["byte_miss_ratio"] for run in solved):
+        figures["request\nmisses"] = lambda runs: percent(fmean(run.metrics["miss_ratio"] for run in runs))
+        figures["byte\nmisses"] = lambda runs: percent(fmean(run.metrics["byte_miss_ratio"] for run in runs))
+    if any(map(saved, solved)):
+        figures["saved by\nsharing"] = lambda runs: f"{fmean(map(saved, runs)):,.1f}".removesuffix(".0")
+    return figures
+
+
+def _table(rows: list[dict[str, str]]) -> Table:
+    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in rows[0]:
+        if heading in ("solver", "status"):
+            table.add_column(heading, overflow="fold")
+        else:
+            table.add_column(heading, justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*row.values())
+    return table
 
 
 def _mean(runs: list[Result]) -> Number | None:
@@ -130,7 +161,8 @@ def _range(*ends: Sequence[float | None]) -> str:
     if None not in means:
         means.sort()
     low, high = map(_share, means)
-    return low if low == high else f"{low.removesuffix('%')} to {high}"
+    between = "–" if low[0].isdigit() and high[0].isdigit() else " to "
+    return low if low == high else f"{low.removesuffix('%')}{between}{high}"
 
 
 def _share(value: float | None) -> str:

@@ -32,6 +32,8 @@ class Ready(NamedTuple):
 
 def bind(solver: Solver, problem: str) -> Ready:
     """Import all that the solver needs, check its options and make its object: the work that is not on its clock."""
+    for module in ("score", "model") if solver.proves else ("score",):
+        import_module(f"...formulations.{problem}.{module}", __package__)
     builtin = registry.find(solver.builtin or "", problem)
     if solver.code:
         target = load_users(solver.code)

@@ -42,7 +42,12 @@ def load_users(code: UserCode) -> Any:
 @contextmanager
 def importable(code: UserCode | None) -> Iterator[None]:
     """Serve the user's modules, and forget them afterwards, so that no run inherits the state of another."""
-    files = {name: file for name, file in code.files.items() if name not in sys.modules} if code else {}
+    files = dict(code.files) if code else {}
+    for name in files.keys() & sys.modules.keys():
+        if getattr(sys.modules[name], "__file__", None) == str(files[name].path):
+            del sys.modules[name]  # An earlier run imported it by another route, perhaps before an edit.
+        else:
+            del files[name]
     finder, path = _Snapshot(files), sys.path[:]
     sys.meta_path.insert(0, finder)
     if code and code.module in files:

@@ -5,7 +5,6 @@ import numbers
 import os
 import signal
 import socket
-import sys
 import threading
 import traceback
 from contextlib import suppress
@@ -68,20 +67,21 @@ class _Attempt:
         except BaseException as error:
             return self._failure(error)
         finally:
-            sys.stdout.flush()
+            self._reported = None  # It may be gigabytes, and the signal handler keeps this object alive.
 
     def _run(self, ready: Ready, instance: Instance) -> None:
         job, rng = self._job, np.random.default_rng(self._job.seed)
         self._clock = clock = SolverClock(lambda seconds, running: self._send(Tick(seconds, running)))
         signal.signal(signal.SIGUSR1, lambda *_: clock.run_out())
-        self._budget = Budget(job.time_limit, target_gap=job.target_gap, listener=self._report, clock=clock)
-        self._started = True
+        budget = Budget(job.time_limit, target_gap=job.target_gap, listener=self._report, clock=clock)
+        self._started, self._metrics = True, budget.metrics
         self._send(Started(ready.online))
         try:
             with install_listener("numba:compiler_lock", clock):
-                solution = ready.run(instance, self._budget, rng)
+                solution = ready.run(instance, budget, rng)
         finally:
             clock.on_start(None)
+        self._metrics = budget.metrics
         self._report(solution, None)
 
     def _report(self, solution: Any, bound: float | None) -> None:
@@ -93,7 +93,7 @@ class _Attempt:
         self._reported = solution or self._reported
         metrics = {
             str(name): int(value) if isinstance(value, numbers.Integral) else float(value)
-            for name, value in self._budget.metrics.items()
+            for name, value in self._metrics.items()
             if isinstance(value, numbers.Real) and math.isfinite(value)
         }
         self._send(Report(seconds, solution, bound if solver.proves else None, metrics))

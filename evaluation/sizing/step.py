@@ -25,7 +25,7 @@ def sizing_step(
     from .analysis import size_up
 
     recorded = case.recorded()
-    inputs = [code_version(), fingerprint, case.seeds[0], study.target_miss, study.reference_time]
+    inputs = [code_version(), fingerprint, case.seeds[0], study.target_miss, study.reference_time(case.instance)]
     key = hashlib.sha256(json.dumps([inputs, [column.tolist() for column in recorded or ()]]).encode()).hexdigest()[:32]
     if found := dispatcher.store.find_sizing(key):
         return found
@@ -33,7 +33,7 @@ def sizing_step(
         case.instance,
         target_miss=study.target_miss,
         seed=case.seeds[0],
-        seconds=study.reference_time,
+        seconds=study.reference_time(case.instance),
         recorded=recorded,
         on_site=lambda name: progress.begin(f"policy or disk at {name}"),
     )

@@ -38,6 +38,17 @@ def test_compare_ranks_against_a_reference_that_was_not_named(cachegap):
     assert "the optimum 4, proven by exact" in table
 
 
+def test_the_best_comes_first_when_maximising_too(cachegap):
+    rows = cachegap(f"compare {OPTIMA}/placement-greedy-trap.json --solvers belady,mine.py:policy,popular,exact --json")
+    assert list(rows.rows) == ["exact", "popular", "mine.py:policy", "belady"]
+
+
+def test_the_table_shows_what_sharing_saves(cachegap):
+    lines = cachegap(f"compare {OPTIMA}/delivery-xor-pair.json --solvers exact").out.splitlines()
+    heading, row = (next(line for line in lines if line.startswith(word)) for word in ("solver", "exact"))
+    assert row[: heading.index("sharing") + len("sharing")].split()[-1] == "1"
+
+
 def test_solve_score_and_rank_a_solution(cachegap):
     solved = cachegap("solve trace.json --solver exact --out best.json --json").json
     assert (solved["status"], solved["objective"], solved["bound"]) == ("optimal", 4, 4)
@@ -76,6 +87,19 @@ def test_a_solver_may_come_from_a_package(cachegap):
     shutil.copy("mine.py", "lab/methods/base.py")
     Path("lab/methods/best.py").write_text("from .base import policy")
     assert cachegap("solve trace.json --solver lab.methods.best:policy --json").json["objective"] == 8
+
+
+def test_a_solvers_file_may_have_the_name_of_a_library(cachegap):
+    for name in ("random", "numpy"):
+        Path(f"{name}.py").write_text(f"import random, numpy\nrandom.random(), numpy.pi\n{MINE}")
+    rows = cachegap("compare trace.json --solvers random.py:policy,numpy.py:policy --json").json
+    assert [row["objective"] for row in rows] == [8, 8]
+
+
+def test_a_ragged_placement_is_infeasible(cachegap):
+    Path("ragged.json").write_text('{"format": 1, "problem": "placement", "placement": [[[0]], [[0], [1]]]}')
+    outcome = cachegap(f"score {OPTIMA}/placement-00.json ragged.json --json")
+    assert (outcome.status, outcome.json["status"]) == (1, "infeasible")
 
 
 def test_a_broken_file_costs_its_own_row(cachegap):

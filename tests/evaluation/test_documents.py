@@ -2,11 +2,11 @@
 
 import re
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
 from cachegap.evaluation import solve
+from cachegap.formulations import PlacementInstance
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ("second_chance.py", "sticky_placement.py", "random_restarts.py", "limited_copies.py")
@@ -32,12 +32,17 @@ def test_an_example_runs_by_the_command_that_it_gives(cachegap, checkout, exampl
 
 
 def test_the_added_constraint_binds():
-    def most_copies(result):
-        return max(max(Counter(sum(slot, [])).values()) for slot in result.solution.placement)  # noqa: RUF017
-
-    small = {"settings": {"items": 12, "slots": 1}, "capacity": "30%"}
-    limited = solve("placement-small", f"{ROOT}/examples/limited_copies.py:limited", **small)
-    assert most_copies(limited) == 1 < most_copies(solve("placement-small", "exact", **small))
+    both_want_item_0 = PlacementInstance(
+        size=[1, 1],
+        capacity=[1, 1],
+        backhaul=[1e7, 1e7],
+        links=[[0, 0, 1e7], [1, 1, 1e7]],
+        demand=[[0, 0, 0, 5], [0, 1, 0, 3], [0, 1, 1, 2]],
+        weights=[[1, 0, 0]],
+    )
+    limited = solve(both_want_item_0, f"{ROOT}/examples/limited_copies.py:limited")
+    assert solve(both_want_item_0, "exact").solution.placement == [[[0], [0]]]
+    assert limited.solution.placement == [[[0], [1]]]
     assert limited.bound is None  # What it proves holds only under its own rule.
 
 

@@ -38,6 +38,7 @@ class Policy:
     def decide(self, view):
         return {user: [item] for user, item in view.requests.items() if item != self.cut}
 """
+RUNS_ONLY = {"report": False, "sizing": False}
 
 
 def wait_until(condition):
@@ -77,7 +78,7 @@ def test_a_study_killed_three_times_ends_with_the_same_table(unbroken):
         process.communicate()
     Path("hold").unlink()
     saved = {path: path.stat().st_ino for path in Path("out/runs").glob("[!.]*.json")}
-    assert compare("delivery-small", SOLVERS, out="out", **STUDY).reused == len(saved)
+    assert compare("delivery-small", SOLVERS, out="out", **RUNS_ONLY, **STUDY).reused == len(saved)
     assert saved == {path: path.stat().st_ino for path in saved}
     assert table(load_results("out")) == unbroken
     assert not list(Path("out").rglob("*draft*"))

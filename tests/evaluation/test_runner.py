@@ -113,7 +113,7 @@ def test_ctrl_c_returns_the_best_so_far(trace, tmp_path):
 
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.warns(UserWarning, match="interrupted"):
-        found = compare(trace, [patient, "lru"], time_limit=300, out=tmp_path / "out")
+        found = compare(trace, [patient, "lru"], time_limit=300, out=tmp_path / "out", report=False)
     assert found.interrupted
     assert [(r.solver, r.objective, r.bound, r.message) for r in found.results] == [("patient", 5, 4, "interrupted")]
     assert len(list((tmp_path / "out" / "runs").glob("*.json"))) == 1  # Only the reference counts as finished.

@@ -25,6 +25,7 @@ def policy(instance, budget, rng, *, weights=None):
     budget.metrics["level"] = helper.LEVEL
     return empty_solution(instance)
 """
+RUNS_ONLY = {"report": False, "sizing": False}
 
 
 def calls():
@@ -47,6 +48,10 @@ def test_a_sweep_covers_every_source_value_and_seed(cachegap, counted):
     # The file is one instance whatever the seed, so its bound is proven once. The scenario gives one for each seed.
     assert [row["source"] for row in rows if row["solver"] == "exact"] == ["trace"] * 4 + ["delivery-small"] * 8
     assert "mean of 2 instances" in cachegap(line).out
+
+
+def test_seeds_may_be_listed(cachegap, counted):
+    assert [row["seed"] for row in cachegap("compare trace.json --solvers lru --sweep seed=7,3 --json").json] == [7, 3]
 
 
 def test_values_in_brackets_are_swept_whole(cachegap):
@@ -86,7 +91,7 @@ def test_nothing_finished_runs_again_and_nothing_stale_is_reused(counted):
 
     def runs(**changes):
         before = calls() if Path("calls").exists() else 0
-        found = compare("trace.json", "mine.py:policy:weights=weights.txt", out="out", **changes)
+        found = compare("trace.json", "mine.py:policy:weights=weights.txt", out="out", **RUNS_ONLY, **changes)
         return calls() - before, found.results[0].metrics["level"]
 
     assert [runs(), runs()] == [(1, 1), (0, 1)]
@@ -106,14 +111,14 @@ def test_an_object_is_keyed_by_its_code_and_state(trace, tmp_path):
             def decide(self, view):
                 return {user: [item] for user, item in view.requests.items() if item >= level}
 
-        return compare(trace.replace(known={"optimum": 4}), [Policy()], out=tmp_path).reused
+        return compare(trace.replace(known={"optimum": 4}), [Policy()], out=tmp_path, **RUNS_ONLY).reused
 
     assert [reused(1), reused(1), reused(2)] == [0, 1, 0]
 
 
 def test_failures_and_damaged_runs_are_retried(counted):
     def status():
-        return compare("trace.json", "mine.py:policy", out="out").results[0].status
+        return compare("trace.json", "mine.py:policy", out="out", **RUNS_ONLY).results[0].status
 
     Path("fail").touch()
     assert status() == "failed"
@@ -126,7 +131,7 @@ def test_failures_and_damaged_runs_are_retried(counted):
 
 
 def test_a_folder_alone_gives_results_instances_and_solutions(counted):
-    made = compare("trace.json", ["exact", "lru"], sweep={"capacity": np.arange(1, 3)}, out="out")
+    made = compare("trace.json", ["exact", "lru"], sweep={"capacity": np.arange(1, 3)}, out="out", **RUNS_ONLY)
     Path("trace.json").unlink()
     loaded = load_results(Path("out").rename("moved"))
     assert loaded.results == made.results
@@ -160,11 +165,11 @@ def test_files_of_others_are_never_overwritten(counted):
     Path("theirs").mkdir()
     Path("theirs/results.csv").write_text("precious")
     with pytest.raises(InputError, match="not from cachegap"):
-        compare("trace.json", "lru", out="theirs")
-    compare("trace.json", "lru", out="ours")
+        compare("trace.json", "lru", out="theirs", **RUNS_ONLY)
+    compare("trace.json", "lru", out="ours", **RUNS_ONLY)
     Path("trace.json").rename("ours/results.json")
     with pytest.raises(InputError, match="is an input"):
-        compare("ours/results.json", "lru", out="ours")
+        compare("ours/results.json", "lru", out="ours", **RUNS_ONLY)
 
 
 def test_solvers_of_one_name_keep_their_own_rows(trace):
