@@ -6,10 +6,10 @@ from ..formulations.budget import Budget
 from ..formulations.instance import Instance
 from ..formulations.placement.episode import PlacementView
 from ..formulations.routing.instance import RoutingInstance
+from ..formulations.routing.routes import route
 from ..formulations.routing.solution import RoutingSolution
 from ..formulations.tables import Contents
 from .fill import first_fit
-from ..formulations.routing.routes import route
 
 
 class RandomFill:

@@ -6,6 +6,9 @@ from ..formulations.instance import Instance
 from ..formulations.solution import Solution
 from ..heuristics.incumbent import Incumbent
 
+# Well inside what counts as equal, and at any scale of the objective.
+CLOSED = 1e-9
+
 
 class Bracket(Incumbent):
     def __init__(self, instance: Instance, budget: Budget) -> None:
@@ -26,8 +29,8 @@ class Bracket(Incumbent):
 
     def closed(self) -> bool:
         """Whether optimality, or the budget's target gap, is proven."""
-        gap = None if self.bound is None else gaps.gap(self.instance.problem, self.bound, self.objective)
-        return gap is not None and gap <= self.budget.target_gap
+        least = 0 if self.instance.problem == "delivery" else CLOSED
+        return self.width() <= max(least, self.budget.target_gap) * abs(self.bound or 0)
 
     def done(self) -> bool:
         return self.closed() or self.budget.expired()

@@ -13,6 +13,7 @@ from .packet_prices import send
 
 FIRST_RATE = 0.12
 MEMORY = 0.85
+PACKET_NODES = 10_000
 PAIRS_IN_A_PART = 100_000
 
 
@@ -43,7 +44,7 @@ class HoldPrices:
         served, used = np.zeros(len(self._unserved)), np.zeros(len(self.x))
 
         def profit(rounds: Ints) -> float:
-            return send(problem, rounds, self._request_price, self._hold_price, served, used)
+            return send(problem, rounds, self._request_price, self._hold_price, PACKET_NODES, served, used)
 
         # Rounds share no member and no hold, so threads write to different places.
         parts = np.array_split(np.arange(len(problem.round_start) - 1), 1 + len(problem.need) // PAIRS_IN_A_PART)

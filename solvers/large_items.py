@@ -20,7 +20,7 @@ SHARES = (0.02, 0.1, 0.3)
 
 
 class Found(NamedTuple):
-    """`most_saved` holds for the `large` intervals, were they alone in the cache. `rank` puts the best of them first."""
+    """`most_saved` holds for the `large` intervals, were they alone in the cache. `rank` puts the best first."""
 
     large: Bools
     most_saved: int

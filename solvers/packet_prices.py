@@ -8,9 +8,6 @@ from ..formulations.arrays import Floats, Ints
 from ..formulations.compiled import compiled, inlined
 from ..formulations.delivery.sharing import NEVER, Sharing
 
-# For each leader. Past this, its riders are let off holding each other's items, which can only raise its profit.
-PACKET_NODES = 10_000
-
 
 class Round(NamedTuple):
     """Room for one round. A *kind* is one of its distinct items; `kind` gives that of each member.
@@ -31,7 +28,13 @@ class Round(NamedTuple):
 
 @compiled
 def send(
-    problem: Sharing, rounds: Ints, request_price: Floats, hold_price: Floats, served: Floats, used: Floats
+    problem: Sharing,
+    rounds: Ints,
+    request_price: Floats,
+    hold_price: Floats,
+    most_nodes: int,
+    served: Floats,
+    used: Floats,
 ) -> float:
     """In these rounds take every hit that pays, and for each member the best packet that it is the first of.
 
@@ -62,7 +65,7 @@ def send(
                 total += price[leader] - hold_price[hit]
                 served[first + leader] += 1
                 used[hit] += 1
-            profit, kinds, proper = _best_packet(room, leader, price, problem.member_cost[first + leader])
+            profit, kinds, proper = _best_packet(room, leader, price, problem.member_cost[first + leader], most_nodes)
             total += profit
             for a in range(leader, k if kinds else 0):
                 beside = room.best_path[: kinds if proper or a == leader else 1]
@@ -80,10 +83,11 @@ def send(
 
 
 @inlined
-def _best_packet(room: Round, leader: int, price: Floats, cost: int) -> tuple[float, int, bool]:
-    """A limit on the profit of packets that `leader` is the first of, the length of `best_path`, and if that is a real one.
+def _best_packet(room: Round, leader: int, price: Floats, cost: int, most_nodes: int) -> tuple[float, int, bool]:
+    """The best profit of a packet that `leader` is the first of, its number of kinds, and whether it is real.
 
     Depth-first over kinds. Adding one never helps another, so the gains of those left add up to a valid `hope`.
+    Past `most_nodes`, riders are let off holding each other's items, which can only raise the profit.
     """
     kind, fare, surplus, gain, value, hope, path = (
         room.kind,
@@ -97,7 +101,7 @@ def _best_packet(room: Round, leader: int, price: Floats, cost: int) -> tuple[fl
     k, kinds = len(price), kind[len(price) - 1] + 1
     best, best_length, depth = float(cost), 0, 0
     path[0] = kind[leader]
-    for _ in range(PACKET_NODES):
+    for _ in range(most_nodes):
         added = path[depth]
         for g in range(path[0], kinds):
             gain[depth, g] = 0.0

@@ -34,8 +34,9 @@ class Solved(NamedTuple):
 
 def solve_rationed(instance: PlacementInstance, ration: Ints, budget: Budget, rng: np.random.Generator) -> Solved:
     """The best placement that fits the time limit, in which no station fetches over its `ration` of bytes."""
-    search, bracket = _relax(instance, ration, budget, MOST_ROUNDS)
-    if not bracket.done() and (search.ration == instance.capacity).all():
+    unlimited = (ration >= instance.capacity).all()
+    search, bracket = _relax(instance, ration, budget, 1 if unlimited else MOST_ROUNDS)
+    if not bracket.done() and unlimited:
         inner = budget.share(1)
         bracket.offer(auto(instance, inner, rng))
         if inner.bound is not None:
@@ -96,6 +97,7 @@ class RationedPrices(DemandPrices):
     def __init__(self, search: RationedSearch) -> None:
         super().__init__(search.problem)
         self._new, self._ration = search.new, search.ration
+        self._too_large = search.new & (search.problem.size > search.ration[search.problem.cache])
         self._byte_prices = np.zeros((len(search.ration), 3))
 
     def improve(self) -> None:
@@ -103,6 +105,7 @@ class RationedPrices(DemandPrices):
         for _ in range(STEPS):
             self._price(spare)
             self.x += self._copy_step * (2 * spare - self._profit)
+            self.x[self._too_large] = 0
             _project(self.problem, self.x, self._copy_step, self._new, self._ration, self._byte_prices)
             self._profit, spare = spare, self._profit
 

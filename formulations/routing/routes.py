@@ -4,10 +4,10 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, grouped
 from ..compiled import compiled
+from ..tables import Contents
 from .instance import CLOUD, RoutingInstance
 from .network import neighbours_of, offers_by_row, peer_room, quality_gains
 from .solution import Routes, RoutingSolution
-from ..tables import Contents
 
 
 def route(instance: RoutingInstance, placement: Contents, *, offers: bool) -> RoutingSolution:

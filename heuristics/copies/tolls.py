@@ -68,7 +68,7 @@ def _sent(problem: Coverage, x: Floats) -> Floats:
 
 @compiled
 def _routes(problem: Coverage, stored: Bools, toll: Floats) -> Ints:
-    """Start from local service. Move demands to neighbours by gain a byte: first to their best after tolls, then any."""
+    """From local service, move demands to neighbours by gain a byte: first to their best after tolls, then any."""
     value, load, demands = problem.option_value, problem.option_load, len(problem.option_start) - 1
     taken, favourite = np.full(demands, -1), np.full(demands, -1)
     candidate, owner, rank = np.empty(len(value), np.int64), np.empty(len(value), np.int64), np.empty(len(value))

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from cachegap.formulations import Budget, load, score
+from cachegap.formulations.placement.coverage import coverage as placement_coverage
+from cachegap.formulations.routing.coverage import coverage as routing_coverage
+from cachegap.heuristics.copies.state import flip, reset, state_of
+from cachegap.heuristics.greedy import greedy
+from cachegap.heuristics.holds.loads import add, highest, tree_of
+from cachegap.heuristics.knapsack import knapsack
+from cachegap.heuristics.local_search import local_search
+from cachegap.heuristics.packets import optimal, staged, with_packets
+from cachegap.heuristics.popular import popular
+from cachegap.heuristics.similarity import similarity
+from cachegap.solvers.exact import exact
+from known import known, run
+from tiny import brute_force, fitting, partition_cost, random_placement, random_routing, sizes_and_capacities
+
+
+def test_the_knapsack_is_exact_and_its_bound_survives_giving_up():
+    rng = np.random.default_rng(0)
+    for _ in range(1000):
+        items = int(rng.integers(1, 10))
+        size, (capacity,) = sizes_and_capacities(rng, items, 1)
+        size = np.array(size)
+        profit = rng.choice([rng.normal(1, 1, items), size / size.max(), rng.integers(0, 4, items)])
+        best = max(profit[list(subset)].sum() for subset in fitting(size, capacity))
+        chosen, bound = knapsack(profit, size, capacity, 10_000)
+        assert size[chosen].sum() <= capacity
+        assert (profit[chosen].sum(), bound) == pytest.approx((best, best), abs=1e-12)
+        chosen, bound = knapsack(profit, size, capacity, int(rng.integers(1, 6)))
+        assert size[chosen].sum() <= capacity
+        assert bound >= best - 1e-12
+
+
+def test_optimal_packets_are_the_cheapest_partition():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        item = rng.integers(0, 8, rng.integers(1, 9))
+        cost, holds = rng.integers(1, 5, 8)[item], (rng.random((len(item), 8)) < 0.75)[:, item]
+        together = (holds & holds.T) | (item[:, None] == item)
+        least = partition_cost(cost, lambda a, b, together=together: together[a, b])
+        for grouper in (optimal, staged):
+            label = grouper(item, cost, together)
+            assert together[label[:, None] == label].all()
+            total = sum(cost[label == packet].max() for packet in set(label))
+            assert total == least if grouper is optimal else total >= least
+
+
+def test_the_staged_rule_can_be_worse():
+    instance = known("delivery-split-multicast")
+    keep = np.ones(len(instance.requests), np.int64)
+    assert [score(instance, with_packets(instance, keep, rule)).objective for rule in ("optimal", "staged")] == [2, 3]
+
+
+def test_the_tree_follows_the_loads():
+    rng = np.random.default_rng(0)
+    for gaps in (1, 2, 6, 7, 30):
+        load = rng.integers(0, 9, gaps)
+        tree = tree_of(load)
+        for _ in range(100):
+            begin, end = sorted(rng.choice(gaps + 1, 2, replace=False))
+            assert (highest(tree, begin, end), tree[1]) == (load[begin:end].max(), load.max())
+            size = int(rng.integers(-load[begin:end].min(), 9))
+            add(tree, begin, end, size)
+            load[begin:end] += size
+
+
+@pytest.mark.parametrize(
+    ("make", "coverage"), [(random_placement, placement_coverage), (random_routing, routing_coverage)]
+)
+def test_flips_keep_gains_and_value_up_to_date(make, coverage):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        problem = coverage(make(rng))
+        state, fresh, value = state_of(problem), state_of(problem), problem.base
+        for copy in rng.integers(problem.copies, size=20) if problem.copies else []:
+            value += flip(problem, state, copy)
+            assert value == pytest.approx(reset(problem, fresh, state.stored), abs=1e-9)
+            assert state.gain == pytest.approx(fresh.gain, abs=1e-9)
+
+
+def test_greedy_falls_into_its_trap_and_local_search_does_not():
+    instance = known("placement-greedy-trap")
+    assert run(greedy, instance)[0] == pytest.approx(2 / 101)
+    assert run(greedy, instance, restarts=100)[0] == run(local_search, instance)[0] == pytest.approx(99 / 101)
+
+
+@pytest.mark.parametrize("name", ["placement-small", "routing-small", "delivery-small"])
+def test_local_search_comes_near_the_optimum(name):
+    instance = load(name)
+    assert run(local_search, instance)[0] == pytest.approx(run(exact, instance)[0], rel=0.04)
+
+
+def test_the_similarity_rule_is_optimal_for_a_pinned_placement_without_limits():
+    for seed in range(40):
+        instance = random_routing(np.random.default_rng(seed))
+        placement = popular(instance, Budget(1), np.random.default_rng(0)).placement
+        pinned = instance.replace(pinned=placement, peer_limit=None)
+        assert run(similarity, pinned)[0] == pytest.approx(brute_force(pinned))
+
+
+def test_recommendation_adds_to_the_same_placement():
+    instance = load("routing-small")
+    plain = popular(instance, Budget(1), np.random.default_rng(0))
+    assert score(instance, plain).metrics["substitute_share"] == 0
+    assert run(similarity, instance)[0] > score(instance, plain).objective

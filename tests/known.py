@@ -1,0 +1,27 @@
+"""The instances with known optima that ship with the package, and a way to run a solver in this process."""
+
+from importlib.resources import files
+from itertools import count
+
+import numpy as np
+from cachegap.formulations import Budget, read_instance, score
+
+OPTIMA = files("cachegap.evaluation") / "optima"
+NAMES = sorted(path.name.removesuffix(".json") for path in OPTIMA.iterdir() if path.name.endswith(".json"))
+
+
+def known(name):
+    return read_instance(OPTIMA / f"{name}.json")
+
+
+def run(solver, instance, budget=None, **options):
+    """The objective and the bound. The limit is far away, so that a busy machine changes nothing."""
+    budget = budget or Budget(3600)
+    solution = solver(instance, budget, np.random.default_rng(0), **options)
+    return score(instance, solution).objective, budget.bound
+
+
+def ticking(ticks, **options):
+    """A budget that runs out after its clock has been read so many times."""
+    clock = count()
+    return Budget(1000 * ticks, clock=lambda: 1000 * next(clock), **options)

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from cachegap.formulations import Budget, DeliveryInstance, gaps, load, score
+from cachegap.formulations.archives import fingerprint
+from cachegap.formulations.placement.episode import play
+from cachegap.heuristics.belady import belady
+from cachegap.heuristics.popular import Popular
+from cachegap.solvers.auto import auto
+from cachegap.solvers.exact import exact
+from cachegap.solvers.lagrange import lagrange
+from cachegap.solvers.lp import lp
+from cachegap.solvers.rolling import Rolling
+from known import known, run
+
+
+@pytest.mark.parametrize("name", ["placement-small", "routing-small", "delivery-small"])
+def test_a_run_that_ends_before_its_limit_repeats(name):
+    first, second = (auto(load(name), Budget(limit), np.random.default_rng(3)) for limit in (1000, 5000))
+    assert fingerprint(first) == fingerprint(second)
+
+
+def test_it_stops_at_the_target_gap():
+    instance = load("delivery-medium", settings={"slots": 80})
+    objective, bound = run(auto, instance, Budget(3600, target_gap=0.25))
+    assert 0 < gaps.gap("delivery", bound, objective) <= 0.25
+    assert objective < run(belady, instance)[0]
+
+
+@pytest.mark.parametrize("name", ["placement-01", "routing-01", "delivery-03"])
+def test_an_instance_too_large_to_relax_still_gets_a_bracket(name, monkeypatch):
+    monkeypatch.setattr("cachegap.formulations.coverage.MOST_OPTIONS", -1)
+    monkeypatch.setattr("cachegap.formulations.delivery.sharing.MOST_PAIRS", 0)
+    instance = known(name)
+    objective, bound = run(auto, instance)
+    assert gaps.better(instance.problem, objective, instance.known["empty"])
+    assert gaps.better(instance.problem, bound, instance.known["optimum"])
+
+
+def test_the_linear_relaxation_is_rounded_up():
+    assert run(lp, known("delivery-sized"))[1] == 7
+
+
+@pytest.mark.parametrize("name", ["placement-small", "routing-small", "delivery-small"])
+def test_prices_come_near_the_linear_relaxation(name):
+    instance = load(name)
+    linear, priced = run(lp, instance)[1], run(lagrange, instance)[1]
+    assert gaps.better(instance.problem, linear, priced) or gaps.gap(instance.problem, linear, priced) < 0.03
+
+
+@pytest.mark.parametrize("cost", ["packets", "bytes"])
+def test_solving_only_the_large_items_keeps_the_bound_valid(cost, monkeypatch):
+    monkeypatch.setattr("cachegap.solvers.large_items.MOST_INTERVALS", 30)
+    tightened = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        instance = DeliveryInstance(
+            size=[*rng.integers(550, 700, 3).tolist(), *rng.integers(1, 15, 6).tolist()],
+            capacity=[1000],
+            requests=[[slot, 0, rng.integers(9)] for slot in range(60)],
+            cost=cost,
+            warmup=5,
+        )
+        objective, bound = run(auto, instance)
+        assert bound <= run(exact, instance)[0] <= objective
+        tightened += bound > run(lagrange, instance)[1]
+    assert tightened
+
+
+def rolled(instance, **options):
+    return play(instance, Rolling(**options), Budget(3600), np.random.default_rng(0))
+
+
+def test_rolling_is_optimal_with_a_true_forecast_and_free_fetches():
+    instance = load("placement-small").replace(forecast=None, fetch_cost=0.0)
+    objective = score(instance, rolled(instance)).objective
+    assert objective == pytest.approx(run(exact, instance)[0])
+    assert objective > score(instance, play(instance, Popular(), Budget(1), np.random.default_rng(0))).objective
+
+
+def test_rolling_finds_hidden_weights_and_follows_a_switch():
+    weights = [[0.1, 0.8, 0.1]] * 6 + [[0.9, 0.0, 0.3]] * 6
+    shown = load("placement-small", settings={"slots": 12}).replace(forecast=None, fetch_cost=0.0, weights=weights)
+    informed, learnt = rolled(shown).placement, rolled(shown.replace(hidden_weights=True)).placement
+    assert informed[4:6] == learnt[4:6]
+    assert informed[6] != learnt[6]
+    assert informed[10:] == learnt[10:]
+
+
+def test_rolling_with_a_horizon_pays_for_fetches_that_one_slot_does_not_repay():
+    single = known("placement-greedy-trap")
+    demand = [[slot, *row[1:]] for slot in range(4) for row in single.demand.rows()]
+    instance = single.replace(slots=4, demand=demand, weights=[[1, 0, 0]] * 4, fetch_cost=2.0)
+    assert rolled(instance).placement == [[[]]] * 4
+    assert rolled(instance, horizon=4).placement == [[[1]]] * 4
