@@ -14,21 +14,23 @@ class Settings(Section):
 
 
 class MarlSettings(Settings):
-    iterations: Count = 120
+    iterations: Count = 60
     learning_rate: Positive = 0.004
     # Episodes in an iteration, the decisions sampled from each, and the decisions in one gradient step.
     episodes: Count = 12
     decisions: Count = 800
     minibatch: Count = 256
-    entropy: Number = 0.02
-    # What a leading agent is credited for a packet that its item saves by XOR. Above 1 it is an optimist.
-    xor_credit: Number = 2.0
+    entropy: Number = 0.04
+    # How far a leading agent counts the XOR savings that it hopes for but does not have yet.
+    optimism: Number = 1.0
+    # Under XOR, the share of the other agents' credit that is for their own hits alone.
+    selfishness: Share = 0.8
     # One actor and one critic for each user, in place of shared ones.
     separate: bool = False
 
 
 class MetaSettings(Settings):
-    iterations: Count = 300
+    iterations: Count = 150
     learning_rate: Positive = 0.005
     tasks: Count = 16
     discount: Share = 0.9

@@ -43,7 +43,8 @@ def train(
         raise InputError('training needs the rl extra: run  pip install ".[rl]"  in the cachegap checkout')
     if options and not source:
         raise InputError("options that describe a source need a SOURCE")
-    opened = open_source(source, **({"problem": PROBLEM_OF[chosen.builtin]} | options)) if source else None
+    options.setdefault("problem", PROBLEM_OF[chosen.builtin])
+    opened = open_source(source, **options) if source else None
     refuse_to_overwrite(out, opened.paths if opened else ())
     checkpoint, curve = (out.with_name(f"{out.name}.{suffix}") for suffix in ("checkpoint", "curve.csv"))
     refuse_to_overwrite(curve, opened.paths if opened else ())

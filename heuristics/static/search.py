@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.arrays import Bools, Floats
+from ...formulations.arrays import Array, Bools, Floats
 from ...formulations.budget import Budget
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.tables import Contents
@@ -89,7 +89,9 @@ def _starts(law: Law) -> Iterator[Bools]:
     if not law.coded:
         return
     rank = [np.argsort(np.argsort(-worth[u] / law.size[law.rows_of(u)], kind="stable")) for u in range(law.users)]
-    splits = [np.arange(law.users) < few for few in sorted({1, 2, law.users // 4, law.users // 3, law.users // 2})]
+    splits: list[Array] = [
+        np.arange(law.users) < few for few in sorted({1, 2, law.users // 4, law.users // 3, law.users // 2})
+    ]
     splits += [np.arange(law.users) % teams for teams in sorted({3, law.users})]
     for given_up, team, in_turns in product((0.5, 0.3, 0.7, 0.15, 1.0), splits, (False, True)):
         parts = []

@@ -18,14 +18,14 @@ class Episodes:
 
     def __init__(self, problem: str, given: Given, part: str, options: dict[str, Any]) -> None:
         if not isinstance(given, Source | Instance):
-            given = open_source(given, **({"problem": problem} | options))
+            given = open_source(given, problem=options.pop("problem", problem), **options)
         elif options:
             raise InputError(f"{', '.join(options)} can only go with the name or path of a source")
         if given.problem != problem:
             raise InputError(f"this environment is for {problem}, not for {given.problem}")
         self._source = given.part(part) if isinstance(given, Source) else None
-        self.first: Any = given if self._source is None else self._source.instance()
-        self.provenance = provenance_of(self.first) if self._source is None else self._source.provenance
+        self.first: Any = self._source.instance() if self._source else given
+        self.provenance = self._source.provenance if self._source else provenance_of(self.first)
 
     def draw(self, seed: int | None, rng: np.random.Generator) -> Any:
         """In the test part, a seed gives the instance that `--seed` does."""

@@ -29,7 +29,7 @@ Observation = dict[str, Array]
 Act = Callable[[Observation, Array], Array]
 
 
-class PlacementEnv(gymnasium.Env[Observation, Array]):
+class PlacementEnv(gymnasium.Env[Any, Array]):
     """A step is one slot. An action gives each station and item a value a byte, from -1 to 1.
 
     Each station stores its best knapsack by those values, so every action is feasible, and items at 0 or below are

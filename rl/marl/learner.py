@@ -20,7 +20,7 @@ from ..lessons import Lessons
 from ..networks import as_arrays, as_tensors, forward
 from ..settings import MarlSettings
 from .actor import CANDIDATES, Actor
-from .observation import FEATURES, LOG_DENSITY
+from .observation import FEATURES, HOPE, LOG_DENSITY
 from .simulator import Experience, Simulator
 
 TRAINING_CANDIDATES = 16
@@ -41,7 +41,9 @@ class MarlLearner:
     def improve(self, step: Callable[[torch.Tensor], None], rng: np.random.Generator) -> dict[str, float]:
         settings, actor = self._settings, Actor.among(as_arrays(self.parameters))
         episodes = [Simulator(_excerpt(self._lessons.train(rng), rng)) for _ in range(settings.episodes)]
-        played = [one.run(actor, TRAINING_CANDIDATES, rng, settings.decisions, settings.xor_credit) for one in episodes]
+        played = [
+            one.run(actor, TRAINING_CANDIDATES, rng, settings.decisions, settings.selfishness) for one in episodes
+        ]
         experience = Experience(*map(np.concatenate, zip(*(experience for _, experience in played), strict=True)))
         if not len(experience.user):
             raise InputError("no cache ever fills up in the training requests, so there is nothing to learn")
@@ -83,7 +85,9 @@ class MarlLearner:
         log_policy = (-keep_score).masked_fill(~real, -1e4).log_softmax(-1)
         entropy = -(log_policy.exp() * log_policy).sum(-1).mean()
         # The gradient of this is the policy gradient, with each advantage taken relative to the decision's mean loss.
-        log_loss_a_byte = log_credit.detach() + features[..., LOG_DENSITY]
+        log_loss_a_byte = (
+            log_credit.detach() + features[..., LOG_DENSITY] + self._settings.optimism * features[..., HOPE]
+        )
         actor_loss = (log_policy + log_loss_a_byte).logsumexp(-1).mean()
 
         # Poisson regression finds the mean of the noisy credit. The weights keep popular items from drowning the rest.

@@ -12,7 +12,7 @@ import numpy as np
 from ...formulations.arrays import Array, Floats, Ints
 from ...formulations.compiled import compiled
 from ...formulations.delivery.instance import DeliveryInstance
-from ...heuristics.savings import holding_savings, slot_cost
+from ...heuristics.savings import XOR, holding_savings, slot_cost
 from .actor import Actor, act, uniform
 from .memory import NEIGHBOURHOOD, Memory, neighbourhoods, new_memory, observe
 from .observation import FEATURES, TEAM
@@ -46,13 +46,13 @@ class Simulator:
         self._starts = instance.slot_starts()
 
     def run(
-        self, actor: Actor, candidates: int, rng: np.random.Generator, decisions: int = 0, xor_credit: float = 1.0
+        self, actor: Actor, candidates: int, rng: np.random.Generator, decisions: int = 0, selfishness: float = 0.0
     ) -> tuple[int, Experience]:
         """The episode's cost, and up to so many `decisions`. If any are asked for, the agents explore."""
         memory = new_memory(self.instance, self._records, self._most_held)
         episode = (self._requests, self._starts, self._own_keys, self._first_own, self.instance.first_scored)
         random = rng.integers(1, 2**62, 1)
-        cost, *experience = _run(memory, actor, *episode, candidates, decisions, xor_credit, random)
+        cost, *experience = _run(memory, actor, *episode, candidates, decisions, selfishness, random)
         return cost, Experience(*experience)
 
 
@@ -67,7 +67,7 @@ def _run(
     first_scored: int,
     candidates: int,
     decisions: int,
-    xor_credit: float,
+    selfishness: float,
     random: Ints,
 ) -> tuple[int, Ints, Ints, Array, Floats, Floats]:
     user, clock = np.zeros(decisions, np.int64), np.zeros(decisions, np.int64)
@@ -79,17 +79,16 @@ def _run(
         first, stop = starts[slot], starts[slot + 1]
         askers, item = requests[0, first:stop], requests[1, first:stop]
         own, pooled = requests[2, first:stop], requests[3, first:stop]
-        holds, cost = _holds(memory.holders, askers, pooled), memory.cost[item]
+        holds, cost = _holds(memory.holders, askers, item, pooled), memory.cost[item]
         total += slot_cost(item, cost, holds, memory.sharing) if first >= first_scored else 0
         missed = observe(memory, askers, item, own, pooled)
         if decisions:
-            saving = holding_savings(item, cost, holds, memory.sharing, len(item))
+            saving = _credited(askers, item, cost, holds, memory.sharing, selfishness)
             for a, b in zip(*np.nonzero(saving)):  # noqa: B905  (Numba has no `strict`)
                 key = askers[a] * len(memory.size) + item[b]
                 at = min(np.searchsorted(own_keys, key), len(own_keys) - 1)
                 if own_keys[at] == key:
-                    weight = xor_credit if item[a] != item[b] and askers[a] % TEAM == 0 else 1.0
-                    savings.append((first_own + at, memory.seen[askers[a]], weight * saving[a, b] / cost[b]))
+                    savings.append((first_own + at, memory.seen[askers[a]], saving[a, b] / cost[b]))
         for at in np.flatnonzero(missed):
             _, weighed, seen = act(memory, actor, askers[at], own[at], candidates, decisions > 0, random)
             if decisions and len(weighed):
@@ -104,13 +103,28 @@ def _run(
 
 
 @compiled
-def _holds(holders: Ints, askers: Ints, pooled: Ints) -> Array:
-    """Users of different neighbourhoods are taken to hold nothing for each other."""
+def _credited(askers: Ints, item: Ints, cost: Ints, holds: Array, sharing: int, selfishness: float) -> Floats:
+    """Under XOR, part of a follower's credit is for its own hits alone.
+
+    Followers that all hold the same poor item would otherwise keep it for ever: none gains by changing first.
+    """
+    saving = holding_savings(item, cost, holds, sharing, len(item)).astype(np.float64)
+    for a, user in enumerate(askers):
+        if sharing == XOR and user % TEAM:
+            for b in range(len(item)):
+                saving[a, b] *= 1 - selfishness
+            saving[a, a] += selfishness * cost[a]
+    return saving
+
+
+@compiled
+def _holds(holders: Ints, askers: Ints, item: Ints, pooled: Ints) -> Array:
+    """Users of different neighbourhoods are taken to hold no other items for each other."""
     holds = np.empty((len(askers), len(askers)), np.bool_)
     for a, user in enumerate(askers):
         for b, other in enumerate(askers):
-            near = user // NEIGHBOURHOOD == other // NEIGHBOURHOOD
-            holds[a, b] = near and holders[pooled[b]] >> user % NEIGHBOURHOOD & 1 == 1
+            known = item[a] == item[b] or user // NEIGHBOURHOOD == other // NEIGHBOURHOOD
+            holds[a, b] = known and holders[pooled[a if item[a] == item[b] else b]] >> user % NEIGHBOURHOOD & 1 == 1
     return holds
 
 

@@ -17,7 +17,10 @@ SAMPLED_COPIES = 48
 SUPPORT_COPIES = 96
 # Each step undoes this share of the adaptation so far, so that a long episode cannot wander off.
 PULL = 0.05
-EXPLORATION, EXPLORATION_DECAY, LEAST_EXPLORATION = 0.3, 0.7, 0.005
+# The doubt about the weights, as a share of their sum: at first, and along the terms of one reward.
+DOUBT, PRECISION = 0.25, 0.002
+# The share of certainty that is left after a slot.
+RETAINED = 0.97
 
 
 class Decision(NamedTuple):
@@ -39,7 +42,7 @@ class Agent:
         self._transitions: deque[Transitions] = deque(maxlen=settings.buffer)
         self._rewards: deque[Floats] = deque(maxlen=settings.buffer)
         self._rewards_since_switch = np.zeros(tasks, np.int64)
-        self._exploration, self._usual_surprise = np.full(tasks, EXPLORATION), np.ones(tasks)
+        self._evidence, self._usual_surprise = np.zeros((tasks, 3, 3)), np.ones(tasks)
 
     @property
     def weights(self) -> Floats:
@@ -49,10 +52,13 @@ class Agent:
         return torch.as_tensor(np.asarray(array, np.float32), device=self._shared[WEIGHTS].device)
 
     def exploring_weights(self) -> Floats:
-        """Noise on the weights moves all copies along one term at once, which shows in the reward."""
-        weights, noise = self.weights.clip(0), self._exploration[:, None]
-        floor = 0.1 * noise * (weights.sum(1, keepdims=True) + 1e-9) * self._rng.random(weights.shape)
-        return weights * np.exp(noise * self._rng.standard_normal(weights.shape)) + floor
+        """Noise on the weights, in the directions that the rewards so far leave open.
+
+        Either it changes nothing, or it moves all copies along one term at once, which shows in the reward.
+        """
+        weights = self.weights
+        noise = (np.linalg.cholesky(self._doubt()) @ self._rng.standard_normal((*weights.shape, 1)))[..., 0]
+        return np.abs(weights + noise * (weights.sum(1, keepdims=True) + 1e-9))
 
     def decide(self, stations: Stations, seen: Observation, in_place: Bools) -> Decision:
         by_task = [self.tensor(array).unflatten(0, (len(stations.room), -1)) for array in (seen.features, seen.parts)]
@@ -66,7 +72,7 @@ class Agent:
         """Copies to learn from, as [tasks, copies]: mostly those that were nearly stored or nearly not."""
         doubt = -np.minimum(np.abs(decision.margin - seen.parts[:, FETCH] / 2) / (2 * SOFTNESS), 20)
         rank = np.where(seen.scale > 0, doubt + self._rng.gumbel(size=len(doubt)), -np.inf)
-        rank = rank.reshape(len(self._exploration), -1)
+        rank = rank.reshape(len(self._evidence), -1)
         return np.argsort(-rank)[:, :SAMPLED_COPIES] + np.arange(len(rank))[:, None] * rank.shape[1]
 
     def transitions(
@@ -80,13 +86,16 @@ class Agent:
     def learn_rewards(self, terms: Floats, reward: Floats) -> None:
         """Adapt the critic's weights to a slot's `terms` and its reward before the fetch cost."""
         weights = self.weights
-        surprise = np.abs((terms * weights).sum(1) - reward) / ((np.abs(terms) * weights).sum(1) + abs(reward) + 1e-30)
+        length = np.linalg.norm(terms, axis=1) + 1e-30
+        direction = terms / length[:, None]
+        surprise = np.abs((terms * weights).sum(1) - reward) / (length * (weights.sum(1) + 1e-9))
+        open_question = np.sqrt(np.einsum("ti,tij,tj->t", direction, self._doubt(), direction))
         # Rewards are exact, so a sudden error means a new task, and the older rewards would mislead.
-        switched = surprise > 4 * self._usual_surprise + 0.002
+        switched = surprise > 3 * (self._usual_surprise + open_question) + PRECISION
         self._usual_surprise = np.maximum(surprise, 0.7 * self._usual_surprise)
         self._rewards_since_switch = np.where(switched, 1, self._rewards_since_switch + 1)
-        wanted = np.clip(np.where(switched, 1, 3 * surprise), LEAST_EXPLORATION, EXPLORATION)
-        self._exploration = np.maximum(EXPLORATION_DECAY * self._exploration, wanted)
+        self._evidence *= RETAINED * ~switched[:, None, None]
+        self._evidence += direction[:, :, None] * direction[:, None] / PRECISION**2
 
         self._rewards.appendleft(np.column_stack((terms, reward)))
         rows = self.tensor(np.stack(self._rewards, axis=1))
@@ -121,6 +130,9 @@ class Agent:
     def restart_from(self, offsets: Parameters) -> None:
         """Keep the adaptation so far, on top of shared parameters that an outer step has just changed."""
         self.fast = {name: self._shared[name] + offset for name, offset in offsets.items()}
+
+    def _doubt(self) -> Array:
+        return np.linalg.inv(self._evidence + np.eye(3) / DOUBT**2)
 
 
 def kept_worth(seen: Observation, decision: Decision) -> Floats:

@@ -36,7 +36,7 @@ class Gains:
         at_home = (held.slot * instance.caches + instance.home[held.user]) * instance.items + held.item
         self._keys[REDUNDANCY], which = np.unique(at_home, return_inverse=True)
         total = np.bincount(held.slot, on_devices)[held.slot]
-        self._alone[REDUNDANCY] = -np.bincount(which, on_devices / np.where(total > 0, total, 1))
+        self._alone[REDUNDANCY] = -np.bincount(which, on_devices / np.where(total > 0, total, 1)).astype(float)
         self.useful_keys = self._keys[HIT]
         self.overlapping = self._problems[HIT].demands > 0
 

@@ -21,8 +21,8 @@ from .model import initial_parameters
 from .scene import Observation, observe, stations_of
 from .signals import HIT, Gains, Recollection, Signals, reindexed
 
-# Where cells overlap, each station answers the others' contents so many times a slot.
-SWEEPS = 3
+# Where cells overlap, each station answers the others' contents until none changes, or so many times.
+SWEEPS = 4
 # A copy is forgotten once the running mean of its hit ratio is this share of the mean copy's.
 FORGOTTEN = 0.002
 
@@ -103,13 +103,16 @@ class MetaRL(LearnedSolver):
         shown = np.column_stack(expected.weights.columns())
         weights = self._agent.exploring_weights() if expected.hidden_weights else shown
         stations, stored = stations_of([(expected, keys)], len(keys)), in_place.copy()
-        turn_of = self._turns[keys // expected.items]
-        for turn in np.tile(np.unique(self._turns), SWEEPS if forecast.overlapping else 0):
-            mine = np.flatnonzero(turn_of == turn)
+        turns = [np.flatnonzero(self._turns[keys // expected.items] == turn) for turn in np.unique(self._turns)]
+        unchanged = 0
+        for mine in turns * (SWEEPS if forecast.overlapping else 0):
             terms = signals.terms[mine] * forecast.uncovered(keys, stored)[mine, None]
             some = stations_of([(expected, keys[mine])], len(mine))
-            seen = observe(some, terms, signals.context[None], weights)
-            stored[mine] = self._agent.decide(some, seen, in_place[mine]).stored
+            answer = self._agent.decide(some, observe(some, terms, signals.context[None], weights), in_place[mine])
+            unchanged = unchanged + 1 if (answer.stored == stored[mine]).all() else 1
+            stored[mine] = answer.stored
+            if unchanged == len(turns):
+                break
         uncovered = forecast.uncovered(keys, stored)
         seen = observe(stations, signals.terms * uncovered[:, None], signals.context[None], weights)
         decision = self._agent.decide(stations, seen, in_place)

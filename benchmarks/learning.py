@@ -1,0 +1,31 @@
+"""Train each learned solver with three seeds, and score it on tasks and requests that it never saw.
+
+    python benchmarks/learning.py [placement] [delivery] [movies] [--policies DIR]
+
+Policies that are already in DIR are used as they are. `movies` needs MovieTweetings in CACHEGAP_DATA.
+"""
+
+import argparse
+from pathlib import Path
+
+import learning_delivery
+import learning_placement
+from learning_common import Trainer
+
+PARTS = {
+    "placement": (learning_placement.adaptation, learning_placement.fetching),
+    "delivery": (learning_delivery.generated,),
+    "movies": (learning_delivery.movies,),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--policies", type=Path, default=Path("build/learning"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
+    trainer = Trainer(arguments.policies)
+    for part in arguments.parts:
+        for measure in PARTS[part]:
+            print(*measure(trainer), "", sep="\n", flush=True)

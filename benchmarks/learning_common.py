@@ -1,0 +1,51 @@
+"""What the parts of the learning benchmark share."""
+
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cachegap.rl.lessons import Lessons, mixed_lessons
+from cachegap.rl.policy import write_policy
+from cachegap.rl.settings import PROBLEM_OF
+from cachegap.rl.training import train
+
+SEEDS = range(3)
+
+
+class Trainer:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def policy(
+        self, solver: str, seed: int, label: str = "mix", lessons: Lessons | None = None, **settings: Any
+    ) -> Path:
+        """By default trained as the shipped policies are. Its first parameters are kept for `untrained`."""
+        path = self._folder / f"{solver}-{label}-{seed}.npz"
+
+        def keep_the_start(done: int, so_far: Any) -> None:
+            if done == 0:
+                write_policy(replace(so_far, progress={}), path.with_suffix(".start"))
+
+        if not path.exists():
+            lessons, started = lessons or mixed_lessons(PROBLEM_OF[solver]), time.process_time()
+            write_policy(train(solver, lessons, settings, seed=seed, on_iteration=keep_the_start), path)
+            print(f"trained {path.name} in {time.process_time() - started:.0f} CPU seconds", file=sys.stderr)
+        return path
+
+    def untrained(self, solver: str, seed: int) -> Path:
+        return self.policy(solver, seed).with_suffix(".start")
+
+
+def spread(values: Any, *, lower_is_better: bool = False, digits: int = 3) -> str:
+    """The mean, the median, and the mean of the worst tenth."""
+    ranked = np.sort(np.ravel(values))[:: -1 if lower_is_better else 1]
+    figures = (ranked.mean(), np.median(ranked), ranked[: -(-len(ranked) // 10)].mean())
+    return " / ".join(f"{figure:.{digits}f}" for figure in figures)
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return ["", *(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows)), ""]
