@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ import pandas as pd
 from .. import limits
 from ..arrays import Bools, Floats, exact_sum
 from ..errors import InputError, blaming
-from .log import KINDS, Log
+from .log import Log
 from .reading import sampling
 from .reading.dialect import plain
+from .reading.joining import at_one_cache, one_after_another, short_names
 from .reading.options import LogOptions
 from .reading.oracle import is_oracle, read_oracle
 from .reading.rows import read_table
@@ -57,9 +57,9 @@ def read_files(options: LogOptions) -> Log:
         digests += _digests(head, part)
     del part
     if options.cache_per_file:
-        parts = list(map(_at_one_cache, parts, _short_names(paths)))
+        parts = list(map(at_one_cache, parts, short_names(paths)))
     with blaming(paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"):
-        log = _joined(parts, paths)
+        log = one_after_another(parts, paths)
         parts.clear()
         assumed: list[str] = []
         log = _with_sizes(_in_range(_in_time_order(log, assumed), options, tally), tally, assumed)
@@ -108,40 +108,6 @@ def _refuse_mixed_units(time: Floats | None) -> None:
         raise InputError("the times seem to mix two units, such as seconds and milliseconds; convert them to one")
 
 
-def _short_names(paths: list[Path]) -> list[str]:
-    """The shortest of these that tells the files apart."""
-    ways = (lambda p: p.name.partition(".")[0], lambda p: p.stem, lambda p: p.parent.name, lambda p: p.name, str)
-    return next(names for way in ways if len(set(names := list(map(way, paths))) - {""}) == len(paths))
-
-
-def _at_one_cache(log: Log, name: str) -> Log:
-    return replace(log, cache=np.zeros(len(log), np.int32), labels={**log.labels, "caches": (name,)})
-
-
-def _joined(parts: list[Log], paths: list[Path]) -> Log:
-    filled = [(part, path) for part, path in zip(parts, paths, strict=True) if len(part)]
-    if len(parts) == 1 or not filled:
-        return parts[0]
-    first, first_path = filled[0]
-    for part, path in filled:
-        if differing := ", ".join(sorted(first.columns().keys() ^ part.columns().keys())):
-            raise InputError(
-                f"only one of {first_path} and {path} has {differing}; leave it out, as in --columns size=none"
-            )
-    columns: dict[str, Any] = {}
-    labels = {}
-    for name in first.columns():
-        pieces = [getattr(part, name) if len(part) else getattr(first, name)[:0] for part in parts]
-        if name in KINDS:
-            own = [part.labels.get(KINDS[name], ()) for part in parts]
-            index: dict[str, int] = {}
-            numbers = [np.array([index.setdefault(one, len(index)) for one in names], np.int32) for names in own]
-            pieces = [number[piece] for number, piece in zip(numbers, pieces, strict=True)]
-            labels[KINDS[name]] = tuple(index)
-        columns[name] = np.concatenate(pieces)
-    return Log(labels=labels, **columns)
-
-
 def _in_time_order(log: Log, assumed: list[str]) -> Log:
     if log.time is None:
         assumed.append("No times: the requests are taken in the order of the file")
@@ -162,6 +128,10 @@ def _in_range(log: Log, options: LogOptions, tally: Tally) -> Log:
         (options.until, "from --until on", np.less),
     ):
         if moment is not None:
+            if not moment.relative and moment.seconds < 1e8 < 5e8 < start:
+                raise InputError(
+                    f"{moment.seconds:.12g} s is in the 1970s; write a date, as in 2024-05-01, or a length, as in 2d"
+                )
             log = _keep(log, keeps(np.asarray(log.time), moment.seconds + moment.relative * start), reason, tally)
     return log
 

@@ -1,6 +1,5 @@
 """Tables of sites, and of the positions of users or areas."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -94,7 +93,7 @@ class _Table:
     """The rows of a small table, as text."""
 
     def __init__(self, path: Path) -> None:
-        from .reading.columns import known_names, named_columns
+        from .reading.columns import known_names, named_columns, unit_in
         from .reading.sheet import open_sheet
         from .reading.views import Shape
 
@@ -112,7 +111,7 @@ class _Table:
             if not self.rows:
                 raise InputError("no rows")
             self._decimal_comma = sheet.separator == ";"
-            self._units = {role: _unit_in(sheet.title_of(at)) for role, at in self._columns.items()}
+            self._units = {role: unit_in(sheet.title_of(at)) for role, at in self._columns.items()}
 
     def values(self, role: str, read: Callable[[str], Any], **default: Any) -> list[Any] | None:
         """None if there is no such column. An empty cell is refused unless `blank` gives its value."""
@@ -152,8 +151,3 @@ def _coordinate(text: str, units: Units, most: float) -> float:
     if abs(value) > most:
         raise InputError(f"must be from {-most:g} to {most:g}, not {text}")
     return float(value)
-
-
-def _unit_in(title: str) -> str:
-    """The unit in a header such as "capacity (GB)" or "x_km"."""
-    return re.sub(r"^[^\W_]+[\W_]*|[)\]]$", "", title)

@@ -104,6 +104,7 @@ def _scenario(name: str | None, path: Path | None, document: dict[str, Any], set
     with blaming(path or name):
         problem_of({"format": 1} | document)
     document.pop("format", None)
+    name = str(document.pop("name")) if "name" in document else name
     if "log" in document:
         from .log_source import LogSource
 

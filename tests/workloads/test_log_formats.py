@@ -57,6 +57,7 @@ FORMS = {
     "no last line end": table().rstrip(),
     "title": 'Requests by user and item, "2023\n\n' + table(),
     "title with separators": "Export;;;\nsize;5;;\n;;;\n" + table(";"),
+    "title with numbers": "2023-12-01,Export,rows,5\n" + table(),
     "sep hint": "sep=;\n" + table(";"),
     "comments": "# made today\n" + table(header=("# time", *HEADER[1:])) + "# the end\n",
     "blank rows": "\n" + table().replace("20\n", "20\n,,,\n  \n") + "\n\n",
@@ -91,6 +92,9 @@ FORMS = {
     + json_lines(lambda t, u, i, s: {"ts": t, "client": {"ip": u}, "a/b": {"url": i, "bytes": s}}),
     "request lines": json_lines(lambda t, u, i, s: {"time": t, "ip": u, "request": f"GET {i} HTTP/2.0", "bytes": s}),
     "JSON array": json.dumps([dict(zip(HEADER, row, strict=True)) for row in ROWS], indent=1),
+    "JSON Lines under a comment": "// exported today\n" + json_lines(lambda *row: dict(zip(HEADER, row, strict=True))),
+    "sizes in kB": table(header=(*HEADER[:3], "Size (kB)"), size=lambda s: str(s / 1000)),
+    "log under a title": "Access log\n\n" + access_log(),
     "common log": access_log(),
     "combined log": access_log(suffix=r' "-" "a \"quoted\" agent; 1,2"'),
     "log with virtual hosts": access_log(prefix="example.org:443 "),
@@ -102,6 +106,12 @@ def test_each_form_gives_the_same_requests(form, saved):
     log = read_log(saved(FORMS[form]))
     assert requests(log) == ROWS
     assert log.labels["items"] == ("007", "7", "映画")
+
+
+@pytest.mark.parametrize("form", ["title with separators", "blank rows", "comments", "W3C", "line end '\\n\\n'"])
+def test_plain_ascii_is_read_in_place_alike(form, saved):
+    log = read_log(saved(FORMS[form].replace("zoë", "zoe").replace("映画", "film")))
+    assert requests(log, ("time", "size")) == [(time, size) for time, _, _, size in ROWS]
 
 
 def parquet(saved, time="time"):
@@ -153,8 +163,9 @@ def test_movielens_in_its_three_layouts(text, saved):
     assert requests(read_log(saved(text)), ("user", "item", "rating", "time")) == expected
 
 
-def test_webcachesim(saved):
-    log = read_log(saved("1 1 120\n2 2 64\n3 1 120\n"))
+@pytest.mark.parametrize("title", ["", "Trace of Monday\n\n", "# time id size\n"])
+def test_webcachesim(title, saved):
+    log = read_log(saved(title + "1 1 120\n2 2 64\n3 1 120\n"))
     assert requests(log, ("time", "item", "size")) == [(1, "1", 120), (2, "2", 64), (3, "1", 120)]
 
 
@@ -165,6 +176,7 @@ def test_webcachesim(saved):
         ("home\npage\nNULL\nNA\n", {}, ["home", "page", "NULL", "NA"]),
         ("abc\n12\n13\n14\nf0\n15\n", {}, ["abc", "12", "13", "14", "f0", "15"]),
         ("sector\n12\n13\n", {}, ["12", "13"]),
+        ("Pages of Monday\n/a\n/b\n/a\n", {}, ["/a", "/b", "/a"]),
         ("ID\r\n1\r\n2\r\n", {}, ["1", "2"]),
         ("My ids\n\nurl\n/a\n/b,c\n/a\n", {}, ["/a", "/b,c", "/a"]),
         ("title\nThe Matrix\nBlade Runner\n", {}, ["The Matrix", "Blade Runner"]),
@@ -183,6 +195,13 @@ def test_one_id_a_line(text, options, ids, saved):
 def test_a_headerless_file_with_two_readings_is_a_question(text, saved):
     with pytest.raises(InputError, match=r"could be read in several ways.*--columns"):
         read_log(saved(text))
+
+
+@pytest.mark.parametrize("separator", "\t,")
+def test_quotes_inside_ids_are_text(separator, saved):
+    titles = ['"Crocodile" Dundee', '"Crocodile" Dundee II', '12" singles']
+    text = "".join(f"{user}{separator}{title}\n" for user, title in [("user", "title"), *enumerate(titles)])
+    assert read_log(saved(text)).labels["items"] == tuple(titles)
 
 
 def test_columns_by_position_and_by_name(saved):
@@ -221,6 +240,8 @@ def test_times_that_need_to_be_told(saved):
         (b"PAR1\x15\x00broken", {}, "cannot be read"),
         (table(header=("time", "who", "what", "size")), {}, "none of the columns.*--columns item=NAME"),
         (table(header=("time", "item", "Item", "size")), {}, "could both be the item"),
+        ("id,name\n1,a\n2,a\n3,b\n", {}, "seems to number the rows"),
+        (table(header=(*HEADER[:3], "size_Mb")), {}, "means bits"),
         (table(), {"columns": "item=iten"}, "did you mean 'item'"),
         (table(), {"columns": "item=0"}, "positions run from 1 to 4"),
         (table(), {"columns": "itme=1"}, "unknown role 'itme'"),

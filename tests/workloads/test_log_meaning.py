@@ -131,6 +131,8 @@ def test_a_time_range(saved):
         log = read_log(path, since=since, until=until)
         assert items(log) == ["d2", "d3"]
         assert "Left out 1 row before --since" in said(log) and "Left out 2 rows from --until on" in said(log)
+    with pytest.raises(InputError, match="in the 1970s"):
+        read_log(path, since=20240502)
     with pytest.raises(InputError, match="need times"):
         read_log(saved("a\nb\n"), since="1d")
 

@@ -18,13 +18,14 @@ LOG_NAMES: Names = {
     for role, names in {
         "item": "item itemid object objectid objid obj content contentid movieid movie videoid video productid url uri "
         "requesturl requesturi clientrequesturi csuristem urloriginal path urlpath requestpath key cachekey lbn lba "
-        "block blockid file fileid filename resource asset page request title id",
+        "block blockid file fileid filename resource asset page request title product id",
         "user": "user userid uid client clientid clientip cip remoteaddr remotehost ip ipaddress customerid deviceid "
         "viewer visitor area host",
         "time": "timestamp time ts datetime unixtime epoch timestampms timems eventtime timelocal timeiso8601 "
         "edgestarttimestamp createdat requestedat date day hour",
         "size": "size objectsize objsize itemsize filesize sizebytes sizeinbytes contentlength bytes bodybytessent "
-        "bytessent scbytes responsebytes edgeresponsebytes responsesize",
+        "bytessent scbytes responsebytes edgeresponsebytes responsesize "
+        "sizekb sizekib sizemb sizemib sizegb sizegib",
         "rating": "rating stars score",
         "count": "count requests requestcount views plays hits",
         "cache": "cache cacheid site siteid pop edge edgelocation xedgelocation edgecolocode station server node cell",
@@ -76,6 +77,11 @@ def joined(columns: list[int]) -> str:
     """The SQL for the text of one or several columns."""
     cells = ", ".join(f"c{at}" for at in columns)
     return cells if len(columns) == 1 else f"nullif(concat_ws(' ', {cells}), '')"
+
+
+def unit_in(title: str) -> str:
+    """The last word of a header such as "capacity (GB)" or "x_km", which may be a unit."""
+    return re.sub(r"^.*?([A-Za-z/]*)[)\]]?$", r"\1", title) if re.search(r"[\W_]", title) else ""
 
 
 def named_columns(sheet: Sheet, usual: Names, taken: Columns) -> Columns:
@@ -132,8 +138,12 @@ def _correct_by_content(sheet: Sheet, found: Columns, chosen: Columns) -> None:
             found.setdefault("cache_status", column)
     if "status" in found and not mostly("status", r"^[1-5]\d\d\b"):
         del found["status"]
-    if "method" in found and not mostly("method", "(?i)^(get|head|post|put|delete|patch|options|purge)$"):
+    if "method" in found and not mostly("method", "(?i)^(get|head|post|put|delete|patch|options|purge|connect)$"):
         del found["method"]
+    if "item" in found and plain(sheet.title_of(found["item"][0])) == "id" and len(found | chosen) < sheet.width:
+        ids = sheet.sample[found["item"][0]]
+        if len(ids) > 2 and all(a.isdecimal() and b == str(int(a[:30]) + 1) for a, b in pairwise(ids)):
+            raise InputError("the column 'id' seems to number the rows; name the item, as in --columns item=NAME")
     if mostly("time", r"^\d\d?:\d\d"):
         date = named_columns(sheet, {"date": ["date", "day"]}, found | chosen)
         found["time"] = date.get("date", []) + found["time"]

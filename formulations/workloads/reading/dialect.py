@@ -72,6 +72,16 @@ def find_dialect(lines: list[str], known_names: Collection[str], *, one_column: 
     return alone if not known and alone.names and plain(alone.names[0]) in known_names and best.width > 1 else best
 
 
+def quotes_enclose(lines: list[str], separator: str) -> bool:
+    """Whether quotes enclose cells. They are plain text in a file that has a cell such as: "Crocodile" Dundee."""
+    if separator in ("::", BLANKS):
+        return False
+    between = re.escape(separator)
+    quoted = re.compile(f'(?:^|(?<={between})) *"(?:[^"]|"")*+"( *(?:{between}|$))?')
+    ends_its_cell = [match[1] is not None for line in lines for match in quoted.finditer(line)]
+    return all(ends_its_cell) and (separator in ",;" or bool(ends_its_cell))
+
+
 def _with_cells_rejoined(lines: list[str]) -> list[str]:
     """A quoted cell that runs over a few lines moves into the first of them. The others become blank."""
     lines = lines.copy()
@@ -129,15 +139,19 @@ def _with_header(lines: list[str], rows: list[list[str]], separator: str, known_
         recurs = any(
             a == b for row in body if row != rows[first_full] for a, b in zip(row, rows[first_full], strict=False)
         )
-        above = [at for at in top if known(at) > 1 or (at == first_full and not recurs)]
+        above = [at for at in top if at == first_full and not recurs]
     else:  # In a list of ids, a header can only stand first, or after a blank line or a comment.
         above = [at for at in top[:5] if at == 0 or not any(rows[at - 1]) or lines[at - 1].startswith("#")]
-    header = max((at for at in above if len(rows[at]) > width / 2), key=known, default=None)
+    plain_headers = [at for at in top if known(at) > 1 and not any(map(is_number, rows[at]))]
+    header = max((at for at in plain_headers or above if len(rows[at]) > width / 2), key=known, default=None)
     if header is not None and not known(header):
         full = len(_trimmed(rows[above[-1]])) >= width and not lines[above[-1]].startswith("#")
+        full = full and above[-1] + 1 == first_data  # A title stands apart.
         header = above[-1] if first_data is not None and full else None
     if header is None:
-        skip = next((at for at in top if not lines[at].startswith("#")), 0) if first_data is None else first_data
+        spaced = any(" " in row[0] for row in body if row)
+        prose = [at for at in top if lines[at].startswith("#") or (not spaced and " " in rows[at][0])]
+        skip = next((at for at in top if at not in prose), 0) if first_data is None else first_data
         width = max(width, *(len(row) for row in body if len(row) <= 2 * width))
         return Dialect(separator, None, width, skip, [line for line in lines[:skip] if line.strip()])
     names = _trimmed(rows[header])

@@ -15,7 +15,7 @@ from .tally import Tally
 
 RECORD = np.dtype([("time", "<u4"), ("id", "<u8"), ("size", "<u4"), ("next", "<i8")])
 RECORDS_IN_A_CHUNK = 2**16
-BYTES_A_REQUEST = 44
+BYTES_A_REQUEST = 36
 
 
 def is_oracle(path: Path, head: bytes) -> bool:
@@ -31,7 +31,7 @@ def read_oracle(path: Path, options: LogOptions, tally: Tally) -> Log:
     options.refuse_unused("on an oracleGeneral trace, which has no columns", "columns", "where", "key", "time_format")
     if options.sample == 1:
         _check_room(path.stat().st_size // RECORD.itemsize)
-    columns: dict[str, list[np.ndarray]] = {"time": [], "id": [], "size": []}
+    columns = {name: bytearray() for name in ("time", "id", "size")}  # These grow in place, unlike arrays.
     rows = kept = 0
     with unpacked(path) as stream:
         while chunk := stream.read(RECORDS_IN_A_CHUNK * RECORD.itemsize):
@@ -46,18 +46,18 @@ def read_oracle(path: Path, options: LogOptions, tally: Tally) -> Log:
                 records = records[chosen]
             kept += len(records)
             _check_room(kept)
-            for name, parts in columns.items():
-                parts.append(records[name].copy())
+            for name, column in columns.items():
+                column += records[name].copy().data
     if not rows:
         raise InputError("the file is empty")
     tally.read(path.name, rows, "oracleGeneral, in the order of the file")
-    item, ids = pd.factorize(np.concatenate(columns.pop("id")))
+    item, ids = pd.factorize(np.frombuffer(columns.pop("id"), RECORD["id"]))
     item = item.astype(np.int32)
-    time = np.concatenate(columns.pop("time"), dtype=float)
+    time = np.frombuffer(columns.pop("time"), RECORD["time"]).astype(float)
     return Log(
         item=item,
         time=np.maximum.accumulate(time, out=time),  # A clock that steps back must not change the order.
-        size=np.concatenate(columns.pop("size")),
+        size=np.frombuffer(columns.pop("size"), RECORD["size"]),
         labels={"items": tuple(map(str, ids.tolist()))},
     )
 

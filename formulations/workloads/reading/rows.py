@@ -2,14 +2,17 @@
 
 import itertools
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ...arrays import Array
+from ...errors import blaming
 from ..log import KINDS, Log
-from .columns import CACHE_HIT, CACHE_MISS, LOG_NAMES, Columns, joined, known_names, log_columns
+from ..units import BYTES, quantity
+from .columns import CACHE_HIT, CACHE_MISS, LOG_NAMES, Columns, joined, known_names, log_columns, unit_in
 from .options import LogOptions
 from .rules import rules_for, sift
 from .sheet import Sheet, open_sheet
@@ -67,6 +70,8 @@ def _texts(sheet: Sheet, columns: Columns, options: LogOptions) -> dict[str, str
 def _values(sheet: Sheet, columns: Columns, text: dict[str, str], options: LogOptions) -> tuple[dict[str, str], str]:
     readers = {"size": sheet.whole_number, "count": sheet.whole_number, "rating": sheet.number}
     values = {role: read(text[role]) for role, read in readers.items() if role in text}
+    if "size" in text and (factor := _bytes_in_unit(sheet.title_of(columns["size"][0]))) > 1:
+        values["size"] = f"ceil(round({sheet.number(text['size'])} * {factor}, 3))"
     values |= {role: text[role] for role in KINDS if role in text}
     if "user" in text:
         values["user"] = f"coalesce({text['user']}, '-')"
@@ -80,6 +85,13 @@ def _values(sheet: Sheet, columns: Columns, text: dict[str, str], options: LogOp
     return values, reading
 
 
+def _bytes_in_unit(title: str) -> int:
+    if not re.fullmatch("(?i)[kmgt]i?b", unit := unit_in(title)):
+        return 1
+    with blaming(f"the header {title!r}"):
+        return int(quantity(f"1 {unit}", BYTES, "size_kB")[0])
+
+
 def _fetch(sheet: Sheet, expression: str) -> Array:
     return sheet.array(f"SELECT {expression} FROM requests WHERE fate = 0")
 
@@ -89,18 +101,20 @@ def _numbered(sheet: Sheet, role: str) -> tuple[Array, tuple[str, ...]]:
 
     Hashes spare us a Python string for each row. They are salted until no two ids share one.
     """
-    sheet.run(f"CREATE OR REPLACE TABLE ids AS SELECT DISTINCT _{role} FROM requests WHERE fate = 0")
+    order = f"ORDER BY try_cast(_{role} AS DOUBLE), _{role}" if role == "cache" else ""
     for salt in itertools.count():
         hashed = f"hash('{salt}' || _{role})" if salt else f"hash(_{role})"
-        order = f"ORDER BY try_cast(_{role} AS DOUBLE), _{role}" if role == "cache" else ""
-        ids = sheet.run(f"SELECT _{role} AS name, {hashed} AS hash FROM ids {order}").fetchnumpy()
-        index = pd.Index(ids["hash"])
-        if index.is_unique:
+        with ThreadPoolExecutor(1) as beside:
+            numbering = beside.submit(pd.factorize, _fetch(sheet, hashed))
+            distinct = f"SELECT DISTINCT _{role} FROM requests WHERE fate = 0"
+            ids = sheet.run(f"SELECT _{role} AS name, {hashed} AS hash FROM ({distinct}) {order}").fetchnumpy()
+            number, hashes = numbering.result()
+        if len(hashes) == len(ids["hash"]):
             break
+    place = pd.Index(ids["hash"]).get_indexer(pd.Index(hashes))
     if role == "cache":
-        return index.get_indexer(pd.Index(_fetch(sheet, hashed))).astype(np.int32), tuple(ids["name"])
-    number, hashes = pd.factorize(_fetch(sheet, hashed))
-    return number.astype(np.int32), tuple(np.asarray(ids["name"])[index.get_indexer(pd.Index(hashes))])
+        return place.astype(np.int32)[number], tuple(ids["name"])
+    return number.astype(np.int32), tuple(np.asarray(ids["name"])[place])
 
 
 def _described(sheet: Sheet, columns: Columns, time_reading: str) -> str:

@@ -2,9 +2,10 @@
 
 import glob
 import io
+import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,20 +15,22 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from ... import limits
 from ...arrays import Array
 from ...errors import InputError
 from . import views
-from .dialect import SEPARATORS, find_dialect
+from .dialect import MOST_TITLE_LINES, SEPARATORS, find_dialect, quotes_enclose
+from .staging import check_rows, stage_text
 from .streams import CHUNK_BYTES, HEAD_BYTES, as_text, head_of, refuse_binary, unpacked
 
 SAMPLE_ROWS = 2000
-BYTES_A_ROW = 100
-LONGEST_LINE = 2_000_000
-# Nothing is fetched or loaded. DuckDB sees only a copy under a name of ours, so no path is taken for a URL or a glob.
+# Nothing is fetched or loaded. DuckDB sees each file under a name of ours, so no path is taken for a URL or a glob.
 OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
+}
+LINE_FORMATS: dict[str, tuple[str, str, Callable[[duckdb.DuckDBPyConnection, str], list[str]]]] = {
+    "jsonl": ("JSON Lines", r'^\s*\{\s*("|$)', views.json_objects),
+    "apache": ("Apache or nginx log", r'\S \[\d\d/\w{3}/\d{4}:[^\]]*\] "', views.access_log),
 }
 
 
@@ -85,7 +88,7 @@ class Sheet:
             cells = self.run(f"SELECT * EXCLUDE (shape) FROM sheet LIMIT 1 OFFSET {row}").fetchall()[0]
             return f"row {row + 1:,}: {shortened(', '.join(cell or '' for cell in cells))}"
         with self.lines.open(encoding="utf-8") as text:
-            filled = (entry for entry in enumerate(text, self.skipped_lines + 1) if entry[1] != "\n")
+            filled = (entry for entry in islice(enumerate(text, 1), self.skipped_lines, None) if entry[1] != "\n")
             number, line = next(islice(filled, row, None))
         return f"line {number:,}: {shortened(line.rstrip())}"
 
@@ -105,8 +108,10 @@ def open_sheet(path: Path, known_names: Collection[str], kind: str | None = None
         database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET VARIABLE parallel = true")
         try:
             yield _sheet(database, path, head, Path(folder) / "copy", known_names, kind)
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # This is how DuckDB passes on a Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
         except (duckdb.OutOfMemoryException, MemoryError):
             raise InputError("too large for this machine's memory; cut it into shorter periods") from None
         except duckdb.Error as error:
@@ -127,50 +132,33 @@ def _sheet(
         with unpacked(path) as stream, copy.open("wb") as target:
             shutil.copyfileobj(stream, target, CHUNK_BYTES)
         names = views.parquet(database, file)
-        _check_rows(database.execute(f"SELECT num_rows FROM parquet_file_metadata({file})").fetchall()[0][0])
+        check_rows(database.execute(f"SELECT num_rows FROM parquet_file_metadata({file})").fetchall()[0][0])
         return Sheet(database, "Parquet", names, len(names))
     refuse_binary(head)
     lines = as_text(io.BytesIO(head)).read().split("\n")
     lines = lines[:-1] if len(head) == HEAD_BYTES and len(lines) > 1 else lines
     lines = lines[:SAMPLE_ROWS]
     filled = [line.strip() for line in lines if line.strip()]
-    if kind == "jsonl" or (kind is None and views.is_json(filled)):
-        is_array = bool(filled) and filled[0].startswith("[")
-        _copy_text(path, copy, 0, by_line=not is_array)
-        names = views.json_objects(database, file, is_array)
-        return Sheet(
-            database, "JSON" if is_array else "JSON Lines", names, len(names), lines=None if is_array else copy
-        )
-    if kind == "apache" or (kind is None and views.is_access_log(filled)):
-        _copy_text(path, copy, 0)
-        names = views.access_log(database, file)
-        return Sheet(database, "Apache or nginx log", names, len(names), lines=copy)
+    if kind in (None, "jsonl") and re.match(r'\[\s*\{\s*"', "".join(filled[:3])):
+        stage_text(database, path, copy, 0, row_mark="{")
+        names = views.json_objects(database, file, is_array=True)
+        return Sheet(database, "JSON", names, len(names))
+    for name, (described, pattern, view) in LINE_FORMATS.items():
+        if kind == name or (kind is None and _many(filled, pattern)):
+            skip = next((at for at, line in enumerate(lines[:MOST_TITLE_LINES]) if re.search(pattern, line)), 0)
+            stage_text(database, path, copy, skip)
+            names = view(database, file)
+            return Sheet(database, described, names, len(names), "", list(filter(str.strip, lines[:skip])), copy, skip)
     dialect = find_dialect(lines, known_names, one_column=kind == "ids")
-    views.delimited(database, file, dialect, quoted=_copy_text(path, copy, dialect.skip))
+    has_quotes = stage_text(database, path, copy, dialect.skip)
+    views.delimited(
+        database, file, dialect, quoted=has_quotes and quotes_enclose(lines[dialect.skip :], dialect.separator)
+    )
     described = SEPARATORS[dialect.separator] + ("" if dialect.names else ", no header")
     return Sheet(
         database, described, dialect.names, dialect.width, dialect.separator, dialect.title, copy, dialect.skip
     )
 
 
-def _copy_text(path: Path, copy: Path, skip: int, *, by_line: bool = True) -> bool:
-    """Write the lines below the header as UTF-8 with plain line ends, and say whether they hold any quotes."""
-    quoted, lines, characters, stored = False, 0, 0, path.stat().st_size
-    with unpacked(path) as stream, as_text(stream) as text, copy.open("w", encoding="utf-8", newline="\n") as target:
-        for _ in range(skip):
-            text.readline()
-        while chunk := text.read(CHUNK_BYTES):
-            quoted = quoted or '"' in chunk
-            lines, characters = lines + chunk.count("\n" if by_line else "{"), characters + len(chunk)
-            if characters > (lines + 1) * LONGEST_LINE:
-                raise InputError(f"a line is longer than {LONGEST_LINE:,} characters")
-            # The lines so far foretell the rest, so that a file that is too large is refused at once.
-            _check_rows(max(lines, int(0.8 * lines * stored / characters)))
-            target.write(chunk)
-    return quoted
-
-
-def _check_rows(rows: int) -> None:
-    advice = "cut the log into shorter periods"
-    limits.check_limit("rows or more", rows, limits.REQUESTS, advice)
-    limits.check_memory(f"{rows:,} rows or more", BYTES_A_ROW * rows, advice)
+def _many(lines: list[str], pattern: str) -> bool:
+    return sum(re.search(pattern, line) is not None for line in lines) >= max(1, len(lines) / 4)

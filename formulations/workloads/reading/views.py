@@ -1,7 +1,6 @@
 """The SQL that shows each kind of file as the view `sheet`."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
@@ -34,14 +33,6 @@ def literal(text: str) -> str:
     return "'{}'".format(text.replace("'", "''"))
 
 
-def is_json(lines: list[str]) -> bool:
-    return re.match(r'(\[\s*)?\{\s*"', "".join(lines[:3])) is not None or _most(lines, r'^\{\s*"')
-
-
-def is_access_log(lines: list[str]) -> bool:
-    return _most(lines, r'\S \[\d\d/\w{3}/\d{4}:[^\]]*\] "')
-
-
 def parquet(database: DuckDBPyConnection, file: str) -> list[str]:
     source = f"read_parquet({file}, hive_partitioning = false)"
     names = [row[0] for row in database.execute(f"DESCRIBE FROM {source}").fetchall()]
@@ -49,7 +40,7 @@ def parquet(database: DuckDBPyConnection, file: str) -> list[str]:
     return names
 
 
-def json_objects(database: DuckDBPyConnection, file: str, is_array: bool) -> list[str]:
+def json_objects(database: DuckDBPyConnection, file: str, *, is_array: bool = False) -> list[str]:
     """The columns are the keys of the first objects. Those of nested objects are joined by dots."""
     source = _lines(file)
     if is_array:
@@ -84,7 +75,6 @@ def access_log(database: DuckDBPyConnection, file: str) -> list[str]:
 def delimited(database: DuckDBPyConnection, file: str, dialect: Dialect, *, quoted: bool) -> None:
     width, separator = dialect.width, dialect.separator
     limits.check_limit("columns", width, limits.COLUMNS)
-    quoted = quoted and separator not in ("::", BLANKS)
     if separator == BLANKS:
         source = rf"(SELECT regexp_extract_all(line, '\S+') AS cells FROM {_lines(file)})"
         raw = _elements(width + SPARE_COLUMNS)
@@ -103,7 +93,7 @@ def delimited(database: DuckDBPyConnection, file: str, dialect: Dialect, *, quot
         same = [f"{cell} = {literal(name)}" for cell, name in zip(cells, dialect.names, strict=True)]
         heading += f" OR {' AND '.join(same[1:] or same)}"  # The first name may follow a byte-order mark.
     shapes[Shape.HEADING] = heading
-    shapes[Shape.LONG] = " OR ".join(f"{_cell(cell)} IS NOT NULL" for cell in spare)
+    shapes[Shape.LONG] = f"{spare[0]} IS NOT NULL AND trim(concat({', '.join(spare)})) <> ''"
     shapes[Shape.SHORT] = f"{cells[-1]} IS NULL"
     _create(database, source, cells, shapes)
 
@@ -117,8 +107,8 @@ def _create(database: DuckDBPyConnection, source: str, cells: list[str], shapes:
 
 def _cell(text: str) -> str:
     """Without the spaces around it. `trim` is slow, so it runs only where it is needed."""
-    padded = f"{text} ^@ ' ' OR ends_with({text}, ' ') OR ends_with({text}, chr(160))"
-    return f"CASE WHEN {padded} THEN nullif(trim({text}), '') WHEN {text} <> '' THEN {text} END"
+    bare = f"{text} >= '!' AND NOT ends_with({text}, ' ') AND NOT ends_with({text}, chr(160))"
+    return f"CASE WHEN {bare} THEN {text} WHEN {text} <> '' THEN nullif(trim({text}), '') END"
 
 
 def _csv(file: str, names: list[str], separator: str, quoted: bool) -> str:
@@ -127,7 +117,8 @@ def _csv(file: str, names: list[str], separator: str, quoted: bool) -> str:
     return (
         f"read_csv({file}, auto_detect = false, header = false, columns = {dict.fromkeys(names, 'VARCHAR')}, "
         f"delim = {literal(separator)}, quote = {quote}, escape = {quote}, nullstr = chr(1), null_padding = true, "
-        "strict_mode = false, hive_partitioning = false, parallel = getvariable('parallel'))"
+        "strict_mode = false, hive_partitioning = false, "
+        "parallel = getvariable('parallel'), skip = getvariable('skip'))"
     )
 
 
@@ -137,10 +128,6 @@ def _lines(file: str) -> str:
 
 def _elements(count: int) -> list[str]:
     return [f"cells[{column + 1}]" for column in range(count)]
-
-
-def _most(lines: list[str], pattern: str) -> bool:
-    return sum(re.search(pattern, line) is not None for line in lines[:200]) >= max(1, len(lines[:200]) / 2)
 
 
 def _key_paths(value: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
