@@ -105,7 +105,8 @@ class _Course:
             check_limit("runs", runs + each * (self._count - opened), STUDY_RUNS, "sweep fewer values or seeds")
             self._progress.expect(runs + each * (self._count - opened))
             for note in case.notes:
-                self._notes.append(f"{case.source}: {note}")
+                swept = "".join(f", {key}={value}" for key, value in case.sweep.items())
+                self._notes.append(f"{case.source}{swept}: {note}")
                 self._progress.say(self._notes[-1] if self._count > 1 else note)
             self._contests.submit(self._rank, opened, case, solvers)
             runs += each

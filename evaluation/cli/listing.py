@@ -10,8 +10,6 @@ from .terminal import console, print_json, say
 
 def listing(as_json: AsJson = False) -> None:
     """Show the solvers with their options, and the built-in scenarios."""
-    from rich.padding import Padding
-
     from ...formulations.workloads.sources import builtin_scenarios
 
     solvers = [_described(builtin) for builtin in registry.BUILTINS]
@@ -25,7 +23,8 @@ def listing(as_json: AsJson = False) -> None:
         say("")
         screen.print(f"{solver['name']}  ({'; '.join(traits + ['proves a bound'] * solver['proves'])})", style="bold")
         options = "  ".join(f"{name}={values}" for name, values in solver["options"].items())
-        screen.print(Padding("\n".join(filter(None, [solver["description"], options])), (0, 0, 0, 4), expand=False))
+        for line in filter(None, (solver["description"], options)):
+            say(f"    {line}")
     say("")
     say("Scenarios")
     for name, description in builtin_scenarios().items():

@@ -50,8 +50,8 @@ class Cluster:
             return future.result()
         except KilledWorker:
             return Run("failed", message="each cluster worker that tried this run was lost"), None
-        except (CancelledError, OSError) as error:
-            raise InputError(f"the cluster was lost ({error}); the same command resumes from --out") from None
+        except (CancelledError, OSError):
+            raise InputError("the cluster's scheduler was lost; with --out, the same command resumes") from None
 
     def close(self) -> None:
         self._client.close()

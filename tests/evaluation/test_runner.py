@@ -5,11 +5,12 @@ import os
 import signal
 import threading
 import time
+from unittest.mock import Mock
 
 import numba
 import numpy as np
 import pytest
-from cachegap.evaluation import compare, solve
+from cachegap.evaluation import compare, defaults, solve
 from cachegap.evaluation.runner import run as runner
 from cachegap.formulations import DeliverySolution, InputError, Skipped, empty_solution, score
 from cachegap.formulations.gaps import BoundBeaten
@@ -152,6 +153,18 @@ def test_known_is_a_claim_that_is_checked(trace):
     solution = {"format": 1, "problem": "delivery", "keep": list(range(8)), "packet": [0] * 8}
     with pytest.raises(InputError, match=r"known\.solution scores 8"):
         compare(trace.replace(known={"optimum": 4, "solution": solution}), ["lru"])
+
+
+def test_an_instance_is_copied_once_for_all_solvers(trace, monkeypatch):
+    monkeypatch.setattr(runner, "Parcel", parcel := Mock(wraps=runner.Parcel))
+    found = compare(trace, ["lru", "belady", keep_the_first], seeds=2, jobs=2)
+    assert ([result.objective for result in found.results], parcel.call_count) == ([5, 5, 5, 5, 7, 7], 1)
+
+
+def test_the_default_limit_grows_with_a_huge_instance(trace, monkeypatch):
+    assert solve(trace, "lru").time_limit == 20
+    monkeypatch.setattr(defaults, "ROWS_A_SECOND", 0.25)
+    assert (solve(trace, "lru").time_limit, solve(trace, "lru", time_limit=9).time_limit) == (32, 9)
 
 
 def test_the_seed_decides_a_run(trace):
