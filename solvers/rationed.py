@@ -15,14 +15,13 @@ from ..formulations.modelling import by_key
 from ..formulations.placement.instance import PlacementInstance
 from ..formulations.placement.solution import PlacementSolution
 from ..formulations.problems import build_model
-from ..heuristics.copies.rationed import RationedSearch
+from ..heuristics.copies.rationed import THOROUGH, RationedSearch
 from ..heuristics.rationed_knapsack import rationed_knapsack
 from .auto import auto
 from .bracket import Bracket
 from .demand_prices import STEPS, DemandPrices, _fitting_price
 from .milp import SMALL_MODEL, Search
 
-KNAPSACK_STATES, SPLITS = 50_000, 40
 MOST_ROUNDS = 8
 
 
@@ -35,7 +34,7 @@ class Solved(NamedTuple):
 def solve_rationed(instance: PlacementInstance, ration: Ints, budget: Budget, rng: np.random.Generator) -> Solved:
     """The best placement that fits the time limit, in which no station fetches over its `ration` of bytes."""
     unlimited = (ration >= instance.capacity).all()
-    search, bracket = _relax(instance, ration, budget, 1 if unlimited else MOST_ROUNDS)
+    search, bracket = _relax(instance, ration, budget, 1 if unlimited else MOST_ROUNDS, None if unlimited else rng)
     if not bracket.done() and unlimited:
         inner = budget.share(1)
         bracket.offer(auto(instance, inner, rng))
@@ -52,10 +51,13 @@ def solve_rationed(instance: PlacementInstance, ration: Ints, budget: Budget, rn
 
 def bracket_rationed(instance: PlacementInstance, ration: Ints, budget: Budget, rounds: int) -> Solved:
     """A placement and a bound after a fixed effort, which doubles with each round."""
-    return _solved(*_relax(instance, ration, budget, rounds))
+    return _solved(*_relax(instance, ration, budget, rounds, None))
 
 
-def _relax(instance: PlacementInstance, ration: Ints, budget: Budget, rounds: int) -> tuple[RationedSearch, Bracket]:
+def _relax(
+    instance: PlacementInstance, ration: Ints, budget: Budget, rounds: int, rng: np.random.Generator | None
+) -> tuple[RationedSearch, Bracket]:
+    """With `rng`, each round also anneals."""
     search, bracket = RationedSearch(instance, ration), Bracket(instance, budget)
     prices = RationedPrices(search)
     for done in range(rounds if search.problem.demands else 1):
@@ -65,8 +67,12 @@ def _relax(instance: PlacementInstance, ration: Ints, budget: Budget, rounds: in
                 break
             prices.improve()
         bracket.prove(prices.rationed_bound())
-        if search.problem.demands:
+        if not search.problem.demands:
+            search.polish(search.stored, THOROUGH)
+        else:
             search.polish(prices.x > 0.5)
+            if rng is not None:
+                search.shake(8 * 2**done, budget, rng)
         bracket.offer(PlacementSolution([search.contents()]))
         if bracket.done() or (done >= 2 and bracket.width() > 0.95 * width):
             break
@@ -115,7 +121,7 @@ class RationedPrices(DemandPrices):
         for station, (room, ration) in enumerate(zip(problem.capacity, self._ration, strict=True)):
             own = slice(*problem.copy_start[station : station + 2])
             copies = self._profit[own], problem.size[own], self._new[own]
-            total += rationed_knapsack(*copies, room, ration, KNAPSACK_STATES, SPLITS)[1]
+            total += rationed_knapsack(*copies, room, ration, *THOROUGH)[1]
         return total
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.arrays import frozen
+from ...formulations.arrays import Ints, frozen
 from ...formulations.budget import Budget
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.score import slot_terms
@@ -43,8 +43,11 @@ class Outcome(NamedTuple):
 
 
 class Step(NamedTuple):
+    """What was stored `before` a period, what was decided for it, and what of that was `serving` in it."""
+
     before: Contents
     contents: Contents
+    serving: Contents
     outcome: Outcome
 
 
@@ -58,7 +61,8 @@ def mean(outcomes: Sequence[Outcome], field: str) -> float:
 class Backtest:
     """`method` was chosen on the periods of `chosen_on`, where each method that was `tried` had this objective.
 
-    All outcomes are of the later periods, `reported`. `rivals` go by their names.
+    All outcomes are of the later periods, `reported`. `rivals` go by their names. `current` is no rival: today's
+    contents may have been chosen after those periods were seen.
     """
 
     method: Method
@@ -67,6 +71,7 @@ class Backtest:
     reported: range
     steps: list[Step]
     rivals: dict[str, list[Outcome]]
+    current: list[Outcome]
     hindsight: list[Outcome]
 
     @property
@@ -99,19 +104,18 @@ def backtest(past: Past, current: Contents | None, most_periods: int, seconds: f
 
     method = _climb(USUAL._replace(blend=USUAL.blend * (len(blends) > 1)), blends, lambda some: best(optimized, some))
     if not reported:
-        return Backtest(method, chosen_on, tried, reported, [], {}, [])
+        return Backtest(method, chosen_on, tried, reported, [], {}, [], [])
     progress.begin("backtest")
     steps, rivals = report(optimized, method), {}
     for name, half_life in ((f"last {past.unit}'s", LAST_PERIOD), ("all-time", math.inf)):
         rival = best(most_popular, [Method(half_life, blend) for blend in sorted({blends[0], blends[-1]})])
         where = "" if len(blends) == 1 else ", network-wide" if rival.blend else ", by site"
         rivals[f"{name} most popular{where}"] = [step.outcome for step in report(most_popular, rival)]
-    kept = steps[0].contents if current is None else current
-    name = "first plan, never refreshed" if current is None else "current contents, kept"
-    rivals[name] = [replay.outcome(period, kept, kept) for period in reported]
+    rivals["keeping the first plan"] = replay.kept(steps[0].contents, reported)
+    as_now = [] if current is None else replay.kept(current, reported)
     progress.begin("hindsight")
     hindsight = [replay.hindsight(step, seconds) for step in steps]
-    return Backtest(method, chosen_on, tried, reported, steps, rivals, hindsight)
+    return Backtest(method, chosen_on, tried, reported, steps, rivals, as_now, hindsight)
 
 
 def _climb(start: Method, blends: Sequence[float], best: Callable[[Sequence[Method]], Method]) -> Method:
@@ -127,6 +131,7 @@ class _Replay:
     def __init__(self, past: Past, first: int, *, running: bool) -> None:
         self._past, self._network, self._memory = past, past.network, Memory(past)
         self._first, self._running = first, running
+        self._actual = cache(self._period)
 
     def steps(self, strategy: Strategy, method: Method, stop: int) -> Iterator[Step]:
         network, periods = self._network, range(self._first, stop)
@@ -136,28 +141,32 @@ class _Replay:
                 held = strategy(network.unrationed(), counts, method.blend, held)
             contents = strategy(network, counts, method.blend, held)
             # A copy of an item that turns out larger than was known is outdated: it serves nobody, and is dropped.
-            valid = self._past.sizes_before(period + 1)[contents.item] == counts.size[contents.item]
-            yield Step(held, contents, self.outcome(period, held, contents, only(contents, valid)))
-            held = only(contents, valid)
+            serving = only(contents, self._actual(period).size[contents.item] == counts.size[contents.item])
+            fetched = network.fetched(counts.size, held, contents)
+            yield Step(held, contents, serving, self.outcome(period, serving, fetched))
+            held = serving
 
-    def outcome(self, period: int, before: Contents, contents: Contents, serving: Contents | None = None) -> Outcome:
-        """With `serving`, the contents were decided on the sizes known before the period."""
-        network, actual = self._network, self._actual(period, before)
-        size = actual.size if serving is None else self._past.sizes_before(period)
-        fetched, demand = network.fetched(size, before, contents), actual.demand
-        terms = slot_terms(actual, demand, NOTHING_HELD, before, contents if serving is None else serving)
+    def outcome(self, period: int, serving: Contents, fetched: Ints) -> Outcome:
+        network, actual = self._network, self._actual(period)
+        demand = actual.demand
+        terms = slot_terms(actual, demand, NOTHING_HELD, serving, serving)
         terms = terms._replace(refill=int(fetched.sum()) / max(int(actual.capacity.sum()), 1))
         requests = float(demand.p.sum())
-        uncached = float(8 * demand.p @ (actual.size[demand.item] * network.miss_per_bit[demand.user])) / requests
+        uncached = 8 * float((demand.p * actual.size[demand.item] * network.miss_per_bit[demand.user]).sum()) / requests
         scores = terms.hit_ratio, terms.mean_delay, uncached, terms.value(actual, 0)
         return Outcome(period, requests, *scores, int(fetched.sum()), int(fetched.max()))
 
+    def kept(self, contents: Contents, periods: range) -> list[Outcome]:
+        return [self.outcome(period, contents, np.zeros(len(contents), np.int64)) for period in periods]
+
     def hindsight(self, step: Step, seconds: float) -> Outcome:
         period = step.outcome.period
-        actual = self._actual(period, step.before)
+        actual = self._actual(period).replace(initial=step.before)
         solved = bracket_rationed(actual, self._network.ration, Budget(seconds), HINDSIGHT_ROUNDS)
-        return self.outcome(period, step.before, solved.solution.contents)._replace(bound=solved.bound)
+        contents = solved.solution.contents
+        fetched = self._network.fetched(actual.size, step.before, contents)
+        return self.outcome(period, contents, fetched)._replace(bound=solved.bound)
 
-    def _actual(self, period: int, before: Contents) -> PlacementInstance:
+    def _period(self, period: int) -> PlacementInstance:
         size = frozen(self._past.sizes_before(period + 1).clip(min=1))
-        return self._network.instance.replace(size=size, demand=self._past.demand_in(period), initial=before)
+        return self._network.instance.replace(size=size, demand=self._past.demand_in(period))

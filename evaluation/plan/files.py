@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +15,7 @@ from ..report.exports import write_summaries
 from ..report.output import Output
 from ..report.page import Origin, write_page
 from ..report.palette import MUTED, Palette
+from ..report.wording import share
 from ..store import INDEX, Folder
 from . import wording
 from .backtest import Outcome
@@ -22,6 +24,10 @@ from .site_map import map_blocks
 
 TABLES = ("plan.csv", "changes.csv", "backtest.csv", "summary.md", "summary.tex")
 MOST_SITES = 500
+EMPHASIS: dict[str, dict[str, Any]] = {
+    wording.PLAN: {"linewidth": 2.2, "zorder": 3},
+    wording.HINDSIGHT: {"color": MUTED},
+}
 
 
 def check_folder(folder: Path, inputs: list[Path]) -> None:
@@ -64,19 +70,19 @@ def _course(plan: Plan) -> list[Chart]:
     def chart(name: str, value: Callable[[Outcome], float]) -> Chart:
         def draw(axes: Axes) -> None:
             for strategy, outcomes in strategies.items():
-                style = palette.line(strategy, online=strategy != wording.HINDSIGHT) | {"markersize": 3}
-                style |= {wording.HINDSIGHT: {"color": MUTED}, wording.PLAN: {"linewidth": 2.2, "zorder": 3}}.get(
-                    strategy, {}
-                )  # type: ignore[arg-type]
+                style: dict[str, Any] = palette.line(
+                    strategy, online=strategy not in (wording.CURRENT, wording.HINDSIGHT)
+                ) | {"markersize": 3}
+                style |= EMPHASIS.get(strategy, {})
                 axes.plot(reported, list(map(value, outcomes)), **style)
             ticks = sorted({reported[0], reported[len(reported) // 2], reported[-1]})
-            axes.set_xticks(ticks, [past.names[tick].removesuffix(":00 UTC").replace(" ", "\n") for tick in ticks])
+            axes.set_xticks(ticks, [past.names[tick].removesuffix(":00 UTC") for tick in ticks])
             axes.set_ylim(bottom=0)
             axes.set_ylabel(name)
             in_percent(axes.yaxis)
             legend(axes)
 
-        return Chart(f"backtest: {name}", f"The {name} in each {past.unit}. Hindsight is no prediction.", draw, 2.6)
+        return Chart(f"backtest: {name}", f"The {name} in each {past.unit}. Dashed lines are no prediction.", draw, 2.6)
 
     return [chart("hit ratio", lambda one: one.hit_ratio), chart("delay saved", lambda one: wording.delay_saved([one]))]
 
@@ -105,6 +111,8 @@ def _sites(plan: Plan) -> Block:
     columns = {"site": [past.label("caches", site) for site in range(len(stored))][:MOST_SITES]}
     columns |= {"items": [f"{count:,}" for count in stored]} if past.sized else {}
     columns |= {name: [wording.amount(past, one) for one in values[:MOST_SITES]] for name, values in amounts.items()}
+    if plan.backtest.reported:
+        columns["backtested hit ratio"] = list(map(share, plan.site_hit_ratios[:MOST_SITES]))
     caption = f"The first {MOST_SITES} of {len(stored):,} sites; plan.csv has all." * (len(stored) > MOST_SITES)
     table = Table(list(columns), list(zip(*columns.values(), strict=False)), caption)
     return table if len(stored) <= 20 else Section(f"All {len(stored):,} sites", [table], folded=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.arrays import Floats, Ints, frozen, grouped, positions, starts_of
+from ...formulations.arrays import Floats, Ints, frozen
 from ...formulations.placement.instance import Demand, PlacementInstance, Weights
 from ...formulations.tables import Contents
 from .network import Network
@@ -38,7 +38,7 @@ class Counts(NamedTuple):
 
     site: Ints
     item: Ints
-    count: Floats
+    requests: Floats
     volume: Floats
     size: Ints
 
@@ -69,48 +69,54 @@ def expected(network: Network, counts: Counts, blend: float, held: Contents, row
 
     A site keeps its likeliest items: several times what its areas can reach, or more while all fit in about `rows`.
     """
-    base = network.instance.replace(size=counts.size)
+    base, size = network.instance, counts.size
     areas = np.flatnonzero(counts.volume > FORGOTTEN * counts.volume.max())
-    everywhere = np.bincount(counts.item, counts.count, base.items) / (counts.count.sum() or 1)
-    site_total = np.bincount(counts.site, counts.count, base.caches)
-    own_key, own = counts.site * base.items + counts.item, counts.count / site_total[counts.site]
-    mean_size = counts.count @ base.size[counts.item] / counts.count.sum() if len(own) else 1.0
-    worth_a_byte = base.weights.hit[0] / base.size + base.weights.delay[0] / mean_size
-    worth_a_byte *= base.size <= base.capacity.max()
-    links = np.bincount(network.usable_links.user)[areas].max()
-    reach, least = (2.0 + links) * base.capacity.max(), rows // len(areas)
+    everywhere = np.bincount(counts.item, counts.requests, base.items) / (counts.requests.sum() or 1)
+    own = counts.requests / np.bincount(counts.site, counts.requests)[counts.site]
+    mean_size = np.average(size[counts.item], weights=counts.requests) if len(own) else 1.0
+    worth_a_byte = (base.weights.hit[0] / size + base.weights.delay[0] / mean_size) * (size <= base.capacity.max())
+    reach = (2.0 + np.bincount(network.usable_links.user)[areas].max()) * base.capacity.max()
 
-    def likeliest(site: Ints, item: Ints, share: Floats) -> Ints:
-        order = np.lexsort((item, -share * worth_a_byte[item], site))
-        first, before = np.searchsorted(site[order], site[order]), np.cumsum(base.size[item[order]], dtype=float)
-        before -= base.size[item[order]]
-        return order[(before - before[first] < reach) | (np.arange(len(order)) - first < least)]
+    def likeliest(item: Ints, share: Floats) -> Ints:
+        return item[_densest(share * worth_a_byte[item], size[item], reach, rows // len(areas))]
 
-    seen, homes = np.flatnonzero(everywhere), np.unique(base.home[areas])
-    common = seen[likeliest(np.zeros_like(seen), seen, everywhere[seen])] if blend else seen[:0]
-    held_key = held.cache * base.items + held.item
-    keys = np.unique(np.concatenate((own_key, (homes[:, None] * base.items + common).ravel(), held_key)), sorted=True)
-    site, item = np.divmod(keys, base.items)
-    share = (1 - blend) * np.append(own, 0.0)[positions(own_key, keys)] + blend * everywhere[item]
-    kept = np.isin(keys, held_key)
-    kept[likeliest(site, item, share)] = True
-    kept &= share > 0
-    demand = _spread(base, areas, counts.volume, site[kept], item[kept], share[kept])
+    seen = np.flatnonzero(everywhere)
+    common = likeliest(seen, everywhere[seen])
+    start, share, shares = np.searchsorted(counts.site, np.arange(base.caches + 1)), blend * everywhere, {}
+    for site in np.unique(base.home[areas]).tolist():
+        mine = slice(start[site], start[site + 1])
+        item = counts.item[mine]
+        share[item] += (1 - blend) * own[mine]
+        # An item that the site never asked for, and that is not common, ranks below all that are.
+        candidates = np.concatenate((item, common[~np.isin(common, item)]))
+        best = likeliest(candidates, share[candidates])
+        kept = np.sort(np.concatenate((best, held[site][~np.isin(held[site], best)])))
+        kept = kept[share[kept] > 0]
+        shares[site] = kept, share[kept]
+        share[item] = blend * everywhere[item]
+    item = np.concatenate([shares[site][0] for site in base.home[areas]])
+    p = np.concatenate([shares[site][1] for site in base.home[areas]])
+    area = np.repeat(areas, [len(shares[site][0]) for site in base.home[areas]])
+    demand = Demand(*map(frozen, (np.zeros(len(area), np.int64), area, item, counts.volume[area] * p)))
 
     # The items that were cut still count as requests, so that hits keep their worth beside the fetch cost.
-    own_size = np.bincount(counts.site, own * base.size[counts.item], base.caches)
+    own_size = np.bincount(counts.site, own * size[counts.item], base.caches)
     size_asked = ((1 - blend) * own_size + blend * mean_size)[base.home]
-    hits = demand.p.sum() / counts.volume.sum()
-    delay = demand.p @ (base.size[demand.item] * network.miss_per_bit[demand.user])
-    delay /= counts.volume[areas] @ (size_asked * network.miss_per_bit)[areas] or 1
+    hits = demand.p.sum() / counts.volume[areas].sum()
+    delay = (demand.p * size[item] * network.miss_per_bit[area]).sum()
+    delay /= (counts.volume * size_asked * network.miss_per_bit)[areas].sum() or 1
     weights = Weights(base.weights.hit * hits, base.weights.redundancy, base.weights.delay * delay)
-    return base.replace(demand=demand, weights=weights, initial=held)
+    return base.replace(size=size, demand=demand, weights=weights, initial=held)
 
 
-def _spread(base: PlacementInstance, areas: Ints, volume: Floats, site: Ints, item: Ints, share: Floats) -> Demand:
-    _, start = grouped(site, base.caches)
-    home = base.home[areas]
-    length = np.diff(start)[home]
-    row = np.repeat(start[home] - starts_of(length)[:-1], length) + np.arange(length.sum())
-    user = np.repeat(areas, length)
-    return Demand(*map(frozen, (np.zeros(len(row), np.int64), user, item[row], volume[user] * share[row])))
+def _densest(density: Floats, size: Ints, room: float, least: int) -> Ints:
+    """The positions of the densest items that fill `room`, or of `least` items if that is more."""
+    enough = max(least, int(room / size.mean()) + 1) if len(size) else 0
+    while True:  # Sorting only the top of a long tail is several times faster.
+        threshold = np.partition(density, -enough)[-enough] if enough < len(size) else -np.inf
+        top = np.flatnonzero(density >= threshold)
+        top = top[np.argsort(-density[top], kind="stable")]
+        filled = np.cumsum(size[top], dtype=float)
+        if len(top) == len(size) or filled[-1] >= room:
+            return top[: max(least, np.searchsorted(filled, room) + 1)]
+        enough *= 4

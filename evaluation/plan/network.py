@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...formulations.arrays import Floats, Ints, frozen, starts_of
+from ...formulations.arrays import Bools, Floats, Ints, frozen, starts_of
 from ...formulations.placement.instance import USABLE_TOLERANCE, Demand, Held, Links, PlacementInstance
 from ...formulations.tables import Contents
 
@@ -75,6 +75,17 @@ class Network:
     def unrationed(self) -> "Network":
         return replace(self, ration=self.instance.capacity)
 
+    def hits(self, demand: Demand, contents: Contents) -> Bools:
+        """For each row, whether a usable station holds its item."""
+        links, items = self.usable_links, self.instance.items
+        start = starts_of(np.bincount(links.user))
+        count, stored = np.diff(start)[demand.user], contents.cache * items + contents.item
+        found = np.zeros(len(demand), bool)
+        for rank in range(count.max(initial=0)):
+            station = links.station[start[demand.user] + np.minimum(rank, count - 1)]
+            found |= np.isin(station * items + demand.item, stored)
+        return found
+
     def fetched(self, size: Ints, before: Contents, after: Contents) -> Ints:
         """The bytes that each site downloads."""
         new, total = ~among(after, before), np.zeros(len(after), np.int64)
@@ -82,10 +93,10 @@ class Network:
         return total
 
 
-def among(contents: Contents, other: Contents) -> np.ndarray:
+def among(contents: Contents, other: Contents) -> Bools:
     """For each copy, whether `other` has it too."""
     return np.isin(contents.item * len(other) + contents.cache, other.item * len(other) + other.cache)
 
 
-def only(contents: Contents, kept: np.ndarray) -> Contents:
+def only(contents: Contents, kept: Bools) -> Contents:
     return Contents.from_pairs(len(contents), contents.cache[kept], contents.item[kept])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ...formulations.arrays import Array, Floats, Ints, frozen
 from ...formulations.errors import InputError, blaming
@@ -23,6 +24,7 @@ from ...formulations.workloads.units import show_duration
 from .network import NOTHING_HELD, Network
 
 DAY = 86400
+UNITS: dict[float | None, str] = {3600: "hour", DAY: "day", 7 * DAY: "week"}
 
 
 class Growth(NamedTuple):
@@ -53,7 +55,7 @@ class Past:
 
     @property
     def unit(self) -> str:
-        return {3600: "hour", DAY: "day", 7 * DAY: "week"}.get(self.length or 0, "period")  # type: ignore[call-overload]
+        return UNITS.get(self.length, "period")
 
     @property
     def sized(self) -> bool:
@@ -175,7 +177,7 @@ def _by_period(network: Network, number: Ints, user: Array, item: Array, count: 
 
 
 def _growth(log: Log, size: Array, period: Ints) -> Growth:
-    keys, key = np.unique(period * log.items + log.item, return_inverse=True)
-    largest = np.zeros(len(keys), np.int64)
-    np.maximum.at(largest, key, size.astype(np.int64))
-    return Growth(*np.divmod(keys, log.items), largest)
+    """Only the rows at which an item is larger than ever before."""
+    record = pd.Series(size).groupby(log.item).cummax()
+    rows = np.flatnonzero(record.groupby(log.item).shift(fill_value=0) < record)
+    return Growth(period[rows], log.item[rows], size[rows].astype(np.int64))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...formulations import gaps
-from ...formulations.arrays import Ints, frozen, whole_number
+from ...formulations.arrays import Floats, Ints, frozen, whole_number
 from ...formulations.budget import Budget
 from ...formulations.errors import Infeasible, InputError, blaming
 from ...formulations.placement.instance import PlacementInstance
@@ -65,6 +66,18 @@ class Plan:
     def fetched(self) -> Ints:
         return self.past.network.fetched(self.forecast.size, self.forecast.initial_contents, self.contents)
 
+    @cached_property
+    def site_hit_ratios(self) -> Floats:
+        """In the backtest, for the users whose home each site is. NaN where they asked for nothing."""
+        network, sites = self.past.network, len(self.contents)
+        hits, asked = np.zeros(sites), np.zeros(sites)
+        for step in self.backtest.steps:
+            demand = self.past.demand_in(step.outcome.period)
+            home = network.instance.home[demand.user]
+            hits += np.bincount(home, demand.p * network.hits(demand, step.serving), sites)
+            asked += np.bincount(home, demand.p, sites)
+        return np.divide(hits, asked, out=np.full(sites, np.nan), where=asked > 0)
+
     def stored(self) -> Iterator[tuple[str, str]]:
         """Each cache and item, under the user's names."""
         rows = [(cache, name) for cache, name, _ in self._named(self.contents) + self.staying]
@@ -117,9 +130,11 @@ def make_plan(
     (counts,) = Memory(past).counts_before(range(past.periods, past.periods + 1), tested.method.half_life)
     held = now.contents if now else Contents.empty(past.network.instance.caches)
     forecast = expected(past.network, counts, tested.method.blend, held, PLAN_ROWS)
-    solution, *proof = solve_rationed(forecast, past.network.ration, Budget(time_limit), np.random.default_rng(seed))
+    solution, objective, bound = solve_rationed(
+        forecast, past.network.ration, Budget(time_limit), np.random.default_rng(seed)
+    )
     staying = _staying(now.strangers if now else [], forecast, solution.contents)
-    plan = Plan(opened, past, tested, forecast, solution.contents, *proof, now, staying)
+    plan = Plan(opened, past, tested, forecast, solution.contents, objective, bound, now, staying)
     for site in np.flatnonzero(plan.fetched > past.network.ration)[:1]:
         raise Infeasible(
             f"site {past.label('caches', site)!r} would fetch more than its limit; this is a bug in cachegap"

@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 
 from ...formulations.arrays import Bools, Floats
 from ...formulations.workloads.places import read_positions, read_sites
@@ -47,33 +50,45 @@ def _map(plan: Plan, positions: Positions) -> Chart:
     sites, users = (positions.sites - corner) / scale, (positions.users - corner) / scale
     forecast = plan.forecast
     asked = np.bincount(plan.past.network.instance.home[plan.past.demand.user], plan.past.demand.p, forecast.caches)
-    area = 14 + np.clip(12000 / len(sites), 30, 220) * asked / asked.max()
-    fetched = plan.fetched / forecast.capacity.clip(min=1)
+    area = 10 + np.clip(9000 / len(sites), 20, 200) * asked / asked.max()
+    ratios = plan.site_hit_ratios
+    known = ratios[~np.isnan(ratios)]
 
     def draw(axes: Axes) -> None:
         if len(users):
             many = len(users) > MOST_VECTOR_POINTS
-            axes.scatter(*users.T, s=4, color=MUTED, alpha=0.5, linewidths=0, label="user or area", rasterized=many)
+            axes.scatter(
+                users[:, 0], users[:, 1], 4, color=MUTED, alpha=0.5, linewidths=0, label="user or area", rasterized=many
+            )
+        colours = colormaps["viridis"].with_extremes(bad="white")
+        shade = ScalarMappable(
+            Normalize(known.min() - 0.005, known.max() + 0.005) if len(known) else Normalize(0, 1), colours
+        )
         for marker, label, members in (("o", "site", ~positions.macro), ("^", "macro site", positions.macro)):
-            if len(order := [site for site in np.argsort(-area) if members[site]]):
-                look = {"cmap": "cividis", "vmin": 0, "vmax": 1, "edgecolors": "black", "linewidths": 0.5}
-                dots = axes.scatter(*sites[order].T, s=area[order], c=fetched[order], marker=marker, **look)  # type: ignore[arg-type]
+            if order := [site for site in np.argsort(-area) if members[site]]:
+                x, y = sites[order].T
+                axes.scatter(
+                    x, y, area[order], shade.to_rgba(ratios[order]), marker=marker, edgecolors="black", linewidths=0.5
+                )
                 axes.plot([], [], marker, color="white", markeredgecolor="black", markersize=7, label=label)
         for site in range(len(sites)) if len(sites) <= MOST_NAMES else ():
             name, above = short(plan.past.label("caches", site), 14), 2 + np.sqrt(area[site]) / 2
             axes.annotate(name, sites[site], (0, above), textcoords="offset points", ha="center", fontsize=8)
-        bar = axes.figure.colorbar(
-            dots, ax=axes, location="top", shrink=0.6, aspect=30, label="share of its capacity that a site downloads"
-        )
-        in_percent(bar.ax.xaxis)
+        if len(known):
+            label = "backtested hit ratio of a site's users"
+            in_percent(
+                axes.figure.colorbar(shade, ax=axes, location="top", shrink=0.7, aspect=30, label=label).ax.xaxis
+            )
         axes.margins(0.08 if len(sites) <= MOST_NAMES else 0.03)
         axes.set_aspect("equal", adjustable="datalim")
-        axes.set(xlabel=f"{unit} east", ylabel=f"{unit} north")
+        axes.set(xlabel=f"east ({unit})", ylabel=f"north ({unit})")
         in_plain_numbers(axes.xaxis)
         in_plain_numbers(axes.yaxis)
         legend(axes)
 
-    caption = "The sites. A marker's area grows with the requests of the users whose home it is."
+    caption = (
+        "The sites. A marker's area grows with the requests of the users whose home it is; a white one has no backtest."
+    )
     return Chart("map", caption, draw, 1.2 + 0.85 * WIDE * float(np.clip(extent[1] / extent[0], 0.4, 1)), wide=True)
 
 

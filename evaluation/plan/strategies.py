@@ -12,7 +12,7 @@ from .forecasts import Counts, expected
 from .network import Network
 
 Strategy = Callable[[Network, Counts, float, Contents], Contents]
-BACKTEST_ROWS = 5_000
+BACKTEST_ROWS = 1_000
 
 
 def optimized(network: Network, counts: Counts, blend: float, held: Contents) -> Contents:
@@ -23,13 +23,13 @@ def optimized(network: Network, counts: Counts, blend: float, held: Contents) ->
 def most_popular(network: Network, counts: Counts, blend: float, held: Contents) -> Contents:
     """By each site's own counts, or with a `blend` of 1 by the network's. Room that is left keeps what it holds."""
     instance = network.instance
-    everywhere = np.bincount(counts.item, counts.count, instance.items)
+    everywhere = np.bincount(counts.item, counts.requests, instance.items)
     common = np.argsort(-everywhere, kind="stable")[: np.count_nonzero(everywhere)]
     start, parts = np.searchsorted(counts.site, np.arange(instance.caches + 1)), []
     for site in range(instance.caches):
         own = slice(start[site], start[site + 1])
-        wanted = common if blend else counts.item[own][np.argsort(-counts.count[own], kind="stable")]
-        wanted = np.concatenate((wanted, np.setdiff1d(held[site], wanted, assume_unique=True)))
+        wanted = common if blend else counts.item[own][np.argsort(-counts.requests[own], kind="stable")]
+        wanted = np.concatenate((wanted, held[site][~np.isin(held[site], wanted)]))
         new = ~np.isin(wanted, held[site])
         parts.append(
             np.sort(wanted[_first_fit(counts.size[wanted], new, instance.capacity[site], network.ration[site])])

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from ...formulations.workloads.remarks import counted
-from ...formulations.workloads.units import show_bytes
+from ...formulations.workloads.units import show_bytes, show_duration
 from ..report.blocks import Table
 from ..report.wording import duration, share, span
 from ..statistics import Range, paired_record
@@ -14,11 +14,13 @@ from .backtest import Outcome, mean
 from .past import Past
 from .planning import Plan
 
-PLAN, HINDSIGHT = "this plan", "hindsight optimum"
+PLAN, CURRENT, HINDSIGHT = "this plan", "keeping the current contents", "hindsight optimum"
 
 
 def title(plan: Plan) -> str:
-    return f"What to store for the next {plan.past.unit}, from {plan.past.names[-1]}"
+    past = plan.past
+    length = show_duration(past.length) if past.length and past.unit == "period" else past.unit
+    return f"What to store for the next {length}, from {past.names[-1]}"
 
 
 def headline(plan: Plan) -> str:
@@ -45,7 +47,10 @@ def comparison(plan: Plan) -> Table:
         return Range(low, low if outcomes[0].bound is None else max(low, mean(outcomes, "bound")))
 
     def row(name: str, outcomes: Sequence[Outcome]) -> dict[str, str]:
-        cells = {"strategy": name, "hit ratio": share(mean(outcomes, "hit_ratio"))}
+        cells = {
+            "strategy": name + " (no prediction)" * (name in (CURRENT, HINDSIGHT)),
+            "hit ratio": share(mean(outcomes, "hit_ratio")),
+        }
         if hits_only:
             cells["hit ratio"] = span(Range(*(np.array(ends(outcomes)) / weights.hit[0]).clip(max=1)))
         if past.sized:
@@ -56,10 +61,10 @@ def comparison(plan: Plan) -> Table:
         cells[f"fetched each {past.unit}"] = amount(past, fmean(outcome.fetched for outcome in outcomes))
         pairs = ((own.objective, other.objective) for own, other in zip(tested.plan, outcomes, strict=True))
         record = "–".join(map(str, paired_record("placement", pairs)))
-        return cells | {"plan wins–ties–loses": record if name in tested.rivals else ""}
+        return cells | {"plan's wins–ties–losses": record if name in tested.rivals else ""}
 
     rows = [row(name, outcomes) for name, outcomes in strategies(plan).items()]
-    rows[-1]["strategy"] += " (no prediction)"
+
     caption = [f"{periods(past, tested.reported)}, each decided from the {past.unit}s before it."]
     caption += ["All keep to the same download limit."] * past.network.rationed
     caption += [f"Hindsight knew each {past.unit}'s requests, and no plan can expect its figures."]
@@ -69,20 +74,21 @@ def comparison(plan: Plan) -> Table:
 
 def strategies(plan: Plan) -> dict[str, list[Outcome]]:
     tested = plan.backtest
-    return {PLAN: tested.plan, **tested.rivals, HINDSIGHT: tested.hindsight} if tested.reported else {}
+    found = {PLAN: tested.plan, **tested.rivals, CURRENT: tested.current, HINDSIGHT: tested.hindsight}
+    return {name: outcomes for name, outcomes in found.items() if outcomes}
 
 
 def details(plan: Plan) -> list[str]:
     past, tested, changes = plan.past, plan.backtest, plan.changes()
     method = tested.method.describe(past.unit, past.network.instance.caches)
-    why = f"the best of {len(tested.tried)} on the earlier {periods(past, tested.chosen_on)}" if tested.tried else ""
+    why = f"the best of {len(tested.tried)} on {periods(past, tested.chosen_on)}" if tested.tried else ""
     added = sum(change.action == "add" for change in changes)
-    download = f"{amount(past, plan.fetched.sum())} in all and " * past.sized
+    each = f", at most {amount(past, plan.fetched.max())} at a site" * (len(plan.contents) > 1)
     lines = [
         f"Forecast: {method}; {why or 'the past is too short to choose one'}.",
         f"Plan: store {counted(len(plan.contents.item) + len(plan.staying), 'item')} at "
         f"{counted(len(plan.contents), 'site')}. Add {added:,} and evict {len(changes) - added:,}; "
-        f"the downloads are {download}at most {amount(past, plan.fetched.max())} at a site.",
+        f"download {amount(past, plan.fetched.sum())}{each}.",
         f"Proof: {_proof(plan)}",
     ]
     if past.network.rationed and plan.current is None and tested.reported:

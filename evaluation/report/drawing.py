@@ -18,7 +18,7 @@ from .blocks import Chart
 from .palette import SHADES
 
 # Inches. The narrow one is legible on a phone and in one column of a paper.
-WIDTH, WIDE = 4.4, 6.4
+WIDTH, WIDE = 4.4, 5.2
 LONGEST_LABEL = 26
 LEGEND_LETTERS, LEGEND_ROW = 58, 0.18
 STYLE = {

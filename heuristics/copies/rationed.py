@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...formulations.arrays import Bools, Floats, Ints
+from ...formulations.budget import Budget
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 from ...formulations.placement.coverage import coverage
@@ -10,10 +11,12 @@ from ...formulations.placement.instance import PlacementInstance
 from ...formulations.tables import Contents
 from ..fill import first_fit
 from ..rationed_knapsack import rationed_knapsack
-from .filling import KNAPSACK_STATES, NOISE, fill
+from .filling import NOISE, fill
 from .state import State, flip, reset, state_of, worth
 
-REPACKS, SPLITS = 8, 4
+REPACKS, HEAT = 8, 0.6
+# The states and the splits that a station's knapsack may take.
+QUICK, THOROUGH = (1_000, 2), (50_000, 40)
 # Of two copies that are worth the same, the one in place wins by this share, so that nothing is fetched in vain.
 INERTIA = 1e-9
 
@@ -33,15 +36,24 @@ class RationedSearch:
         if self.problem.demands and not self.new.all():
             self.polish(~self.new)
 
-    def polish(self, start: Bools) -> None:
+    def polish(self, start: Bools, effort: tuple[int, int] = QUICK) -> None:
         """Repack one station after another until none gains. The start need not keep to any limit."""
         reset(self.problem, self._state, start)
         for _ in range(REPACKS if self.problem.demands else 1):
-            if not _repack_all(self.problem, self._state, self.new, self.ration, KNAPSACK_STATES, SPLITS):
+            if not self._repack(1 + INERTIA * ~self.new, effort):
                 break
         stored = self._state.stored.copy()
         if (value := reset(self.problem, self._state, stored)) > self.value + NOISE * abs(value):
             self.stored, self.value = stored, value
+
+    def shake(self, passes: int, budget: Budget, rng: np.random.Generator) -> None:
+        """Anneal from the best copies so far: stations repack by worths that carry less and less noise."""
+        reset(self.problem, self._state, self.stored)
+        for heat in np.geomspace(HEAT, HEAT / 10, passes):
+            if budget.expired():
+                return
+            self._repack(rng.lognormal(0, heat, self.problem.copies), QUICK)
+        self.polish(self._state.stored.copy())
 
     def contents(self) -> Contents:
         """Items in place that serve nobody stay while there is room, unless they count as redundant."""
@@ -54,15 +66,20 @@ class RationedSearch:
         taken = first_fit(cache, instance.size[item], instance.capacity)
         return Contents.from_pairs(instance.caches, cache[taken], item[taken])
 
+    def _repack(self, factor: Floats, effort: tuple[int, int]) -> bool:
+        return _repack_all(self.problem, self._state, self.new, self.ration, factor, *effort)
+
 
 @compiled
-def _repack_all(problem: Coverage, state: State, new: Bools, ration: Ints, most_states: int, most_splits: int) -> bool:
+def _repack_all(
+    problem: Coverage, state: State, new: Bools, ration: Ints, factor: Floats, most_states: int, most_splits: int
+) -> bool:
     """A station's copies are different items, so their worths add up."""
     changed = False
     for cache in range(len(ration)):
         first, stop = problem.copy_start[cache], problem.copy_start[cache + 1]
         size, is_new, stored = problem.size[first:stop], new[first:stop], state.stored[first:stop]
-        profit = _profits(problem, state, new, first, stop)
+        profit = _profits(problem, state, factor, first, stop)
         room = problem.capacity[cache]
         chosen, _ = rationed_knapsack(profit, size, is_new, room, ration[cache], most_states, most_splits)
         fits = state.used[cache] <= room and size[stored & is_new].sum() <= ration[cache]
@@ -75,10 +92,10 @@ def _repack_all(problem: Coverage, state: State, new: Bools, ration: Ints, most_
 
 
 @compiled
-def _profits(problem: Coverage, state: State, new: Bools, first: int, stop: int) -> Floats:
+def _profits(problem: Coverage, state: State, factor: Floats, first: int, stop: int) -> Floats:
     profit, largest = np.empty(stop - first), 0.0
     for copy in range(first, stop):
-        profit[copy - first] = worth(problem, state, copy) * (1 + INERTIA * (not new[copy]))
+        profit[copy - first] = worth(problem, state, copy) * factor[copy]
         largest = max(largest, profit[copy - first])
     # Gains are kept up to date by adding and subtracting, which leaves dust where there should be 0.
     return np.where(np.abs(profit) > 1e-3 * NOISE * largest, profit, 0.0)

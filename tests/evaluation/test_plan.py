@@ -7,6 +7,7 @@ import pytest
 from cachegap.evaluation.plan import make_plan, write_plan
 from cachegap.evaluation.plan.backtest import mean
 from cachegap.evaluation.plan.forecasts import Memory, expected
+from cachegap.evaluation.plan.wording import headline
 from cachegap.formulations import InputError, PlacementSolution, score
 
 DAY, START, DAYS = 86400, 1_700_006_400, 13
@@ -74,6 +75,10 @@ def test_the_backtests_figures_are_those_of_a_replay_by_hand(log):
         assert outcome.fetched == sum(fetched.values())
         assert all(fetched[site] <= limit[site] for site in "ab")
         assert hindsight.bound >= outcome.objective - 1e-12
+    for site, ratio in zip("ab", plan.site_hit_ratios, strict=True):
+        stored = {step.outcome.period: named(plan, step.contents) for step in plan.backtest.steps}
+        asked = [((time - START) // DAY, item) for time, cache, item, _ in requests() if cache == site]
+        assert ratio == pytest.approx(np.mean([(site, item) in stored[day] for day, item in asked if day in stored]))
     everyone = [*plan.backtest.rivals.values(), plan.backtest.hindsight]
     assert 0 < max(outcome.most_fetched for outcomes in everyone for outcome in outcomes) <= 250
 
@@ -109,6 +114,8 @@ def test_the_changes_turn_the_current_contents_into_the_plan(log, tmp_path):
     assert ("b", "gone") not in stored
     assert 0 < min(added.values()) <= max(added.values()) <= 400
     assert plan.gap == 0
+    assert "keeping the current contents (no prediction)" in (tmp_path / "out" / "summary.md").read_text()
+    assert "current" not in headline(plan)
 
 
 def test_a_plan_read_back_as_current_changes_nothing_whatever_its_names(tmp_path):
