@@ -1,5 +1,6 @@
 """The table of what each site stores now."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def read_current(path: Path, past: Past) -> Current:
     pairs, strangers = set(), {}
     with blaming(path), open_sheet(path, known_names(NAMES)) as sheet:
         for at, (item, cache, size_text, size, shape) in enumerate(_rows(sheet, len(caches))):
-            if shape == Shape.HEADING or (item is None and cache is None and shape <= Shape.SHORT):
+            if Shape.SHORT < shape <= Shape.HEADING:
                 continue
             if shape > Shape.HEADING or item is None or (cache is None and len(caches) > 1):
                 raise InputError(f"a row needs one cache and one item, at {sheet.cite(at)}")
@@ -53,6 +54,8 @@ def read_current(path: Path, past: Past) -> Current:
             else:
                 known = (int(size or 0) or None) if past.sized else 1
                 strangers[site, item] = Copy(site, unguarded(item), known)
+    with blaming(path):
+        _refuse_lost_zeros({one.name for one in strangers.values()}, items)
     cache, item = np.array(list(pairs), np.int64).reshape(-1, 2).T
     return Current(Contents.from_pairs(instance.caches, cache, item), list(strangers.values()))
 
@@ -61,8 +64,19 @@ def _rows(sheet: Sheet, caches: int) -> list[tuple]:
     columns = {role: f"c{at}" for role, (at,) in named_columns(sheet, NAMES, {}).items()}
     if "item" not in columns or ("cache" not in columns and caches > 1):
         raise InputError("needs a header with the columns cache and item")
+    if other := named_columns(sheet, {"slot": ["slot"], "action": ["action"]}, {}):
+        raise InputError(f"has a column {next(iter(other))}, so it is no list of what is stored now, as plan.csv is")
     item, cache, size = (columns.get(role, "NULL::VARCHAR") for role in NAMES)
     return sheet.run(f"SELECT {item}, {cache}, {size}, {sheet.whole_number(size)}, shape FROM sheet").fetchall()
+
+
+def _refuse_lost_zeros(unknown_names: set[str], items: Iterable[str]) -> None:
+    for name in items if unknown_names else ():
+        if name.isdecimal() and name.lstrip("0") in unknown_names:
+            raise InputError(
+                f"the log has no item {name.lstrip('0')!r}, but it has {name!r}; "
+                "a spreadsheet drops leading zeros unless the column is imported as text"
+            )
 
 
 def _site(name: str, caches: dict[str, int], *, named: bool) -> int:

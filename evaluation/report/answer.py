@@ -11,7 +11,8 @@ from .wording import scope, span
 
 def answer(group: Group) -> str:
     """About the user's own solver, or else the best that could be deployed."""
-    where = group.name + (f" (mean over {scope(group)})" if len(group.cases) > 1 and group.sample != "source" else "")
+    where = group.name + (f" (mean over {scope(group)})" if len(group.cases) > 1 else "")
+    where = f"average over {group.name}" if group.sample == "source" else where
     solved = group.solved
     if not solved:
         return f"On {group.name}, no solver gave a feasible solution."
@@ -37,9 +38,7 @@ def _distance(standing: Standing) -> str:
         return "has no known gap, since no bound was proven"
     claimed = any(run.reference == KNOWN for run in standing.solved)
     proven = all(run.proven for run in standing.solved)
-    optimum = (
-        "the optimum" + (" that the file claims" if claimed else "") if claimed or not proven else "the proven optimum"
-    )
+    optimum = "the claimed optimum" if claimed else "the proven optimum" if proven else "the optimum"
     cases = len({run.case for run in standing.solved})
     partly = f" on the {cases:,} of {len(group.cases):,} instances that it solved" if cases < len(group.cases) else ""
     if gap.high == 0:

@@ -104,7 +104,8 @@ class _Report:
         palette = self._palette
         failures, gaps = messages(group), Section("Gaps", gap_charts(group, palette))
         if len(group.sources) > 1 or not group.solved:
-            return [failures, gaps_by(group, "source", lambda result: result.source), gaps]
+            plans = plan_blocks(group, self._plans) if len(self._groups(group)) == 1 else []
+            return [failures, gaps_by(group, "source", lambda result: result.source), gaps, Section("The plans", plans)]
         by_slot = courses(group)
         if group.problem == "placement":
             causes = placement_causes(group, palette, by_slot)

@@ -18,7 +18,7 @@ from .wording import mean_note, share
 
 MOST_VECTOR_POINTS = 300
 QUICKEST = 1e-4
-HOLLOW = "Hollow markers knew the future."
+HOLLOW = "Hollow markers could see the future."
 
 
 def gap_charts(group: Group, palette: Palette) -> list[Chart]:
@@ -94,15 +94,18 @@ def _against_time(group: Group, shown: list[Standing], palette: Palette) -> Char
         axes.set(xlabel="seconds, training apart", ylabel="gap to the bound")
         legend(axes)
 
-    end = "the slowest run's end" if len(group.results) > len(group.standings) else "the end of the run"
-    caption = f"Gap against time. A line follows a solver's best solution so far, and its marker is {end}."
+    caption = "Gap against time. A line follows a solver's best solution so far, until its last run ends."
     return Chart(f"{group.name}: gap against time", caption + mean_note(group), draw, 2.7)
 
 
 def _mean_course(standing: Standing) -> tuple[Floats, Floats]:
-    """From the moment at which every run has a solution."""
+    """From the moment at which every run has a solution. A solver that gives only one is a point, at its mean time."""
     courses = {run.key: _course(run) for run in standing.solved}
     first, last = (max(seconds[at] for seconds, _ in courses.values()) for at in (0, -1))
+    if all(len(seconds) == 1 for seconds, _ in courses.values()):
+        return np.array([standing.mean_of(lambda run: courses[run.key][0][0])]), np.array(
+            [standing.mean_of(lambda run: run.gap or 0)]
+        )
     times = np.geomspace(first, last, 120) if first < last else np.array([last])
 
     def gap_then(run: Result) -> Floats:

@@ -104,7 +104,9 @@ def _mean_duration(seconds: list[float | None]) -> str:
 
 def _unsolved_row(standing: Standing, table: Table, palette: Palette) -> list[str | Cell]:
     status = ", ".join(dict.fromkeys(run.status for run in standing.runs))
-    rest = [_failures(standing) if heading == "failed" else "" for heading in table.headings[2:]]
+    rest = [
+        _failures(standing) if heading == "failed" and standing.objectives else "" for heading in table.headings[2:]
+    ]
     return [Cell(standing.solver, colour=palette.colour(standing.solver)), status, *rest]
 
 

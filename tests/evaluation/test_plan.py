@@ -128,6 +128,10 @@ def test_a_plan_read_back_as_current_changes_nothing_whatever_its_names(tmp_path
     assert "<script>" not in page.read_text()
     assert not any(cell[0] in "=+-@" for row in read(tmp_path / "out" / "plan.csv") for cell in row.values())
     assert make_plan(log, "1d", capacity=9, current=tmp_path / "out" / "plan.csv").changes() == []
+    with pytest.raises(InputError, match="drops leading zeros"):
+        make_plan(
+            log, "1d", capacity=9, current=write(tmp_path / "resaved.csv", [["@edge", 7], ["", ""]], "cache,item")
+        )
     shrunk = make_plan(log, "1d", capacity=7, max_fetch=0, current=tmp_path / "out" / "plan.csv")
     assert [(change.item, change.action) for change in shrunk.changes()] == [("=1+1", "evict"), ("007", "evict")]
 
@@ -159,6 +163,7 @@ def test_one_period_gives_a_plan_but_no_prediction(log, tmp_path):
         ({"current": "cache,item\nc,f1\n"}, "unknown cache 'c'"),
         ({"current": "item\nf1\n"}, "columns cache and item"),
         ({"current": "cache,item\na,\n"}, "line 2"),
+        ({"current": "cache,item,action\na,f1,evict\n"}, "no list of what is stored"),
         ({"sample": "10%"}, "does not apply"),
     ],
 )
