@@ -51,8 +51,9 @@ def cloudphysics(args: argparse.Namespace) -> Iterator[str]:
         yield f"CloudPhysics: skipped, since {trace} is missing"
         return
     for capacity in ("16MiB", "128MiB"):
-        ours = measure(trace, 20, gap=0.001, capacity=capacity)
+        ours = measure(trace, 20, gap=0.001, target_gap=0.001, capacity=capacity)
         yield f"CloudPhysics at {capacity}: {ours}"
+        yield f"  with no target: {measure(trace, 20, gap=0.001, capacity=capacity)}"
         if args.foo:
             lower, upper, seconds = foo(args.foo, load(trace, capacity=capacity), args.folder)
             ratio = f"{seconds / ours.reached:.1f}× our time to the target" if ours.reached else "no ratio"

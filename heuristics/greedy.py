@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..formulations.arrays import whole_number
 from ..formulations.budget import Budget
 from ..formulations.instance import Instance
 from ..formulations.solution import Solution
@@ -15,6 +16,7 @@ def greedy(instance: Instance, budget: Budget, rng: np.random.Generator, *, rest
 
     In delivery, space is bytes × time. Each of the `restarts` tries again with a random change to that order.
     """
+    whole_number("restarts", restarts, 0)
     incumbent = Incumbent(instance, budget)
     search = greedy_search(incumbent, rng)
     for _ in range(restarts):

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..formulations.arrays import whole_number
 from ..formulations.budget import Budget
 from ..formulations.delivery.instance import DeliveryInstance
 from ..formulations.errors import Skipped
@@ -27,6 +28,7 @@ def local_search(instance: Instance, budget: Budget, rng: np.random.Generator, *
 
     Each round is twice as long as the last. It stops after `patience` rounds in a row that gain under 0.01%.
     """
+    whole_number("patience", patience, 1)
     incumbent = Incumbent(instance, budget)
     search, sweeps, idle = started_search(incumbent, rng), FIRST_SWEEPS, 0
     while idle < patience and not budget.expired():

@@ -13,6 +13,7 @@ from .packet_prices import send
 
 FIRST_RATE = 0.12
 MEMORY = 0.85
+# For each leader in a round of up to 20. In a larger round a node costs more, so there are fewer.
 PACKET_NODES = 10_000
 PAIRS_IN_A_PART = 100_000
 
@@ -39,12 +40,14 @@ class HoldPrices:
         self._best, self.steps = 0.0, 0
 
     def improve(self) -> None:
-        problem, rate = self.problem, FIRST_RATE / (1 + self.steps / 40) ** 0.8
+        problem, rate = self.problem, FIRST_RATE / (1 + self.steps / 100) ** 1.2
         self.steps += 1
         served, used = np.zeros(len(self._unserved)), np.zeros(len(self.x))
 
+        nodes = max(1, min(PACKET_NODES, 20 * PACKET_NODES * len(served) // max(len(problem.need), 1)))
+
         def profit(rounds: Ints) -> float:
-            return send(problem, rounds, self._request_price, self._hold_price, PACKET_NODES, served, used)
+            return send(problem, rounds, self._request_price, self._hold_price, nodes, served, used)
 
         # Rounds share no member and no hold, so threads write to different places.
         parts = np.array_split(np.arange(len(problem.round_start) - 1), 1 + len(problem.need) // PAIRS_IN_A_PART)

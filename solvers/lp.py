@@ -41,7 +41,9 @@ def relax(program: Program, budget: Budget) -> tuple[Floats, float]:
         largest = max(row.weights)
         program.add_row(row.columns, [weight / largest for weight in row.weights], row.capacity / largest)
     highs, scale = loaded(program, relaxed=True)
-    highs.setOptionValue("solver", "ipm")
+    # Crossover would take twice as long as the solve, and without it presolve cannot restore the duals.
+    for option, value in (("solver", "ipm"), ("run_crossover", "off"), ("presolve", "off")):
+        highs.setOptionValue(option, value)
     run(highs, budget)
     solution = highs.getSolution()
     x = np.array(solution.col_value if solution.value_valid else program.lower, float)

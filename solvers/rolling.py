@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from ..formulations.arrays import Floats
+from ..formulations.arrays import Floats, whole_number
 from ..formulations.budget import Budget
-from ..formulations.errors import InputError
 from ..formulations.placement.episode import PlacementView
 from ..formulations.placement.instance import PlacementInstance
 from ..formulations.placement.score import slot_terms
@@ -25,9 +24,7 @@ class Rolling:
     """
 
     def __init__(self, *, horizon: int = 1) -> None:
-        if horizon < 1:
-            raise InputError(f"horizon must be 1 or more, not {horizon}")
-        self._horizon = horizon
+        self._horizon = whole_number("horizon", horizon, 1)
         self._last: PlacementInstance | None = None
         self._weights = np.full(3, 1 / 3)
         self._evidence: list[tuple[Floats, float]] = []

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..formulations.budget import Budget
+from ..heuristics.holds.admission import loads
 from ..heuristics.holds.intervals import Intervals
 from ..heuristics.holds.separate import SeparateSearch
 from . import divisible
@@ -25,7 +26,11 @@ class SeparateCaches:
         budget = self.bracket.budget
         for at in self._open():
             cache = self.search.caches[at]
-            if effort == 1 and divisible.applies(cache):
+            if budget.expired():
+                break
+            if effort == 1 and loads(cache, np.ones(len(cache.size), np.bool_)).max() <= cache.capacity:
+                self.search.admit(at, np.zeros(len(cache.size), np.float32))
+            elif effort == 1 and divisible.applies(cache):
                 self.most_saved[at], rank = divisible.relax(cache)
                 self.search.admit(at, rank)
             elif effort == 1:

@@ -1,15 +1,24 @@
 """The relaxation of delivery with shared transmissions."""
 
+from contextlib import suppress
+from math import ceil
+
 import numpy as np
 
+from ..formulations.errors import Skipped
+from ..formulations.problems import build_model
 from ..heuristics.holds.coded import CodedSearch
 from ..heuristics.holds.separate import SeparateSearch
 from .bracket import Bracket
 from .hold_prices import HoldPrices
+from .lp import relax
 from .milp import solve_if_small
+from .program import program_of
 
 # Beyond this the prices hardly move, and the time is better spent on the solution.
-MOST_STEPS = 6_000
+MOST_STEPS = 4_000
+# Prices end a few tenths of a percent short of the linear relaxation, which takes seconds up to this size.
+LINEAR_MODEL = 150_000
 
 
 class SharedPackets:
@@ -21,6 +30,8 @@ class SharedPackets:
         self._scale = int(np.clip(500_000 // (len(self.search.problem.need) + 1), 1, 8))
 
     def tighten(self, effort: int) -> None:
+        if self.prices.steps == MOST_STEPS:
+            return
         for step in range(min(20 * self._scale * effort, MOST_STEPS - self.prices.steps)):
             if self.bracket.done():
                 break
@@ -32,6 +43,10 @@ class SharedPackets:
 
     def polish(self, effort: int) -> None:
         self.search.shake(10 * self._scale * effort)
+        if effort == 32 and not self.bracket.done():
+            with suppress(Skipped):
+                program = program_of(build_model(self.bracket.instance, most_terms=LINEAR_MODEL))
+                self.bracket.prove(ceil(relax(program, self.bracket.budget)[1]))
 
     def finish(self) -> None:
         solve_if_small(self.bracket)

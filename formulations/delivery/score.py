@@ -90,34 +90,30 @@ def _cache_fault(
     order: Ints, start: Ints, slot: Ints, item: Ints, keep: Ints, packet: Ints, size: Ints, capacity: Ints
 ) -> tuple[int, int, int]:
     """A cache grows only after its own requests, so the slot after each of them is where it could overflow."""
-    following = np.full(len(size), -1)
+    following = np.full(len(size), -1, np.int32)
     for user in range(len(capacity)):
         rows = order[start[user] : start[user + 1]]
-        change = np.zeros(len(rows) + 1, np.int64)
-        hit_is_backed = np.zeros(len(rows), np.bool_)
+        # A loop with nothing else in it lets the processor fetch many items' entries at once.
+        again = np.empty(len(rows), np.int32)
         for at in range(len(rows) - 1, -1, -1):
-            row, again = rows[at], following[item[rows[at]]]
-            following[item[row]] = at
-            low, high = at, again if again >= 0 else len(rows)
-            if again >= 0 and keep[row] >= slot[rows[again]]:
-                hit_is_backed[again] = True
-                low = high
-            elif keep[row] == slot[row]:
-                high = low
-            while low < high:
-                middle = (low + high) // 2
-                if slot[rows[middle]] < keep[row]:
-                    low = middle + 1
-                else:
-                    high = middle
-            change[at] += size[item[row]]
-            change[low] -= size[item[row]]
-        used = 0
+            again[at], following[item[rows[at]]] = following[item[rows[at]]], at
+        own_slot = slot if len(rows) == len(slot) else slot[rows]
+        freed, backed, used = np.zeros(len(rows) + 1, np.int64), np.zeros(len(rows) + 1, np.bool_), 0
         for at, row in enumerate(rows):
-            following[item[row]] = -1
-            used += change[at]
-            if packet[row] == HIT and not hit_is_backed[at]:
+            if len(capacity) > 1:
+                following[item[row]] = -1
+            if packet[row] == HIT and not backed[at]:
                 return NOT_HELD, row, 0
+            used -= freed[at]
+            if keep[row] > slot[row]:
+                # The item stays until the user's first request from slot `keep` on, or its next one for the item.
+                last = again[at] if again[at] >= 0 else len(rows)
+                until = min(last, at + min(keep[row] - slot[row], len(rows)))
+                if own_slot[until - 1] >= keep[row]:
+                    until = at + np.searchsorted(own_slot[at:until], keep[row])
+                backed[until] |= until == again[at] and own_slot[until] <= keep[row]
+                freed[until] += size[item[row]]
+                used += size[item[row]]
             if used > capacity[user] and slot[row] < slot[-1]:
                 return OVERFULL, row, used
     return FINE, 0, 0

@@ -7,7 +7,7 @@ import numpy as np
 from ...formulations.arrays import Bools, Floats, Ints
 from ...formulations.compiled import compiled, inlined
 from ...formulations.delivery.sharing import SAME_ITEM, Sharing
-from ...formulations.delivery.solution import HIT
+from ...formulations.delivery.solution import HIT, DeliverySolution
 
 UNSERVED = -2
 
@@ -37,6 +37,14 @@ def serving_of(problem: Sharing, packet: Ints) -> Serving:
         for a, label in enumerate(labels):
             serve(problem, state, r, a, HIT if label == HIT else np.argmax(labels == label))
     return state
+
+
+def solution_of(problem: Sharing, state: Serving) -> DeliverySolution:
+    """Warm-up requests, which are in no round, are sent alone."""
+    packet = np.arange(len(problem.row))
+    first_member = np.repeat(problem.round_start[:-1], np.diff(problem.round_start))
+    packet[problem.member_row] = np.where(state.packet == HIT, HIT, first_member + state.packet)
+    return DeliverySolution(problem.keep(state.uses > 0), packet)
 
 
 @inlined

@@ -198,5 +198,5 @@ def test_the_delivery_scorer_agrees_with_the_definition_on_random_solutions():
     ],
 )
 def test_gaps(problem, bound, objective, empty, gap, captured):
-    assert gaps.gap(problem, bound, objective) == pytest.approx(gap, rel=1e-9, abs=0)
+    assert gaps.gap(problem, bound, objective) == (gap and pytest.approx(gap, rel=1e-9, abs=0))
     assert gaps.captured(problem, bound, objective, empty) == pytest.approx(captured)
