@@ -8,7 +8,7 @@ from typer import Option
 
 from .. import defaults
 from .options import AsJson, OneSource, Seed, given, typed_command, with_source_options
-from .terminal import console, plain, print_json, say
+from .terminal import print_json, say, show_rows
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -67,24 +67,16 @@ def plan(
 
 
 def _show(made: "Plan") -> None:
-    from rich.box import SIMPLE_HEAD
-    from rich.table import Table
 
     from ..plan import wording
 
-    for line in ("", wording.title(made), wording.headline(made), ""):
+    for line in ("", wording.title(made), wording.headline(made)):
         say(line)
     if made.backtest.reported:
         rows = wording.comparison(made)
-        table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for at, heading in enumerate(rows.headings):
-            table.add_column(heading, justify="right" if at else "left", overflow="fold")
-        for row in rows.rows:
-            table.add_row(*map(plain, row))
-        console().print(table)
+        show_rows(rows.headings, rows.rows)
         say(rows.caption)
-        say("")
-    for line in wording.details(made):
+    for line in ("", *wording.details(made)):
         say(line)
     if made.past.network.usable_stations.max() > 1:
         say(wording.reach(made))

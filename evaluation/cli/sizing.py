@@ -1,11 +1,8 @@
 """Policy or disk as the terminal shows it."""
 
-from rich.box import SIMPLE_HEAD
-from rich.table import Table
-
 from ..sizing import wording
 from ..sizing.answers import Sizing
-from .terminal import console, plain, say
+from .terminal import say, show_rows
 
 MOST_SITES = 30
 
@@ -14,13 +11,7 @@ def show_sizing(sizing: Sizing, *, stderr: bool = False) -> None:
     total = sizing.total
 
     def show(table: wording.Rows) -> None:
-        shown = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for at, heading in enumerate(table.headings):
-            shown.add_column(heading, justify="right" if at else "left", overflow="fold")
-        for row in table.rows:
-            shown.add_row(*map(plain, row))
-        say("", stderr=stderr)
-        console(stderr=stderr).print(shown)
+        show_rows(*table, stderr=stderr)
 
     for line in ("", wording.title(sizing), *wording.sentences(sizing, total)):
         say(line, stderr=stderr)

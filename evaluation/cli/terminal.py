@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -29,6 +30,20 @@ def say(line: str, *, stderr: bool = False) -> None:
 
 def complain(message: str) -> None:
     say(f"cachegap: {message}", stderr=True)
+
+
+def show_rows(headings: Sequence[str], rows: Iterable[Sequence[object]], *, stderr: bool = False) -> None:
+    """A table whose first column names its rows."""
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
+    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for at, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if at else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    say("", stderr=stderr)
+    console(stderr=stderr).print(table)
 
 
 def print_json(document: Any) -> None:

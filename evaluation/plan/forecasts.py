@@ -67,7 +67,7 @@ class Memory:
 def expected(network: Network, counts: Counts, blend: float, held: Contents, rows: int) -> PlacementInstance:
     """The next period as an instance. Each area asks as often as it used to, for what is popular at its home site.
 
-    A site keeps its likeliest items: several times what its areas can reach, or more while all fit in about `rows`.
+    A site keeps its likeliest items: more than its areas can reach and it can fetch, and at least `rows` in all.
     """
     base, size = network.instance, counts.size
     areas = np.flatnonzero(counts.volume > FORGOTTEN * counts.volume.max())
@@ -75,7 +75,9 @@ def expected(network: Network, counts: Counts, blend: float, held: Contents, row
     own = counts.requests / np.bincount(counts.site, counts.requests)[counts.site]
     mean_size = np.average(size[counts.item], weights=counts.requests) if len(own) else 1.0
     worth_a_byte = (base.weights.hit[0] / size + base.weights.delay[0] / mean_size) * (size <= base.capacity.max())
-    reach = (2.0 + np.bincount(network.usable_links.user)[areas].max()) * base.capacity.max()
+    reach = (
+        np.bincount(network.usable_links.user)[areas].max() * float(base.capacity.max()) + 2.0 * network.ration.max()
+    )
 
     def likeliest(item: Ints, share: Floats) -> Ints:
         return item[_densest(share * worth_a_byte[item], size[item], reach, rows // len(areas))]
