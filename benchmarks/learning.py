@@ -28,4 +28,5 @@ if __name__ == "__main__":
     trainer = Trainer(arguments.policies)
     for part in arguments.parts:
         for measure in PARTS[part]:
-            print(*measure(trainer), "", sep="\n", flush=True)
+            for line in measure(trainer):
+                print(line, flush=True)

@@ -1,7 +1,7 @@
 """`meta-rl` against `ddpg`, `rolling` and the optimum."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -13,8 +13,11 @@ from cachegap.solvers.auto import auto
 from cachegap.solvers.rolling import Rolling
 from learning_common import SEEDS, Trainer, spread, table
 
-NETWORK = {"stations": 3, "macros": 0, "users": 24, "items": 100, "weights": "random", "hidden_weights": True}
-TASKS, SWITCH = 20, 51
+NETWORK = {"stations": 3, "macros": 0, "users": 24, "items": 100, "size_spread": 0.7}
+NETWORK |= {"weights": "random", "hidden_weights": True}
+SWITCH = 51
+# The most stations that a user reaches, and the number of tasks.
+CELLS = {"one station a user": (1, 30), "overlapping cells": (2, 10)}
 MOMENTS = {
     "slot 0": [0],
     "slots 1 to 9": range(1, 10),
@@ -42,9 +45,17 @@ class SlotBudget(Budget):
         return SlotBudget(self.remaining() * fraction)
 
 
-def adaptation(trainer: Trainer) -> list[str]:
+def adaptation(trainer: Trainer) -> Iterator[str]:
+    for cells, (links, tasks) in CELLS.items():
+        yield f"Captured share of each slot's proven bound, {cells}, {tasks} tasks:"
+        yield from _adaptation(trainer, links, tasks)
+
+
+def _adaptation(trainer: Trainer, links: int, tasks: int) -> list[str]:
     settings = NETWORK | {"slots": SWITCH + 51, "switch_at": SWITCH, "forecast_noise": 0, "fetch_cost": 0}
-    instances = list(map(open_source("placement-small", settings=settings).instance, range(TASKS)))
+    instances = list(
+        map(open_source("placement-small", settings=settings | {"radio.max_links": links}).instance, range(tasks))
+    )
     slots = sorted({slot for moment in MOMENTS.values() for slot in moment})
     empty, best = np.moveaxis([_reward_ranges(instance, slots) for instance in instances], -1, 0)
     solvers = _learned(trainer) | {
@@ -58,7 +69,7 @@ def adaptation(trainer: Trainer) -> list[str]:
         rows.append([name, *(spread(captured[name][..., np.isin(slots, at)].mean(-1)) for at in MOMENTS.values())])
     lead = captured["meta-rl"] - captured["ddpg"]
     rows.append(["meta-rl less ddpg", *(_paired(lead[..., np.isin(slots, at)].mean(-1)) for at in MOMENTS.values())])
-    return [f"Captured share of each slot's proven bound, {TASKS} tasks:", *table(["solver", *MOMENTS], rows)]
+    return table(["solver", *MOMENTS], rows)
 
 
 def fetching(trainer: Trainer) -> list[str]:

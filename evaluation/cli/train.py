@@ -80,7 +80,7 @@ def train(
     say(f"Wrote {out} and {curve}. Use it as --solver {chosen.builtin}:policy={out}", stderr=as_json)
     for trained in policy.trained_on[-1:]:
         if "log" in trained:
-            say(f"To score it on this log, leave out what it has seen: --warmup {trained['warmup']}", stderr=as_json)
+            say(f"To score it on this log, leave out what it has seen: --warmup {trained['percent']}%", stderr=as_json)
 
 
 def _write_curve(rows: list[dict[str, float]], path: Path) -> None:

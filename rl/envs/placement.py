@@ -109,5 +109,5 @@ def _contents(instance: PlacementInstance, action: Array) -> Contents:
     value = np.array(action, float)
     if value.shape != (instance.caches, instance.items) or not np.isfinite(value).all():
         raise InputError(f"an action must be {instance.caches} × {instance.items} finite numbers")
-    stored, _ = decode(stations_of([(instance, np.arange(value.size))], value.size), value.ravel())
+    stored, _ = decode(stations_of([(instance, np.arange(value.size))]), value.ravel())
     return Contents.from_pairs(instance.caches, *np.nonzero(stored.reshape(value.shape)))

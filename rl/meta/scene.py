@@ -37,8 +37,9 @@ class Stations(NamedTuple):
     fetch_cost: Floats
 
 
-def stations_of(tasks: list[tuple[PlacementInstance, Ints]], width: int) -> Stations:
-    """From each task's instance and the sorted keys of its copies, which are padded to `width`."""
+def stations_of(tasks: list[tuple[PlacementInstance, Ints]]) -> Stations:
+    """From each task's instance and the sorted keys of its copies, which are padded to one length."""
+    width = max(len(keys) for _, keys in tasks)
     task, start, size = [], [], np.ones((len(tasks), width), np.int64)
     for at, (instance, keys) in enumerate(tasks):
         task.append(np.full(instance.caches, at))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.arrays import Array, Bools, Floats, Ints, positions
+from ...formulations.arrays import Array, Floats, Ints, positions
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 from ...formulations.placement.coverage import coverage
@@ -30,7 +30,7 @@ class Gains:
 
         self._problems = {HIT: only(HIT), DELAY: only(DELAY)}
         self._keys = {term: one.cache * instance.items + one.item for term, one in self._problems.items()}
-        self._alone = {term: _added(one, np.zeros(one.copies, np.bool_)) for term, one in self._problems.items()}
+        self._alone = {term: _added(one, np.zeros(one.copies)) for term, one in self._problems.items()}
         held = instance.held
         on_devices = instance.size[held.item] * held.h
         at_home = (held.slot * instance.caches + instance.home[held.user]) * instance.items + held.item
@@ -44,28 +44,28 @@ class Gains:
         columns = [reindexed(self._alone[term], self._keys[term], keys) for term in range(3)]
         return np.stack(columns, axis=1)
 
-    def uncovered(self, keys: Ints, stored: Bools) -> Floats:
-        """For the copies with these sorted keys: the share of each term that the other stored copies leave."""
+    def uncovered(self, keys: Ints, presence: Array) -> Floats:
+        """For the copies with these sorted keys: the share of each term that the others leave, by their `presence`."""
         shares = np.ones((len(keys), 3))
         for term, problem in self._problems.items() if self.overlapping else ():
             copy = np.searchsorted(keys, self._keys[term])
-            shares[copy, term] = _added(problem, stored[copy]) / self._alone[term]
+            shares[copy, term] = _added(problem, presence[copy].astype(float)) / self._alone[term]
         return shares
 
 
 @compiled
-def _added(problem: Coverage, stored: Bools) -> Floats:
-    """What each copy adds to the other stored ones."""
+def _added(problem: Coverage, presence: Floats) -> Floats:
+    """What each copy adds in expectation, if each of the others is stored with its own chance."""
     added, start, copy, value = problem.own.copy(), problem.option_start, problem.option_copy, problem.option_value
+    fallback = np.empty(len(problem.capacity))
     for demand in range(len(start) - 1):
-        best, second = 0.0, 0.0
-        for option in range(start[demand + 1] - 1, start[demand] - 1, -1):
-            if stored[copy[option]]:
-                best, second = value[option], best
-        for option in range(start[demand], start[demand + 1]):
-            added[copy[option]] += max(value[option] - (second if stored[copy[option]] else best), 0.0)
-            if stored[copy[option]]:
-                break
+        first, worse, open_still = start[demand], 0.0, 1.0
+        for option in range(start[demand + 1] - 1, first - 1, -1):
+            fallback[option - first] = worse
+            worse += presence[copy[option]] * (value[option] - worse)
+        for option in range(first, start[demand + 1]):
+            added[copy[option]] += open_still * max(value[option] - fallback[option - first], 0.0)
+            open_still *= 1 - presence[copy[option]]
     return added
 
 

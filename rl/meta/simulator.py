@@ -96,7 +96,7 @@ class Batch:
         self.context = np.stack([episode.signals.context for episode in episodes], axis=1)
         self.truth = padded([episode.truth for episode in episodes])
         self._unaided = np.stack([episode.unaided for episode in episodes], axis=1)
-        self.stations = stations_of([(episode.instance, episode.keys) for episode in episodes], width)
+        self.stations = stations_of([(episode.instance, episode.keys) for episode in episodes])
         self._share = self.stations.size.reshape(self.tasks, -1) / self.stations.room[:, None]
 
     def outcome(self, slot: int, before: Bools, stored: Bools) -> tuple[Floats, Floats]:

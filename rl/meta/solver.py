@@ -21,8 +21,8 @@ from .model import initial_parameters
 from .scene import Observation, observe, stations_of
 from .signals import HIT, Gains, Recollection, Signals, reindexed
 
-# Where cells overlap, each station answers the others' contents until none changes, or so many times.
-SWEEPS = 4
+# Where cells overlap, all stations answer the mean of the others' earlier answers, and then they take turns.
+ROUNDS, SWEEPS = 4, 2
 # A copy is forgotten once the running mean of its hit ratio is this share of the mean copy's.
 FORGOTTEN = 0.002
 
@@ -102,23 +102,25 @@ class MetaRL(LearnedSolver):
     ) -> Slot:
         shown = np.column_stack(expected.weights.columns())
         weights = self._agent.exploring_weights() if expected.hidden_weights else shown
-        stations, stored = stations_of([(expected, keys)], len(keys)), in_place.copy()
+
+        def answer(copies: Ints | slice, presence: Floats) -> Slot:
+            """The choice of the stations with these copies, if the others store each with the chance `presence`."""
+            uncovered, stations = forecast.uncovered(keys, presence), stations_of([(expected, keys[copies])])
+            seen = observe(stations, signals.terms[copies] * uncovered[copies, None], signals.context[None], weights)
+            decision = self._agent.decide(stations, seen, in_place[copies])
+            return Slot(expected, keys, signals, uncovered, weights, seen, decision)
+
+        presence, everything = in_place.astype(float), slice(None)
+        if not forecast.overlapping:
+            return answer(everything, presence)
+        # Taking turns from the start would leave the best items to whichever station goes first.
+        for done in range(ROUNDS):
+            presence += (answer(everything, presence).decision.stored - presence) / (done + 2)
         turns = [np.flatnonzero(self._turns[keys // expected.items] == turn) for turn in np.unique(self._turns)]
-        unchanged = 0
-        for mine in turns * (SWEEPS if forecast.overlapping else 0):
-            terms = signals.terms[mine] * forecast.uncovered(keys, stored)[mine, None]
-            some = stations_of([(expected, keys[mine])], len(mine))
-            answer = self._agent.decide(some, observe(some, terms, signals.context[None], weights), in_place[mine])
-            unchanged = unchanged + 1 if (answer.stored == stored[mine]).all() else 1
-            stored[mine] = answer.stored
-            if unchanged == len(turns):
-                break
-        uncovered = forecast.uncovered(keys, stored)
-        seen = observe(stations, signals.terms * uncovered[:, None], signals.context[None], weights)
-        decision = self._agent.decide(stations, seen, in_place)
-        if forecast.overlapping:
-            decision = decision._replace(stored=stored)
-        return Slot(expected, keys, signals, uncovered, weights, seen, decision)
+        for mine in turns * SWEEPS:
+            presence[mine] = answer(mine, presence).decision.stored
+        slot = answer(everything, presence)
+        return slot._replace(decision=slot.decision._replace(stored=presence > 0))
 
 
 class Ddpg(MetaRL):

@@ -1,0 +1,103 @@
+import gymnasium
+import numpy as np
+import pytest
+from cachegap.formulations import Budget, InputError, load, open_source, score
+from cachegap.formulations.delivery import episode as delivery
+from cachegap.formulations.placement import episode as placement
+from cachegap.formulations.workloads.provenance import refuse_overlap
+from cachegap.heuristics.packets import optimal
+from cachegap.heuristics.replacement import POLICIES, replay
+from cachegap.rl.envs import DeliveryEnv, EvictionEnv, PlacementEnv
+from cachegap.rl.envs.choices import COLUMNS
+from gymnasium.utils.env_checker import check_env
+from pettingzoo.test import parallel_api_test, parallel_seed_test
+
+SIZED = {"size": 100, "size_spread": 1, "items": 40, "capacity": "25%", "cost": "bytes", "slots": 120, "warmup": 20}
+
+
+def oldest(observation, mask):
+    return int(np.argmax(observation[:, COLUMNS.index("age")]))
+
+
+@pytest.fixture
+def log(tmp_path):
+    items = np.random.default_rng(0).zipf(1.3, 600) % 50
+    path = tmp_path / "requests.csv"
+    path.write_text("time,item\n" + "".join(f"{1_700_000_000 + time},/{item}\n" for time, item in enumerate(items)))
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+def test_conformance(log):
+    check_env(gymnasium.make("cachegap/Placement-v0", source="placement-small").unwrapped)
+    check_env(gymnasium.make("cachegap/Eviction-v0", source=log, capacity=5).unwrapped)
+    parallel_api_test(DeliveryEnv("delivery-medium", settings=SIZED))
+    parallel_seed_test(lambda: DeliveryEnv("delivery-small"))
+
+
+@pytest.mark.parametrize("capacity", ["25%", "100%", 0])
+def test_eviction_rewards_add_up_to_the_objective_whatever_is_played(capacity):
+    env = EvictionEnv("delivery-medium", candidates=5, settings=SIZED | {"users": 1, "capacity": capacity})
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    total, done = 0, False
+    while not done:
+        observation, reward, done, _, info = env.step(env.action_space.sample())
+        assert observation in env.observation_space
+        assert (info["action_mask"] == env.action_masks()).all()
+        total += reward
+    assert total == -score(env.instance, env.solution()).objective < 0
+
+
+def test_dropping_the_oldest_is_lru_in_the_environment_and_as_a_solver():
+    env = DeliveryEnv("delivery-medium", "test", candidates=41, settings=SIZED)
+    observations, _ = env.reset(seed=3)
+    total = 0
+    while env.agents:
+        observations, rewards, *_ = env.step({agent: oldest(*seen.values()) for agent, seen in observations.items()})
+        total += rewards["user_0"]
+    instance, rng = load("delivery-medium", seed=3, settings=SIZED), np.random.default_rng(0)
+    as_solver = delivery.play(instance, env.solver(oldest), optimal, Budget(60), rng)
+    lru = score(instance, replay(instance, POLICIES["lru"], rng)).objective
+    assert -total == score(instance, env.solution()).objective == score(instance, as_solver).objective == lru
+
+
+def test_placement_rewards_average_to_the_objective_and_the_solver_repeats_them():
+    def by_hits(observation, mask):
+        return observation["copies"][..., 0] * mask
+
+    env = PlacementEnv("placement-small", "test")
+    observation, info = env.reset(seed=2)
+    rewards, done = [], False
+    while not done:
+        observation, reward, done, _, info = env.step(by_hits(observation, info["action_mask"]))
+        rewards.append(reward)
+    instance = load("placement-small", seed=2)
+    assert np.mean(rewards) == pytest.approx(score(instance, env.solution()).objective)
+    as_solver = placement.play(instance, env.solver(by_hits), Budget(60), np.random.default_rng(0))
+    assert as_solver.placement == env.solution().placement
+    assert all(any(slot) for slot in as_solver.placement)
+
+
+def test_hidden_weights_stay_hidden():
+    env = PlacementEnv("placement-small", settings={"hidden_weights": True, "weights": "0.7,0.2,0.1"})
+    assert env.reset(seed=0)[0]["slot"][:4] == pytest.approx([1 / 3, 1 / 3, 1 / 3, 1])
+
+
+def test_an_agent_is_not_scored_on_the_part_that_it_learnt_from(log):
+    source = open_source(log, capacity=5)
+    agent = EvictionEnv(source).solver(oldest)
+    refuse_overlap(agent.trained_on, source.part("test").instance())
+    with pytest.raises(InputError, match="--warmup"):
+        refuse_overlap(agent.trained_on, source.instance())
+
+
+def test_wrong_sources_and_actions_are_named():
+    with pytest.raises(InputError, match="4 caches"):
+        EvictionEnv("delivery-small")
+    with pytest.raises(InputError, match="placement"):
+        DeliveryEnv("placement-small")
+    env = PlacementEnv("placement-small")
+    env.reset(seed=0)
+    with pytest.raises(InputError, match="finite numbers"):
+        env.step(np.full(env.action_space.shape, np.nan))

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import torch
+from cachegap.formulations import Budget, DeliveryInstance, load, score
+from cachegap.formulations.delivery.episode import play
+from cachegap.heuristics.packets import optimal
+from cachegap.heuristics.replacement import POLICIES, replay
+from cachegap.rl.layers import initial_layers
+from cachegap.rl.lessons import Lessons
+from cachegap.rl.marl import Marl
+from cachegap.rl.marl.actor import CANDIDATES, Actor, keep_scores
+from cachegap.rl.marl.observation import FEATURES
+from cachegap.rl.marl.simulator import HORIZON, Simulator
+from cachegap.rl.networks import as_tensors, forward
+from cachegap.rl.training import train
+from tiny import random_delivery
+
+
+def cost(instance, policy=None):
+    solution = play(instance, Marl(policy=policy), optimal, Budget(600), np.random.default_rng(0))
+    return score(instance, solution).objective
+
+
+def scenario(**settings):
+    return load("delivery-medium", seed=5, settings=settings)
+
+
+def traces(*items_by_user, capacity, warmup=0):
+    requests = [[slot, user, item] for slot, row in enumerate(zip(*items_by_user)) for user, item in enumerate(row)]  # noqa: B905
+    size = [1] * (max(map(max, items_by_user)) + 1)
+    capacities = [capacity] * len(items_by_user)
+    return DeliveryInstance(size=size, capacity=capacities, requests=requests, warmup=warmup, sharing="none")
+
+
+def steady(rng, length):
+    """Items 0 and 1 recur among items that never do: the optimum keeps those two."""
+    return [int(rng.integers(2)) if rng.random() < 0.5 else 2 + at for at in range(length)]
+
+
+def bursts(rng, length):
+    """Each item comes twice and never again: the optimum drops an item as soon as it has hit."""
+    return [int(item) for pair in rng.permutation(length // 4 * 2).reshape(-1, 2) for item in (*pair, *pair)]
+
+
+def optimum(trace, warmup):
+    """Only first requests miss."""
+    return len(set(trace) - set(trace[:warmup]))
+
+
+def train_and_keep_the_start(draw, **settings):
+    lessons, snapshots = Lessons("delivery", draw, draw, True, [], "toy"), []
+    policy = train(
+        "marl",
+        lessons,
+        {"iterations": 8, "episodes": 4, "minibatch": 64, "learning_rate": 0.01, **settings},
+        on_iteration=lambda _, so_far: snapshots.append(so_far.parameters),
+    )
+    return policy, type(policy)(**vars(policy) | {"parameters": snapshots[0]})
+
+
+def test_it_learns_opposite_optima_of_two_toys_and_untrained_it_does_not():
+    untrained_excess = 0
+    for toy in (steady, bursts):
+        trained, untrained = train_and_keep_the_start(lambda rng, toy=toy: traces(toy(rng, 400), capacity=2))
+        trace = toy(np.random.default_rng(99), 400)
+        instance = traces(trace, capacity=2, warmup=100)
+        assert cost(instance, trained) == optimum(trace, 100)
+        untrained_excess += cost(instance, untrained) - optimum(trace, 100)
+    assert untrained_excess > 50
+
+
+def test_separate_agents_each_learn_their_own_users_optimum():
+    def both(rng):
+        return traces(steady(rng, 400), bursts(rng, 400), capacity=2, warmup=100)
+
+    trained, untrained = train_and_keep_the_start(both, separate=True)
+    instance = both(np.random.default_rng(99))
+    best = sum(optimum(instance.requests.item[user::2].tolist(), 100) for user in range(2))
+    assert not np.allclose(*trained.parameters["actor.direct"], atol=0.05)
+    assert cost(instance, trained) == best < cost(instance, untrained)
+
+
+def test_the_compiled_actor_is_the_torch_network():
+    rng = np.random.default_rng(0)
+    layers = {
+        name: rng.normal(size=a.shape).astype(np.float32)
+        for name, a in initial_layers("actor", 2, FEATURES, 1, rng).items()
+    }
+    features = rng.normal(size=(2, 5, FEATURES)).astype(np.float32)
+    wanted = forward(as_tensors(layers), "actor", torch.tensor(features))[..., 0].detach()
+    for user in range(2):
+        assert keep_scores(Actor.among(layers), user, features[user]) == pytest.approx(wanted[user].numpy(), rel=1e-3)
+
+
+def test_the_simulator_costs_what_the_scored_episode_does():
+    rng, actor = np.random.default_rng(1), Actor.among(Marl().policy.parameters)
+    sized = {"size": 1000, "size_spread": 1.5, "items": 400, "capacity": "15%", "slots": 500, "cost": "bytes"}
+    instances = [scenario(warmup=30), scenario(**sized, activity=0.6), scenario(users=70, slots=30, sharing="none")]
+    for instance in [*instances, scenario(**sized, sharing="multicast"), *(random_delivery(rng) for _ in range(60))]:
+        assert Simulator(instance).run(actor, CANDIDATES, np.random.default_rng(0))[0] == cost(instance)
+
+
+def test_credit_is_the_discounted_hits_that_follow():
+    trace = [0, 1, 0, 0, 1]
+    actor = Actor.among(Marl().policy.parameters)
+    _, experience = Simulator(traces(trace, capacity=1)).run(actor, 4, np.random.default_rng(0), decisions=10)
+    fading = np.exp(-np.arange(1, 4) / HORIZON) / HORIZON
+    assert experience.credit[0] == pytest.approx([fading[0] + fading[1], fading[2], 0, 0])
+    assert experience.exposure[0] == pytest.approx(1 - np.exp(-3 / HORIZON))
+
+
+def test_the_shipped_policy_cooperates():
+    instance = scenario(capacity=10, slots=6000, warmup=1000)
+    most_popular = score(instance, replay(instance, POLICIES["perfect-lfu"], np.random.default_rng(0))).objective
+    assert cost(instance) < 0.985 * most_popular
+
+
+def test_the_shipped_policy_beats_every_classical_one_under_drift():
+    instance = scenario(drift=0.01, slots=1500)
+    classical = [score(instance, replay(instance, p, np.random.default_rng(0))).objective for p in POLICIES.values()]
+    assert cost(instance) < min(classical)
