@@ -22,7 +22,7 @@ from .bracket import Bracket
 from .demand_prices import STEPS, DemandPrices, _fitting_price
 from .milp import SMALL_MODEL, Search
 
-MOST_ROUNDS = 8
+MOST_ROUNDS, LAST_PASSES = 8, 200
 
 
 class Solved(NamedTuple):
@@ -46,6 +46,8 @@ def solve_rationed(instance: PlacementInstance, ration: Ints, budget: Budget, rn
     assert isinstance(bracket.solution, PlacementSolution)
     # Those solvers break ties at will, and may fetch what gains nothing.
     search.polish(search.problem.stored_in(bracket.solution.contents))
+    if search.problem.demands and not bracket.done():
+        search.shake(LAST_PASSES, budget, rng)
     return _solved(search, bracket)
 
 
