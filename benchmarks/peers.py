@@ -6,8 +6,8 @@ from math import ceil
 from pathlib import Path
 
 from cachegap.formulations import DeliveryInstance, Instance, build_model
-from cachegap.solvers.highs import loaded
-from cachegap.solvers.program import program_of
+from cachegap.solvers.mip.highs import loaded
+from cachegap.solvers.mip.program import program_of
 
 FOO_CANDIDATE_LIST = "4"  # The pivot rule that FOO's authors recommend.
 

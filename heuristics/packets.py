@@ -22,12 +22,12 @@ def staged(item: Ints, cost: Ints, together: Bools) -> Ints:
             if item[a] == item[b]:
                 label[a], alone[a], alone[b] = label[b], False, False
     rest = np.flatnonzero(alone)
-    for a in rest:
-        for b in rest:
-            if a != b and not together[a, b]:
+    for one in rest:
+        for other in rest:
+            if one != other and not together[one, other]:
                 return label
-    for a in rest:
-        label[a] = rest[0]
+    for one in rest:
+        label[one] = rest[0]
     return label
 
 

@@ -13,7 +13,7 @@ from ..formulations.solution import Solution
 from ..heuristics.fill import most_requested
 from .bracket import Bracket
 from .loose_bound import loose_bound
-from .relaxation import efforts, relaxation_for
+from .priced.relaxation import efforts, relaxation_for
 
 PATIENCE = 4
 
@@ -25,10 +25,10 @@ def auto(instance: Instance, budget: Budget, rng: np.random.Generator) -> Soluti
     """
     bracket = Bracket(instance, budget)
     bracket.prove(loose_bound(instance))
+    _offer_most_requested(bracket)
     try:
         relaxation = relaxation_for(bracket, rng)
     except Skipped:
-        _offer_most_requested(bracket)
         return bracket.solution
     for effort in efforts(bracket, PATIENCE):
         relaxation.tighten(effort)
@@ -40,7 +40,7 @@ def auto(instance: Instance, budget: Budget, rng: np.random.Generator) -> Soluti
 
 
 def _offer_most_requested(bracket: Bracket) -> None:
-    """For an instance too large to relax. In delivery the greedy solution has been offered by then."""
+    """For when time or memory does not reach to a relaxation. In delivery, the relaxation starts from greedy."""
     instance = bracket.instance
     if isinstance(instance, PlacementInstance):
         contents = most_requested(

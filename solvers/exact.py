@@ -13,7 +13,7 @@ from ..formulations.problems import build_model
 from ..formulations.solution import Solution
 from ..heuristics.local_search import FIRST_SWEEPS, started_search
 from .bracket import Bracket
-from .milp import Search
+from .mip.milp import Search
 
 # Building a model of this size takes about a third of the time limit.
 TERMS_A_SECOND = 40_000

@@ -8,9 +8,9 @@ from ..formulations.atomic import replacing
 from ..formulations.errors import InputError, blaming
 from ..formulations.instance import Instance
 from ..formulations.problems import build_model
-from .highs import loaded
-from .program import program_of
-from .rows import add_in_digits
+from .mip.highs import loaded
+from .mip.program import program_of
+from .mip.rows import add_in_digits
 
 
 def write_model(instance: Instance, path: str | Path) -> None:

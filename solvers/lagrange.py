@@ -7,7 +7,7 @@ from ..formulations.instance import Instance
 from ..formulations.solution import Solution
 from .bracket import Bracket
 from .loose_bound import loose_bound
-from .relaxation import efforts, relaxation_for
+from .priced.relaxation import efforts, relaxation_for
 
 
 def lagrange(instance: Instance, budget: Budget, rng: np.random.Generator) -> Solution:

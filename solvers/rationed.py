@@ -19,8 +19,8 @@ from ..heuristics.copies.rationed import THOROUGH, RationedSearch
 from ..heuristics.rationed_knapsack import rationed_knapsack
 from .auto import auto
 from .bracket import Bracket
-from .demand_prices import STEPS, DemandPrices, _fitting_price
-from .milp import SMALL_MODEL, Search
+from .mip.milp import SMALL_MODEL, Search
+from .priced.demand_prices import STEPS, DemandPrices, _fitting_price
 
 MOST_ROUNDS, LAST_PASSES = 8, 200
 

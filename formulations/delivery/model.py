@@ -28,7 +28,8 @@ def build_model(instance: DeliveryInstance, most_terms: int = MOST_TERMS) -> pyo
     tight, terms = _tight_gaps(problem)
     check_terms(terms := terms + 3 * len(holds), most_terms)
 
-    packet_slot, packet_items, rides = [], [], []
+    packet_items: list[tuple[int, ...]] = []
+    packet_slot, rides = [], []
     for items, riders in _packets(problem):
         rides += [(request, len(packet_items)) for request in riders]
         packet_slot.append(slot[riders[0]])
@@ -118,7 +119,7 @@ def _packets(problem: Sharing) -> Iterator[tuple[tuple[int, ...], list[int]]]:
         could_hold = [{own, *compress(wanted, others)} for own, others in zip(wanted, possible.tolist(), strict=True)]
         askers = by_key((item, member) for member, item in enumerate(wanted))
         distinct = list(askers)
-        unexplored = [((item,), at) for at, item in enumerate(distinct)]
+        unexplored: list[tuple[tuple[int, ...], int]] = [((item,), at) for at, item in enumerate(distinct)]
         while unexplored:
             items, last = unexplored.pop()
             riders = [member for item in items for member in askers[item] if could_hold[member].issuperset(items)]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Ints, grouped
+from ..arrays import Array, Ints, grouped
 from ..compiled import compiled
 from .instance import DeliveryInstance
 
@@ -25,7 +25,7 @@ def timeline(instance: DeliveryInstance) -> Timeline:
 
 
 @compiled
-def highest_loads(begin: Ints, end: Ints, size: Ints, gaps: int) -> Ints:
+def highest_loads(begin: Array, end: Array, size: Ints, gaps: int) -> Ints:
     """The bytes in each gap if every item were held from its `begin` to its `end`."""
     change = np.zeros(gaps + 1, np.int64)
     for at in range(len(begin)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...formulations.arrays import Bools, Floats, Ints
+from ...formulations.arrays import Array, Bools, Floats, Ints
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 
@@ -38,7 +38,7 @@ class Tolls:
 
 
 @compiled
-def _tolled(problem: Coverage, toll: Floats) -> tuple[Ints, Floats, Floats]:
+def _tolled(problem: Coverage, toll: Floats) -> tuple[Array, Floats, Floats]:
     copy, value, load = problem.option_copy.copy(), problem.option_value.copy(), problem.option_load.copy()
     for d in range(len(problem.option_start) - 1):
         first = problem.option_start[d]

@@ -22,7 +22,7 @@ def typical_cutoff(intervals: Intervals) -> float:
     area, gain = by_area(intervals)[::stride].astype(float), intervals.gain[::stride]
     order = np.argsort(area)
     filled = np.searchsorted(np.cumsum((area * gain)[order]) * stride, intervals.capacity * len(intervals.rows))
-    return float(area[order[min(filled, len(order) - 1)]])
+    return float(area[order[min(int(filled), len(order) - 1)]])
 
 
 def admit(intervals: Intervals, rank: Array) -> Bools:

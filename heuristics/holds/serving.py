@@ -35,7 +35,7 @@ def serving_of(problem: Sharing, packet: Ints) -> Serving:
     for r in range(len(problem.round_start) - 1):
         labels = packet[problem.member_row[problem.round_start[r] : problem.round_start[r + 1]]]
         for a, label in enumerate(labels):
-            serve(problem, state, r, a, HIT if label == HIT else np.argmax(labels == label))
+            serve(problem, state, r, a, HIT if label == HIT else int(np.argmax(labels == label)))
     return state
 
 

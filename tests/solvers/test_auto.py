@@ -49,7 +49,7 @@ def test_prices_come_near_the_linear_relaxation(name):
 
 @pytest.mark.parametrize("cost", ["packets", "bytes"])
 def test_solving_only_the_large_items_keeps_the_bound_valid(cost, monkeypatch):
-    monkeypatch.setattr("cachegap.solvers.large_items.MOST_INTERVALS", 30)
+    monkeypatch.setattr("cachegap.solvers.priced.large_items.MOST_INTERVALS", 30)
     tightened = 0
     for seed in range(8):
         rng = np.random.default_rng(seed)

@@ -24,7 +24,7 @@ from cachegap.heuristics.knapsack import knapsack
 from cachegap.solvers.bracket import Bracket
 from cachegap.solvers.exact import exact, solve_model
 from cachegap.solvers.export import write_model
-from cachegap.solvers.milp import Search
+from cachegap.solvers.mip.milp import Search
 from known import NAMES, known, run
 from tiny import brute_force
 

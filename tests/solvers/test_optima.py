@@ -47,9 +47,9 @@ def test_brute_force(problem, seed):
 @pytest.mark.parametrize("problem", RANDOM)
 def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatch):
     # Tiny instances then take the paths of large ones: prices on blocks, and searches that give up.
-    monkeypatch.setattr("cachegap.solvers.gap_prices.FIRST_BLOCKS", 3)
-    monkeypatch.setattr("cachegap.solvers.hold_prices.PACKET_NODES", 1)
-    monkeypatch.setattr("cachegap.solvers.demand_prices.KNAPSACK_STATES", 2)
+    monkeypatch.setattr("cachegap.solvers.priced.gap_prices.FIRST_BLOCKS", 3)
+    monkeypatch.setattr("cachegap.solvers.priced.hold_prices.PACKET_NODES", 1)
+    monkeypatch.setattr("cachegap.solvers.priced.demand_prices.KNAPSACK_STATES", 2)
     for seed in range(100, 140):
         instance = RANDOM[problem](np.random.default_rng(seed))
         optimum, reports = brute_force(instance), []

@@ -5,15 +5,15 @@ from math import ceil
 
 import numpy as np
 
-from ..formulations.errors import Skipped
-from ..formulations.problems import build_model
-from ..heuristics.holds.coded import CodedSearch
-from ..heuristics.holds.separate import SeparateSearch
-from .bracket import Bracket
+from ...formulations.errors import Skipped
+from ...formulations.problems import build_model
+from ...heuristics.holds.coded import CodedSearch
+from ...heuristics.holds.separate import SeparateSearch
+from ..bracket import Bracket
+from ..mip.linear import relax
+from ..mip.milp import solve_if_small
+from ..mip.program import program_of
 from .hold_prices import HoldPrices
-from .lp import relax
-from .milp import solve_if_small
-from .program import program_of
 
 # Beyond this the prices hardly move, and the time is better spent on the solution.
 MOST_STEPS = 4_000

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..formulations.arrays import Bools, Floats, Ints
-from ..formulations.compiled import compiled
-from ..formulations.coverage import Coverage
-from ..heuristics.copies.tolls import Tolls
-from ..heuristics.knapsack import knapsack
+from ...formulations.arrays import Bools, Floats, Ints
+from ...formulations.compiled import compiled
+from ...formulations.coverage import Coverage
+from ...heuristics.copies.tolls import Tolls
+from ...heuristics.knapsack import knapsack
 
 KNAPSACK_STATES = 2_000
 PRICE_STEP = 0.3

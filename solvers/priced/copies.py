@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..formulations.modelling import coverage_terms
-from ..heuristics.copies.search import CopySearch
-from .bracket import Bracket
+from ...formulations.modelling import coverage_terms
+from ...heuristics.copies.search import CopySearch
+from ..bracket import Bracket
+from ..mip.milp import SMALL_MODEL, solve_if_small
 from .demand_prices import KNAPSACK_STATES, DemandPrices
-from .milp import SMALL_MODEL, solve_if_small
 
 MOST_KNAPSACK_STATES = 5_000_000
 

@@ -4,9 +4,9 @@ import heapq
 
 import numpy as np
 
-from ..formulations.arrays import Array, Ints
-from ..formulations.compiled import compiled
-from ..heuristics.holds.intervals import Intervals
+from ...formulations.arrays import Array, Ints
+from ...formulations.compiled import compiled
+from ...heuristics.holds.intervals import Intervals
 
 
 def applies(intervals: Intervals) -> bool:
@@ -36,7 +36,7 @@ def _kept_bytes(intervals: Intervals) -> Ints:
                 used -= kept[ending[now]]
         ending[intervals.end[at]] = at
         used += kept[at]
-        heapq.heappush(furthest_first, -np.int64(intervals.end[at]))
+        heapq.heappush(furthest_first, 0 - intervals.end[at])  # "0 -" widens the 32 bits to the heap's 64.
         while used > intervals.capacity:
             victim = ending[-furthest_first[0]]
             cut = min(kept[victim], used - intervals.capacity)

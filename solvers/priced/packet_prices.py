@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..formulations.arrays import Floats, Ints
-from ..formulations.compiled import compiled, inlined
-from ..formulations.delivery.sharing import NEVER, Sharing
+from ...formulations.arrays import Floats, Ints
+from ...formulations.compiled import compiled, inlined
+from ...formulations.delivery.sharing import NEVER, Sharing
 
 
 class Round(NamedTuple):

@@ -1,6 +1,7 @@
 """A Pyomo model as arrays, with its knapsack rows kept apart in exact numbers."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import gcd, inf, lcm
@@ -11,8 +12,8 @@ import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 from scipy.sparse import csr_array
 
-from ..formulations.arrays import Floats
-from ..formulations.errors import InputError
+from ...formulations.arrays import Floats
+from ...formulations.errors import InputError
 
 # Whole coefficients up to this size are safe inside HiGHS's tolerances.
 GRID = 10**6
@@ -70,7 +71,7 @@ class Program:
         self.row_upper.append(upper)
 
     def copy(self) -> "Program":
-        return Program(**{name: value[:] if isinstance(value, list) else value for name, value in vars(self).items()})
+        return Program(*map(copy, vars(self).values()))
 
     def matrix(self) -> csr_array:
         entries = (np.array(self.row_value, float), np.array(self.row_column, int), self.row_start)

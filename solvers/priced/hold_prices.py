@@ -6,9 +6,9 @@ from math import ceil
 
 import numpy as np
 
-from ..formulations.arrays import Floats, Ints
-from ..formulations.compiled import compiled
-from ..formulations.delivery.sharing import Sharing
+from ...formulations.arrays import Floats, Ints
+from ...formulations.compiled import compiled
+from ...formulations.delivery.sharing import Sharing
 from .packet_prices import send
 
 FIRST_RATE = 0.12

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..formulations.budget import Budget
-from ..heuristics.holds.admission import loads
-from ..heuristics.holds.intervals import Intervals
-from ..heuristics.holds.separate import SeparateSearch
+from ...formulations.budget import Budget
+from ...heuristics.holds.admission import loads
+from ...heuristics.holds.intervals import Intervals
+from ...heuristics.holds.separate import SeparateSearch
+from ..bracket import Bracket
 from . import divisible
-from .bracket import Bracket
 from .gap_prices import GapPrices
 from .large_items import solve_large_items
 

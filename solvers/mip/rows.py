@@ -1,6 +1,6 @@
 """Ways to hand a knapsack row with huge or fine weights to a solver that computes with tolerances."""
 
-from ..formulations.arrays import Floats
+from ...formulations.arrays import Floats
 from .program import GRID, Knapsack, Program
 
 DIGIT = 1000

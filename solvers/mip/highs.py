@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import highspy
 import numpy as np
 
-from ..formulations.arrays import Floats
-from ..formulations.budget import Budget
+from ...formulations.arrays import Floats
+from ...formulations.budget import Budget
 from .program import Program
 
 # HiGHS's tolerances are absolute, so the largest coefficient that can improve the objective is scaled to this.

@@ -4,11 +4,11 @@ from math import floor
 
 import numpy as np
 
-from ..formulations.arrays import Array, Floats
-from ..formulations.budget import Budget
-from ..formulations.compiled import compiled, inlined
-from ..heuristics.holds.admission import by_area, typical_cutoff
-from ..heuristics.holds.intervals import Intervals
+from ...formulations.arrays import Array, Floats
+from ...formulations.budget import Budget
+from ...formulations.compiled import compiled, inlined
+from ...heuristics.holds.admission import by_area, typical_cutoff
+from ...heuristics.holds.intervals import Intervals
 
 # All gaps of a block have one price. Few blocks keep the prices in the processor's cache.
 FIRST_BLOCKS = 2**14

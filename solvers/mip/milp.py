@@ -6,11 +6,11 @@ from math import ceil, gcd, inf, isfinite
 import numpy as np
 import pyomo.environ as pyo
 
-from ..formulations import gaps
-from ..formulations.arrays import Floats
-from ..formulations.errors import Infeasible, Skipped
-from ..formulations.problems import build_model, extract_solution, start_from
-from .bracket import Bracket
+from ...formulations import gaps
+from ...formulations.arrays import Floats
+from ...formulations.errors import Infeasible, Skipped
+from ...formulations.problems import build_model, extract_solution, start_from
+from ..bracket import Bracket
 from .highs import Outcome, solve_mip
 from .program import Knapsack, Program, program_of
 from .rows import add_in_digits, cover_cut, on_grid, overfilled

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..formulations.arrays import Array, Bools
-from ..formulations.budget import Budget
-from ..formulations.delivery.instance import DeliveryInstance, Requests
-from ..formulations.delivery.solution import DeliverySolution
-from ..heuristics.holds.admission import by_area
-from ..heuristics.holds.intervals import Intervals
-from ..heuristics.packets import with_packets
-from .bracket import Bracket
-from .milp import solve_if_small
+from ...formulations.arrays import Array, Bools
+from ...formulations.budget import Budget
+from ...formulations.delivery.instance import DeliveryInstance, Requests
+from ...formulations.delivery.solution import DeliverySolution
+from ...heuristics.holds.admission import by_area
+from ...heuristics.holds.intervals import Intervals
+from ...heuristics.packets import with_packets
+from ..bracket import Bracket
+from ..mip.milp import solve_if_small
 
 MOST_INTERVALS = 3_000
 # In a longer trace, the items that take at least these shares of the cache are tried, until a model is small enough.

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..formulations.delivery.instance import DeliveryInstance
-from .bracket import Bracket
+from ...formulations.delivery.instance import DeliveryInstance
+from ..bracket import Bracket
 from .copies import Copies
 from .separate_caches import SeparateCaches
 from .shared_packets import SharedPackets
@@ -34,7 +34,7 @@ def efforts(bracket: Bracket, patience: int) -> Iterator[int]:
     """Doubling efforts, until the bracket closes, time is up, or the rounds stall.
 
     A round stalls if it narrows the bracket by under 2%, or by under 0.02% of the gain and of the bound. While the
-    bracket is wider than 0.5% or than a target gap, only `patience` such rounds in a row end the run.
+    bracket is wider than 0.2% or than a target gap, only `patience` such rounds in a row end the run.
     """
     effort, stalled = 1, 0
     while not bracket.done():
@@ -42,7 +42,7 @@ def efforts(bracket: Bracket, patience: int) -> Iterator[int]:
         yield effort
         scale = min(abs(bracket.bound or 0), abs((bracket.bound or 0) - bracket.empty))
         stalled = stalled + 1 if before - bracket.width() <= max(0.02 * bracket.width(), 2e-4 * scale) else 0
-        wide = bracket.width() > 0.005 * scale or bracket.budget.target_gap > 0
+        wide = bracket.width() > 0.002 * scale or bracket.budget.target_gap > 0
         if effort >= 4 and stalled >= (patience if wide else 1):
             return
         effort *= 2

@@ -1,0 +1,1 @@
+"""From a Pyomo model to an answer from HiGHS that can be trusted."""

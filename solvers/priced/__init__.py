@@ -1,0 +1,1 @@
+"""Lagrangian relaxations, which need no model and so work at any size."""
