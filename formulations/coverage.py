@@ -79,7 +79,9 @@ class Gathered(NamedTuple):
     single_value: Floats
 
     def keys(self) -> Ints:
-        return np.unique(np.concatenate((self.options.key, self.single_key)), sorted=True)
+        # np.unique would hash first, which is slower than this sort.
+        keys = np.sort(np.concatenate((self.options.key, self.single_key)))
+        return keys[np.diff(keys, prepend=-1) > 0]
 
 
 def gather(blocks: Iterable[Options], *, merge: bool) -> Gathered:
