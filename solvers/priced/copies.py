@@ -15,6 +15,7 @@ class Copies:
     def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
         self.bracket, self.search = bracket, CopySearch(bracket, rng)
         self.prices = DemandPrices(self.search.problem)
+        self._settled = False
 
     def tighten(self, effort: int) -> None:
         problem = self.search.problem
@@ -24,18 +25,25 @@ class Copies:
             self.bracket.prove(bound)
             self.search.round(chosen.astype(float))
             return
+        if self._settled:
+            return
         for _ in range(10 * effort):
             if self.bracket.budget.expired():
                 break
             self.prices.improve()
+        width = self.bracket.width()
         self.bracket.prove(self.prices.bound()[0])
+        self._settled = effort >= 4 and 0.98 * width < self.bracket.width() < width
         self.search.tolls.per_byte = self.prices.tolls.per_byte
         self.search.round(self.prices.x)
 
     def polish(self, effort: int) -> None:
         if effort == 4 and self.bracket.width() > 0.01 * abs(self.bracket.objective - self.bracket.empty):
             self.search.greedy()
-        self.search.shake(8 * effort, heat=0.03 if effort <= 4 else 0.1)
+        self.search.shake(8 * effort, heat=0.03)
+        # A wide bracket suggests that the relaxation's solution was a poor guide, so search further from it.
+        if self._settled and self.bracket.width() > 0.003 * abs(self.bracket.objective - self.bracket.empty):
+            self.search.shake(32 * effort, heat=0.2)
 
     def finish(self) -> None:
         if coverage_terms(self.search.problem) <= SMALL_MODEL:
