@@ -64,7 +64,7 @@ def train(
     )
     module, _, name = LEARNERS[solver].partition(":")
     make = getattr(import_module(f"{__package__}.{module}"), name)
-    with one_thread(), _timed(policy):
+    with _working(policy):
         learner: Learner = make(chosen, lessons, np.random.default_rng([seed, 0]), usable_device(device))
     optimiser = torch.optim.Adam(learner.parameters.values(), betas=(0.9, 0.99), foreach=True)
 
@@ -75,7 +75,7 @@ def train(
             optimiser.step()
 
     def record(done: int, diagnostics: dict[str, float]) -> None:
-        with one_thread(), _timed(policy):
+        with _working(policy):
             score = learner.validate()
         policy.curve.append({"iteration": done, "seconds": policy.training_seconds, "score": score, **diagnostics})
         policy.parameters = as_arrays(learner.parameters)
@@ -91,7 +91,7 @@ def train(
         on_iteration(done - 1, policy)
         cosine = math.cos(math.pi * (done - 1) / chosen.iterations)
         optimiser.param_groups[0]["lr"] = chosen.learning_rate * (0.525 + 0.475 * cosine)
-        with one_thread(), _timed(policy):
+        with _working(policy):
             # A generator for each iteration, so that a resumed training repeats an unbroken one exactly.
             diagnostics = learner.improve(step, np.random.default_rng([seed, done]))
             if done == chosen.iterations:
@@ -116,9 +116,20 @@ def usable_device(name: str) -> torch.device:
 
 
 @contextmanager
-def _timed(policy: Policy) -> Iterator[None]:
+def _working(policy: Policy) -> Iterator[None]:
+    """Count the time as training time."""
     started = time.monotonic()
-    yield
+    try:
+        with one_thread():
+            yield
+    except SystemError as error:
+        # Numba wraps a Ctrl-C that arrives while compiled code hands back its arrays.
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
     policy.training_seconds += time.monotonic() - started
 
 

@@ -33,7 +33,7 @@ class MarlLearner:
     def __init__(self, settings: MarlSettings, lessons: Lessons, rng: np.random.Generator, device: torch.device):
         self._settings, self._lessons, self._device = settings, lessons, device
         drawn = [lessons.validation(rng) for _ in range(VALIDATION_EPISODES if lessons.vary else 1)]
-        self._validation = [Simulator(_excerpt(instance, rng)) for instance in drawn]
+        self._validation = [Simulator(_excerpt(instance, None)) for instance in drawn]
         self._agents = max(instance.users for instance in drawn) if settings.separate else 1
         layers = [initial_layers(name, self._agents, FEATURES, 1, rng) for name in ("actor", "critic")]
         self.parameters = as_tensors(layers[0] | layers[1], device)
@@ -97,12 +97,13 @@ class MarlLearner:
         return critic_loss, actor_loss, entropy
 
 
-def _excerpt(instance: DeliveryInstance, rng: np.random.Generator) -> DeliveryInstance:
-    """A long trace is learnt from in random stretches. A stretch of a warm-up is scored after its first third."""
+def _excerpt(instance: DeliveryInstance, rng: np.random.Generator | None) -> DeliveryInstance:
+    """A random stretch of a long trace, or without `rng` its end. At least the first third is a warm-up."""
     items_held = np.minimum(instance.capacity / instance.size.mean(), instance.items).sum()
     length = max(EPISODE_REQUESTS, int(REQUESTS_AN_ITEM * items_held))
     if len(instance.requests) <= length:
         return instance
-    first = int(rng.integers(len(instance.requests) - length))
+    last_start = len(instance.requests) - length
+    first = last_start if rng is None else int(rng.integers(last_start))
     requests = instance.requests.take(slice(first, first + length))
-    return instance.replace(requests=requests, warmup=int(requests.slot[length // 3]))
+    return instance.replace(requests=requests, warmup=max(instance.warmup, int(requests.slot[length // 3])))
