@@ -10,6 +10,7 @@ from typing import Any
 from .cases import Cases
 from .harness import run_study
 from .results import Comparison, Result
+from .shares import read_target_gap
 from .sizing.wishes import read_target
 from .solver import solver_from, solvers_from
 from .study import Study
@@ -21,7 +22,7 @@ def compare(
     *,
     time_limit: float | None = None,
     bound_time: float | None = None,
-    target_gap: float = 0.0,
+    target_gap: float | str = 0.0,
     solutions: Iterable[str | PathLike[str]] = (),
     jobs: int | None = None,
     cluster: str | None = None,
@@ -47,7 +48,7 @@ def compare(
         [Path(path) for path in solutions],
         time_limit,
         bound_time,
-        target_gap,
+        read_target_gap(target_gap),
         jobs=jobs,
         cluster=cluster,
         out=None if out is None else Path(out),
@@ -68,12 +69,13 @@ def solve(
     solver: Any = "auto",
     *,
     time_limit: float | None = None,
-    target_gap: float = 0.0,
+    target_gap: float | str = 0.0,
     seed: int = 0,
     **options: Any,
 ) -> Result:
     """Run one solver on one instance. The result has its `solution`, and a `bound` only if this solver proved one."""
-    study = Study([solver_from(solver)], time_limit=time_limit, target_gap=target_gap, reference=False, room=math.inf)
+    gap = read_target_gap(target_gap)
+    study = Study([solver_from(solver)], time_limit=time_limit, target_gap=gap, reference=False, room=math.inf)
     return _run(Cases([source], seed=seed, seeds=1, sweep=None, windows=None, **options), study).results[0]
 
 

@@ -19,6 +19,10 @@ def read_share(what: str, given: float | str) -> float:
     return number / 100 if text.endswith("%") else number
 
 
+def read_target_gap(given: float | str | None) -> float:
+    return read_share("the target gap", given or 0)
+
+
 def percent(share: float) -> str:
     """Two decimals, and more where these would pass off a share as exactly 0% or 100%."""
     nearest = min(abs(share), abs(1 - share))

@@ -108,6 +108,8 @@ class Folder:
 
     def refuse_to_overwrite(self, inputs: Iterable[Path], names: Iterable[str] = REWRITTEN) -> None:
         """Refuse a folder where writing would replace an input, or files that cachegap did not write."""
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file; --out needs the name of a folder")
         for target in (self.path / name for name in names):
             if any(Path(path).resolve().is_relative_to(target.resolve()) for path in inputs):
                 raise InputError(f"{target} is an input, and would be overwritten; choose another --out")

@@ -51,7 +51,7 @@ class Study:
             raise InputError(f"the number of jobs must be at most {MOST_JOBS}, not {self.jobs}")
 
     def run_time(self, instance: Instance) -> float:
-        return float(self.time_limit or max(defaults.TIME_LIMIT, _rows(instance) // defaults.ROWS_A_SECOND))
+        return float(self.time_limit or max(defaults.TIME_LIMIT, len(instance.asked) // defaults.ROWS_A_SECOND))
 
     def reference_time(self, instance: Instance) -> float:
         return float(self.bound_time or self.run_time(instance))
@@ -67,8 +67,6 @@ class Study:
     def solvers_for(self, instance: Instance) -> Sequence[Solver]:
         if self.solvers is not None:
             return self.solvers
-        return solvers_from(registry.default_solvers(instance.problem, small=_rows(instance) <= defaults.SMALL_ROWS))
-
-
-def _rows(instance: Instance) -> int:
-    return len(vars(instance)["requests" if instance.problem == "delivery" else "demand"])
+        return solvers_from(
+            registry.default_solvers(instance.problem, small=len(instance.asked) <= defaults.SMALL_ROWS)
+        )

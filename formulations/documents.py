@@ -35,13 +35,18 @@ def to_json(value: Instance | Solution) -> dict[str, Any]:
 
 
 def instance_from(document: Any) -> Instance:
-    kind = PROBLEMS[problem_of(document)].instance
+    problem = PROBLEMS[problem_of(document)]
+    if "size" not in document and document.keys() >= signature(problem.solution).parameters.keys():
+        raise InputError("this is a solution, where an instance is expected")
+    kind = problem.instance
     required = {field.name: field.default is field.default_factory is MISSING for field in fields(kind)}
     return kind(**_arguments(document, required))
 
 
 def solution_from(document: Any) -> Solution:
     kind = PROBLEMS[problem_of(document)].solution
+    if {"size", "capacity"} <= document.keys():
+        raise InputError("this is an instance, where a solution is expected")
     decisions = {key: value for key, value in document.items() if key not in REMARKS}
     return kind(**_arguments(decisions, dict.fromkeys(signature(kind).parameters, True)))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Ints, check_total_bytes, ints, one_each, require
 from .errors import InputError, unknown
-from .tables import Contents, ReadOnly
+from .tables import Contents, ReadOnly, Table
 
 KNOWN_KEYS = ("optimum", "solution", "empty", "lru", "lfu", "fifo")
 
@@ -56,6 +56,11 @@ class Instance(ReadOnly):
     @property
     def users(self) -> int:
         raise NotImplementedError
+
+    @property
+    def asked(self) -> Table:
+        """What the users ask for: the requests in delivery, and else the demand."""
+        return vars(self)["requests" if self.problem == "delivery" else "demand"]
 
     def label(self, kind: str, index: int) -> str:
         """The user's own name for one of the "users", "items" or "caches", or else its index."""

@@ -47,6 +47,7 @@ def check(
     **options: Any,
 ) -> None:
     """Fail if a solver is infeasible, too far off, or worse than before."""
+    from ...formulations.workloads.remarks import counted
     from ..checks import verdict
     from ..shares import percent
     from .progress import shown_progress
@@ -67,7 +68,7 @@ def check(
     gaps = [result.gap for result in results if result.gap is not None]
     remarks = [f"{len(results) - ran} skipped"] * (ran < len(results))
     remarks += [f"largest gap {percent(max(gaps))}"] if gaps else []
-    outcome = f"FAILED: not all {ran} runs" if found.failures else f"Passed: all {ran} runs"
     aside = f" ({'; '.join(remarks)})" if remarks else ""
-    say(f"{outcome} of {solver or 'exact'} are {found.rules}{aside}", stderr=as_json)
+    outcome, verb = ("FAILED", "must be") if found.failures else ("Passed", "is")
+    say(f"{outcome}: {counted(ran, 'run')} of {solver or 'exact'}{aside}. Each {verb} {found.rules}", stderr=as_json)
     raise Exit(FAILED if found.failures else 0)

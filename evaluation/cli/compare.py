@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from ...formulations.errors import InputError
-from ..shares import read_share
+from ..shares import read_target_gap
 from .options import (
     SOURCE_HELP,
     AsJson,
@@ -109,7 +109,7 @@ def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
     return Study(
         solvers_from(arguments.pop("solvers"), folder) if "solvers" in arguments else None,
         [Path(path) for path in arguments.pop("solutions", ())],
-        target_gap=read_share("the target gap", arguments.pop("target_gap", 0)),
+        target_gap=read_target_gap(arguments.pop("target_gap", None)),
         out=Path(arguments.pop("out")) if "out" in arguments else None,
         sizing=arguments.pop("sizing"),
         target_miss=read_target(arguments.pop("target_miss", None)),

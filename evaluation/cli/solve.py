@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from ..shares import read_share
+from ..shares import read_target_gap
 from .options import AsJson, OneSource, Seed, TargetGap, TimeLimit, given, with_source_options
 from .terminal import say
 
@@ -29,7 +29,7 @@ def solve(
     from .single import run_single, show_single
     from .tables import exit_status
 
-    limits = given(time_limit=time_limit, target_gap=read_share("the target gap", target_gap or 0))
+    limits = given(time_limit=time_limit, target_gap=read_target_gap(target_gap))
     study = Study([solver_from(solver)], reference=False, room=math.inf, **limits)
     comparison = run_single(source, study, seed, out, options)
     show_single(comparison, as_json)

@@ -17,7 +17,7 @@ from ...formulations.workloads.log import Log
 from ...formulations.workloads.log_source import LogSource
 from ...formulations.workloads.logged import traffic_of
 from ...formulations.workloads.logs import show_time
-from ...formulations.workloads.remarks import remarks
+from ...formulations.workloads.remarks import network_remarks
 from ...formulations.workloads.source import Source
 from ...formulations.workloads.spans import Span
 from ...formulations.workloads.units import show_duration
@@ -130,7 +130,7 @@ def _of_log(source: LogSource, length: float | None) -> Past:
         if log.size is None
         else _growth(log, log.size, np.searchsorted(numbers, number).clip(max=len(numbers) - 1))
     )
-    notes += remarks(instance)
+    notes += network_remarks(instance)
     return Past(
         source.name,
         network,

@@ -167,7 +167,7 @@ def _lookalikes(caches: Sequence[str]) -> list[str]:
 def _summary(log: Log, tally: Tally) -> str:
     facts = [counted(log.requests, "request"), counted(log.items, "item")]
     if log.size is not None:
-        facts[-1] += f" of {show_bytes(exact_sum(log.item_size))}"
+        facts[-1] += f" ({show_bytes(exact_sum(log.item_size))} in all)"
     facts += [counted(len(log.labels[f"{noun}s"]), noun) for noun in ("user", "cache") if f"{noun}s" in log.labels]
     if log.time is not None:
         facts.append(f"{show_duration(log.time[-1] - log.time[0])} from {show_time(log.time[0])}")

@@ -27,7 +27,7 @@ def as_note(provenance: Provenance) -> str:
 
 def provenance_of(instance: Instance) -> Provenance:
     """What the instance's note says, and a hash of its demand, by which a copy is known even without the note."""
-    table = vars(instance)["requests" if instance.problem == "delivery" else "demand"]
+    table = instance.asked
     digest = hashlib.sha256()
     for column in table.columns():
         digest.update(column.data)

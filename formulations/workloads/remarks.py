@@ -14,13 +14,23 @@ def counted(count: int, noun: str) -> str:
 
 def remarks(instance: Instance, items: int | None = None) -> list[str]:
     """The first `items` are the catalogue: by default, all."""
+    lines = network_remarks(instance, items)
+    if not len(instance.asked):
+        lines.append("Nothing is asked for, so there is nothing to decide")
+    elif isinstance(instance, DeliveryInstance) and not _has_repeats(instance):
+        lines.append("No cache is asked twice for an item, so none can hit; group the users into fewer caches")
+    return lines
+
+
+def network_remarks(instance: Instance, items: int | None = None) -> list[str]:
+    """Those that the catalogue and the caches settle, whatever is asked for."""
     items = items or instance.items
     total, least, most = exact_sum(instance.size[:items]), int(instance.capacity.min()), int(instance.capacity.max())
     sized = total > items
     span = " to ".join(show_bytes(end) if sized else counted(end, "item") for end in sorted({least, most}))
     share = 100 * instance.capacity.mean() / total
     lines = [
-        f"{instance.problem}: {counted(items, 'item')} of {show_bytes(total) if sized else 'size 1'}; "
+        f"{instance.problem}: {counted(items, 'item')}{f', {show_bytes(total)} in all' if sized else ' of size 1'}; "
         f"{counted(instance.caches, 'cache')} of {span} ({share:.3g}% of the catalogue)"
     ]
     too_large = np.flatnonzero(instance.size > most)
@@ -33,9 +43,7 @@ def remarks(instance: Instance, items: int | None = None) -> list[str]:
             f"first {instance.label('items', int(too_large[0]))!r}"
         )
     if least >= total:
-        lines.append("Everything fits in every cache, so there is nothing to decide; try a smaller capacity")
-    elif isinstance(instance, DeliveryInstance) and not _has_repeats(instance):
-        lines.append("No cache is asked twice for an item, so none can hit; group the users into fewer caches")
+        lines.append("Everything fits in every cache, so no item competes for room; try a smaller capacity")
     return lines
 
 

@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cachegap.evaluation import registry
+from cachegap.evaluation import compare, registry, solve
 from cachegap.evaluation.checks import OPTIMA
 from cachegap.formulations import load, read_instance, write
 from cachegap.formulations.archives import fingerprint
@@ -58,6 +58,24 @@ def test_solve_score_and_rank_a_solution(cachegap):
     broken = cachegap("score trace.json best.json --capacity 1 --json")
     assert (broken.status, broken.json["status"], broken.json["objective"]) == (1, "infeasible", None)
     assert "over its capacity" in broken.json["message"]
+
+
+def test_a_solution_is_not_taken_for_an_instance(cachegap):
+    cachegap("solve trace.json --solver lru --out lru.json")
+    outcome = cachegap("score lru.json trace.json")
+    assert (outcome.status, "lru.json: this is a solution" in outcome.err) == (2, True)
+
+
+def test_an_instance_without_requests_says_so(cachegap, trace):
+    write(trace.replace(requests=[]), "idle.json")
+    outcome = cachegap("compare idle.json --solvers lru --json")
+    assert (outcome.json[0]["status"], outcome.json[0]["objective"]) == ("optimal", 0)
+    assert "Nothing is asked for" in outcome.err
+
+
+def test_python_takes_a_target_gap_as_the_commands_do(trace):
+    assert solve(trace, target_gap="0.5%").objective == 4
+    assert compare(trace, ["auto"], target_gap="0.5%")["auto"].objective == 4
 
 
 def test_build_writes_instances_models_and_proven_optima(cachegap):
@@ -134,8 +152,8 @@ def test_a_broken_file_costs_its_own_row(cachegap):
         ("compare trace.json --seeds 100000000000", "past the limit"),
         ("compare trace.json --windows 2", "only a log"),
         ("compare trace.json --sweep capacity=1,2 --solution trace.json", "one instance"),
-        ("compare trace.json --out trace.json", "trace.json"),
-        ("score trace.json trace.json", "trace.json: unknown key"),
+        ("compare trace.json --out trace.json", "trace.json is a file"),
+        ("score trace.json trace.json", "trace.json: this is an instance"),
         ("solve trace.json --out ./trace.json", "is an input"),
         ("solve trace.json --solver mine.py:policy --out mine.py", "is an input"),
         ("build trace.json --out trace.json", "is an input"),

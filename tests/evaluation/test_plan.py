@@ -180,6 +180,7 @@ def test_the_command_overwrites_neither_an_input_nor_a_strangers_file(cachegap, 
     outcome = cachegap(f"{line} --out out --json")
     assert outcome.json["plan"] == [list(row.values()) for row in read(Path("out/plan.csv"))]
     assert outcome.json["chosen_on"][-1] < outcome.json["reported"][0]
+    assert "nothing to decide" not in outcome.err
     assert "is an input" in cachegap(f"{line} --out out --current out/plan.csv").err
     Path("plan.csv").write_text("mine")
     assert (cachegap(f"{line} --out .").status, Path("plan.csv").read_text()) == (2, "mine")

@@ -29,7 +29,7 @@ def test_failures_writes_and_sizes(saved):
     assert items(log) == ["/a?v=1", "/a?v=2", "/a?v=1", "/a?v=1"]
     assert log.item_size.tolist() == [120, 40]
     for line in (
-        "Read 7 rows: 4 requests, 2 items of 160 B",
+        "Read 7 rows: 4 requests, 2 items (160 B in all)",
         "Left out 1 row with a method other than GET; first log.csv, line 3: '2,POST,",
         "Left out 1 row with a status other than 2xx or 304; first log.csv, line 4",
         "Left out 1 row whose item never has a size above 0; first '/empty'",
