@@ -1,6 +1,7 @@
-"""The examples, and every snippet of the README and of the page on solvers, run as a reader would run them."""
+"""The examples, and the snippets of the README and of the pages that are quick, run as a reader would run them."""
 
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cachegap.formulations import PlacementInstance
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ("second_chance.py", "sticky_placement.py", "random_restarts.py", "limited_copies.py")
+QUICK_PAGES = ("solvers", "placement", "routing", "delivery", "file-formats", "replacement", "logs", "scenarios")
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w.-]+\.(?:py|toml))\n")
 # These install the project or run its tests, as CI does before it gets here.
@@ -51,7 +53,7 @@ def test_the_example_study(cachegap, checkout):
     assert (outcome.status, len(outcome.json)) == (0, 36)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/solvers.md"])
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{page}.md" for page in QUICK_PAGES)])
 def test_every_snippet_runs(cachegap, checkout, page, request):
     """A block that starts with `# name.py` or `# name.toml` is a file for the snippets after it."""
     text = (ROOT / page).read_text()
@@ -70,6 +72,15 @@ def test_every_snippet_runs(cachegap, checkout, page, request):
             for line in (line[2:] for line in lines if line.startswith("$ ")) if language == "console" else lines:
                 ran += run_line(cachegap, line.partition(" #")[0].strip().removeprefix(".venv/bin/"))
     assert ran
+
+
+def test_the_page_on_policy_or_disk_shows_todays_answer(cachegap, data):
+    page = (ROOT / "docs/policy-or-disk.md").read_text()
+    (_, command), (_, shown), *_ = BLOCK.findall(page)
+    line = command.removeprefix("cachegap ").replace("../shared/data", shlex.quote(str(data)))
+    # The ranking, which the page leaves out, is cut short: the answer has proofs of its own.
+    outcome = cachegap(line.replace("--out disk", "--solvers auto --target-gap 10% --time-limit 600"))
+    assert " ".join(shown.split()) in " ".join(outcome.out.split())
 
 
 def run_line(cachegap, line):
