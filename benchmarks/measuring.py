@@ -58,9 +58,11 @@ def _solve(source: Any, limit: float, gap: float, captured: float, options: dict
 
 
 def _memory_of_children() -> int:
-    """Resident memory. An instance that the harness shares with its worker counts twice."""
-    total = 0
+    """Resident memory. What the processes share, above all the instance, counts once."""
+    private = shared = 0
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            total += child.memory_info().rss
-    return total
+            memory = child.memory_info()
+            own_shared = getattr(memory, "shared", 0)
+            private, shared = private + memory.rss - own_shared, max(shared, own_shared)
+    return private + shared

@@ -93,6 +93,8 @@ def starts_of(counts: Array) -> Ints:
 
 def grouped(group: Array, groups: int) -> tuple[Ints, Ints]:
     """`order` and `start`, such that `order[start[g]:start[g + 1]]` are the positions of group g, in rising order."""
+    if groups == 1:
+        return np.arange(len(group)), np.array([0, len(group)])
     narrow = group.astype(np.uint16) if groups <= 2**16 else group  # NumPy sorts 16 bits in linear time.
     return np.argsort(narrow, kind="stable"), starts_of(np.bincount(group, minlength=groups))
 

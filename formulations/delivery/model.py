@@ -11,7 +11,6 @@ from ..modelling import MOST_TERMS, by_key, check_terms, is_set, set_values
 from .instance import DeliveryInstance
 from .sharing import NEVER, Sharing, sharing
 from .solution import HIT, DeliverySolution
-from .timeline import highest_loads
 
 
 def build_model(instance: DeliveryInstance, most_terms: int = MOST_TERMS) -> pyo.ConcreteModel:
@@ -105,10 +104,13 @@ def start_from(instance: DeliveryInstance, model: pyo.ConcreteModel, solution: D
 
 def _tight_gaps(problem: Sharing) -> tuple[Ints, int]:
     """The gaps that could overflow, and the number of terms in their constraints."""
-    gaps = len(problem.row)
-    tight = highest_loads(problem.since, problem.until, problem.size[problem.origin], gaps) > problem.capacity
-    counts = highest_loads(problem.since, problem.until, np.ones_like(problem.since), gaps)
-    return np.flatnonzero(tight), int(counts[tight].sum())
+    change = np.zeros((len(problem.row) + 1, 2), np.int64)
+    bytes_and_one = np.column_stack((problem.size[problem.origin], np.ones_like(problem.origin)))
+    np.add.at(change, problem.since, bytes_and_one)
+    np.subtract.at(change, problem.until, bytes_and_one)
+    most_bytes, holds = change[:-1].cumsum(axis=0).T
+    tight = most_bytes > problem.capacity
+    return np.flatnonzero(tight), int(holds[tight].sum())
 
 
 def _packets(problem: Sharing) -> Iterator[tuple[tuple[int, ...], list[int]]]:

@@ -2,10 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ..arrays import Array, Ints, grouped
-from ..compiled import compiled
+from ..arrays import Ints, grouped
 from .instance import DeliveryInstance
 
 
@@ -22,13 +19,3 @@ class Timeline(NamedTuple):
 
 def timeline(instance: DeliveryInstance) -> Timeline:
     return Timeline(*grouped(instance.requests.user, instance.users))
-
-
-@compiled
-def highest_loads(begin: Array, end: Array, size: Ints, gaps: int) -> Ints:
-    """The bytes in each gap if every item were held from its `begin` to its `end`."""
-    change = np.zeros(gaps + 1, np.int64)
-    for at in range(len(begin)):
-        change[begin[at]] += size[at]
-        change[end[at]] -= size[at]
-    return np.cumsum(change[:gaps])

@@ -4,11 +4,11 @@ import numpy as np
 
 from ...formulations.arrays import Array, Bools, Ints
 from ...formulations.compiled import compiled
-from ...formulations.delivery.timeline import highest_loads
 from .intervals import Intervals
-from .loads import add, highest, tree_of
+from .loads import add, stays_within, tree_of
 
 SAMPLE = 10_000
+BLOCKS = 2**18
 
 
 def by_area(intervals: Intervals) -> Array:
@@ -27,24 +27,32 @@ def typical_cutoff(intervals: Intervals) -> float:
 
 def admit(intervals: Intervals, rank: Array) -> Bools:
     """Take each interval that still fits, the lowest `rank` first."""
-    # The best ones all fit together, and prefix sums show that far faster than the tree does.
+    # The best ones all fit together, which prefix sums show far faster than the tree does.
     cutoffs = np.sort(rank[:: len(rank) // SAMPLE + 1])
     low, high = 0, len(cutoffs)
     while high - low > len(cutoffs) // 32 + 1:
         middle = (low + high) // 2
-        fits = loads(intervals, rank < cutoffs[middle]).max() <= intervals.capacity
-        low, high = (middle, high) if fits else (low, middle)
+        low, high = (middle, high) if surely_fit(intervals, rank < cutoffs[middle]) else (low, middle)
     kept = rank < cutoffs[low] if low else np.zeros(len(rank), np.bool_)
     rest = np.flatnonzero(~kept)
     # One sort of keys that carry their index is several times faster than an argsort.
     keys = np.maximum(rank[rest], 0).astype(np.float32).view(np.int32).astype(np.int64) << 32 | rest
     keys.sort()
-    _admit_in_order(intervals, keys & 0xFFFFFFFF, tree_of(loads(intervals, kept)), kept)
+    _admit_in_order(intervals, keys & 0xFFFFFFFF, tree_of(intervals, kept), kept)
     return kept
 
 
-def loads(intervals: Intervals, kept: Bools) -> Ints:
-    return highest_loads(intervals.begin, intervals.end, intervals.size * kept, len(intervals.rows))
+@compiled
+def surely_fit(intervals: Intervals, kept: Bools) -> bool:
+    """Whether they fit even if each took up all blocks of gaps that it touches. A short trace has one gap a block."""
+    shift = 0
+    while len(intervals.rows) >> shift > BLOCKS:
+        shift += 1
+    change = np.zeros((len(intervals.rows) >> shift) + 2, np.int64)
+    for at in range(len(kept)):
+        change[intervals.begin[at] >> shift] += intervals.size[at] * kept[at]
+        change[((intervals.end[at] - 1) >> shift) + 1] -= intervals.size[at] * kept[at]
+    return np.cumsum(change).max() <= intervals.capacity
 
 
 @compiled
@@ -52,7 +60,7 @@ def _admit_in_order(intervals: Intervals, order: Ints, tree: Ints, kept: Bools) 
     gained = 0
     for at in order:
         begin, end, size = intervals.begin[at], intervals.end[at], intervals.size[at]
-        if tree[1] + size <= intervals.capacity or highest(tree, begin, end) + size <= intervals.capacity:
+        if stays_within(tree, begin, end, intervals.capacity - size):
             add(tree, begin, end, size)
             kept[at], gained = True, gained + intervals.gain[at]
     return gained

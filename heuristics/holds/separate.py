@@ -6,7 +6,7 @@ from ...formulations.arrays import Array, frozen
 from ...formulations.delivery.instance import DeliveryInstance
 from ..incumbent import Incumbent
 from ..packets import with_packets
-from .admission import admit, by_area, loads, readmit
+from .admission import admit, by_area, readmit
 from .intervals import intervals_by_cache
 from .loads import tree_of
 
@@ -41,7 +41,7 @@ class SeparateSearch:
     def shake(self, sweeps: int, caches: list[int] | None = None) -> None:
         for at in range(len(self.caches)) if caches is None else caches:
             cache, kept = self.caches[at], self.kept[at]
-            rank, tree, effort = by_area(cache), tree_of(loads(cache, kept)), sweeps * len(kept) // 4 + 1
+            rank, tree, effort = by_area(cache), tree_of(cache, kept), sweeps * len(kept) // 4 + 1
             while effort > 0 and not kept.all() and not self.incumbent.budget.expired():
                 readmit(cache, rank, tree, kept, min(effort, EFFORT), int(self.rng.integers(2**31)))
                 effort -= EFFORT

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...formulations.budget import Budget
-from ...heuristics.holds.admission import loads
+from ...heuristics.holds.admission import surely_fit
 from ...heuristics.holds.intervals import Intervals
 from ...heuristics.holds.separate import SeparateSearch
 from ..bracket import Bracket
@@ -28,7 +28,7 @@ class SeparateCaches:
             cache = self.search.caches[at]
             if budget.expired():
                 break
-            if effort == 1 and loads(cache, np.ones(len(cache.size), np.bool_)).max() <= cache.capacity:
+            if effort == 1 and surely_fit(cache, np.ones(len(cache.size), np.bool_)):
                 self.search.admit(at, np.zeros(len(cache.size), np.float32))
             elif effort == 1 and divisible.applies(cache):
                 self.most_saved[at], rank = divisible.relax(cache)

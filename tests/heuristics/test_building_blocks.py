@@ -5,7 +5,8 @@ from cachegap.formulations.placement.coverage import coverage as placement_cover
 from cachegap.formulations.routing.coverage import coverage as routing_coverage
 from cachegap.heuristics.copies.state import flip, reset, state_of
 from cachegap.heuristics.greedy import greedy
-from cachegap.heuristics.holds.loads import add, highest, tree_of
+from cachegap.heuristics.holds.admission import admit
+from cachegap.heuristics.holds.intervals import Intervals
 from cachegap.heuristics.knapsack import knapsack
 from cachegap.heuristics.local_search import local_search
 from cachegap.heuristics.packets import optimal, staged, with_packets
@@ -52,17 +53,18 @@ def test_the_staged_rule_can_be_worse():
     assert [score(instance, with_packets(instance, keep, rule)).objective for rule in ("optimal", "staged")] == [2, 3]
 
 
-def test_the_tree_follows_the_loads():
+@pytest.mark.parametrize("requests", [2, 6, 7, 30, 5000, 300_000])
+def test_admission_is_first_fit_by_rank(requests):
     rng = np.random.default_rng(0)
-    for gaps in (1, 2, 6, 7, 30):
-        load = rng.integers(0, 9, gaps)
-        tree = tree_of(load)
-        for _ in range(100):
-            begin, end = sorted(rng.choice(gaps + 1, 2, replace=False))
-            assert (highest(tree, begin, end), tree[1]) == (load[begin:end].max(), load.max())
-            size = int(rng.integers(-load[begin:end].min(), 9))
-            add(tree, begin, end, size)
-            load[begin:end] += size
+    ends = np.sort([rng.choice(requests, 2, replace=False) for _ in range(400)]).astype(np.int32)
+    begin, end = ends[np.argsort(ends[:, 0])].T.copy()
+    size, rank = rng.integers(1, 50, 400), rng.permutation(400).astype(np.float32)
+    load, expected = np.zeros(requests, int), np.zeros(400, bool)
+    for at in np.argsort(rank):
+        expected[at] = load[begin[at] : end[at]].max() + size[at] <= 1500
+        load[begin[at] : end[at]] += size[at] * expected[at]
+    assert 0 < expected.sum() < 400
+    assert (admit(Intervals(np.arange(requests), 1500, begin, end, size, size), rank) == expected).all()
 
 
 @pytest.mark.parametrize(
