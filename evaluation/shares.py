@@ -4,6 +4,8 @@ import math
 
 from ..formulations.errors import InputError
 
+UNDEFINED = "n/a"
+
 
 def read_share(what: str, given: float | str) -> float:
     """From 0.02 or "2%". A bare number of 1 or more is refused: its writer most likely meant percent."""
@@ -28,3 +30,8 @@ def percent(share: float) -> str:
     nearest = min(abs(share), abs(1 - share))
     decimals = 0 if nearest == 0 else min(8, max(2, math.ceil(-math.log10(100 * nearest))))
     return f"{100 * share:,.{decimals}f}%"
+
+
+def between(low: str, high: str, joint: str = " to ") -> str:
+    """Two shares as one range, or as one share where they read the same."""
+    return low if low == high else f"{low if high == UNDEFINED else low.removesuffix('%')}{joint}{high}"

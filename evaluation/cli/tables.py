@@ -9,7 +9,7 @@ from rich.table import Table
 
 from ..reference import KNOWN
 from ..results import Comparison, Number, Result
-from ..shares import percent
+from ..shares import UNDEFINED, between, percent
 from .terminal import FAILED, INTERRUPTED, console, plain, say
 
 KNEW_THE_FUTURE = {True: "no", False: "yes", None: "?"}
@@ -161,9 +161,8 @@ def _range(*ends: Sequence[float | None]) -> str:
     if None not in means:
         means.sort()
     low, high = map(_share, means)
-    between = "–" if low[0].isdigit() and high[0].isdigit() else " to "
-    return low if low == high else f"{low.removesuffix('%')}{between}{high}"
+    return between(low, high, "–" if low[0].isdigit() and high[0].isdigit() else " to ")
 
 
 def _share(value: float | None) -> str:
-    return "n/a" if value is None else percent(value)
+    return UNDEFINED if value is None else percent(value)

@@ -3,12 +3,10 @@
 import math
 
 from ...formulations.workloads.remarks import counted
-from ..shares import percent
+from ..shares import UNDEFINED, between, percent
 from ..statistics import Estimate, Range
 from .blocks import Cell
 from .standings import Group
-
-UNDEFINED = "n/a"
 
 
 def share(value: float) -> str:
@@ -16,8 +14,7 @@ def share(value: float) -> str:
 
 
 def span(value: Range) -> str:
-    low, high = map(share, value)
-    return low if low == high else f"{low if high == UNDEFINED else low.removesuffix('%')} to {high}"
+    return between(share(value.low), share(value.high))
 
 
 def bracket(interval: Range) -> str:

@@ -126,7 +126,7 @@ def _rebuilt(solution: Any, problem: str) -> Solution:
     """A user's solution is checked again, since its fields may have been replaced after it was made."""
     kind: Any = PROBLEMS[problem].solution
     if not isinstance(solution, kind):
-        raise InputError(f"gave a {type(solution).__name__}, where a {kind.__name__} is needed")
+        raise InputError(f"gave the type {type(solution).__name__}, where a {kind.__name__} is needed")
     if isinstance(solution, PlacementSolution):
         return PlacementSolution.from_contents(int(solution.slots), solution.contents)
     return kind(**vars(solution))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...formulations.solution import share
 from ...formulations.workloads.remarks import counted
 from ...formulations.workloads.units import show_bytes
-from ..shares import percent
+from ..shares import between, percent
 from .answers import Answer, Sizing, Traffic
 
 
@@ -197,4 +197,4 @@ def _ratios(missed: Traffic, asked: Traffic) -> list[str]:
 
 def _bracket(sizing: Sizing, answer: Answer) -> str:
     low, high = (percent(share(end, answer.asked.cost(sizing.in_bytes))) for end in (answer.bound, answer.feasible))
-    return low if low == high else f"{low.removesuffix('%')} to {high}"
+    return between(low, high)

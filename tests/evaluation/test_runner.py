@@ -51,7 +51,7 @@ def test_each_fault_costs_its_own_row(trace):
         ("raises", "failed", "ZeroDivisionError: division by zero (raises, line"),
         ("exits", "failed", "exit status 3"),
         ("quits", "failed", "SystemExit"),
-        ("junk", "failed", "gave a list, where a DeliverySolution is needed"),
+        ("junk", "failed", "gave the type list, where a DeliverySolution is needed"),
         ("silent", "failed", "returned without a solution"),
         ("skips", "skipped", "not today"),
         ("overfills", "infeasible", "over its capacity"),
