@@ -24,8 +24,9 @@ class Episodes:
         if given.problem != problem:
             raise InputError(f"this environment is for {problem}, not for {given.problem}")
         self._source = given.part(part) if isinstance(given, Source) else None
-        self.first: Any = self._source.instance() if self._source else given
-        self.provenance = self._source.provenance if self._source else provenance_of(self.first)
+        first: Any = self._source.instance() if self._source else given
+        self.first = first
+        self.provenance = self._source.provenance if self._source else provenance_of(first)
 
     def draw(self, seed: int | None, rng: np.random.Generator) -> Any:
         """In the test part, a seed gives the instance that `--seed` does."""
