@@ -11,7 +11,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/cachegap compare placement-small routing-small delivery-small --seeds 3 --time-limit 2 --out demo
+	$(BIN)/cachegap compare placement-small routing-small delivery-small --seeds 3 --time-limit 5 --out demo
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --quiet

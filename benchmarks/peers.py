@@ -9,7 +9,7 @@ from cachegap.formulations import DeliveryInstance, Instance, build_model
 from cachegap.solvers.mip.highs import loaded
 from cachegap.solvers.mip.program import program_of
 
-FOO_CANDIDATE_LIST = "4"  # The pivot rule that FOO's authors recommend.
+FOO_CANDIDATE_LIST = "4"  # The pivot rule of the example in FOO's README.
 
 
 def plain_highs(instance: Instance, seconds: float) -> tuple[float | None, float, float]:
