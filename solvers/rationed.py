@@ -20,7 +20,7 @@ from ..heuristics.rationed_knapsack import rationed_knapsack
 from .auto import auto
 from .bracket import Bracket
 from .mip.milp import SMALL_MODEL, Search
-from .priced.demand_prices import STEPS, DemandPrices, _fitting_price
+from .priced.demand_prices import STEPS, DemandPrices, fitting_price
 
 MOST_ROUNDS, LAST_PASSES = 8, 200
 
@@ -147,5 +147,5 @@ def _fitted(x: Floats, size: Ints, step: Floats, room: int, price: Floats) -> Fl
     """`price[0]` is the price of a byte, which is kept from step to step."""
     if room == 0:
         return np.zeros(len(x))
-    price[0] = _fitting_price(x, size, step, room, price[0])
+    price[0] = fitting_price(x, size, step, room, price[0])
     return np.minimum(np.maximum(x - step * price[0] * size, 0.0), 1.0)

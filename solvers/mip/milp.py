@@ -97,7 +97,7 @@ class Search:
             return
         if self.whole:
             bound = self.unit * ceil(bound / self.unit * (1 - BOUND_ERROR) - 1e-4)
-        self.bracket.prove(self.program.sign * bound)
+        self.bracket.prove(self.program.sign * (bound if self.whole else float(bound)))
 
     def _cut_off(self, x: Floats | None) -> bool:
         """If `x` overfills a row, forbid it in the relaxation and offer what is left of it once it fits."""

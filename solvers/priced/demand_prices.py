@@ -94,13 +94,13 @@ def _move_copies(
         for copy in range(first, stop):
             x[copy] += step[copy] * (2 * profit[copy] - earlier[copy])
         part = (x[first:stop], problem.size[first:stop], step[first:stop])
-        byte_price[cache] = _fitting_price(*part, problem.capacity[cache], byte_price[cache])
+        byte_price[cache] = fitting_price(*part, problem.capacity[cache], byte_price[cache])
         for copy in range(first, stop):
             x[copy] = min(max(x[copy] - step[copy] * byte_price[cache] * problem.size[copy], 0.0), 1.0)
 
 
 @compiled
-def _fitting_price(x: Floats, size: Ints, step: Floats, capacity: int, price: float) -> float:
+def fitting_price(x: Floats, size: Ints, step: Floats, capacity: int, price: float) -> float:
     """Newton's method from the last price, kept inside a shrinking interval."""
     low, high = 0.0, np.inf
     for _ in range(60):
