@@ -136,6 +136,10 @@ class Contents(ReadOnly):
         """The cache of each entry of `item`."""
         return np.repeat(np.arange(len(self)), np.diff(self.start))
 
+    def keys(self, items: int) -> Ints:
+        """One number for each copy: cache × items + item."""
+        return self.cache * items + self.item
+
     def part(self, first: int, stop: int) -> Self:
         """The caches from `first` up to `stop`."""
         start = self.start[first : stop + 1]

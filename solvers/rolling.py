@@ -7,7 +7,6 @@ from ..formulations.arrays import Floats, whole_number
 from ..formulations.budget import Budget
 from ..formulations.placement.episode import PlacementView
 from ..formulations.placement.instance import PlacementInstance
-from ..formulations.placement.score import slot_terms
 from ..formulations.placement.solution import PlacementSolution
 from ..formulations.tables import Contents
 from .auto import auto
@@ -45,12 +44,9 @@ class Rolling:
 
     def _learn(self, view: PlacementView) -> None:
         """Fit the weights to the longest run of recent rewards that one set of weights explains."""
-        last = self._last
-        if last is None or view.last_demand is None or view.last_reward is None:
+        if self._last is None:
             return
-        terms = slot_terms(last, view.last_demand, last.held, last.initial_contents, view.expected.initial_contents)
-        signed = np.array([terms.hit_ratio, -terms.redundancy, terms.delay_efficiency])
-        self._evidence.append((signed, view.last_reward + last.fetch_cost * terms.refill))
+        self._evidence.append(view.evidence(self._last))
         while True:
             seen, rewards = map(np.array, zip(*self._evidence, strict=True))
             # A faint pull towards the last weights settles what the rewards leave open.

@@ -79,7 +79,7 @@ class Network:
         """For each row, whether a usable station holds its item."""
         links, items = self.usable_links, self.instance.items
         start = starts_of(np.bincount(links.user))
-        count, stored = np.diff(start)[demand.user], contents.cache * items + contents.item
+        count, stored = np.diff(start)[demand.user], contents.keys(items)
         found = np.zeros(len(demand), bool)
         for rank in range(count.max(initial=0)):
             station = links.station[start[demand.user] + np.minimum(rank, count - 1)]

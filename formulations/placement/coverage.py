@@ -67,17 +67,13 @@ def _blocks(
         yield Options(np.bincount(member[useful], minlength=len(rows)), key[useful], value[useful])
 
 
-def _initial_keys(instance: PlacementInstance) -> Ints:
-    return instance.initial_contents.cache * instance.items + instance.initial_contents.item
-
-
 def _with_idle_slots(instance: PlacementInstance, keys: Ints) -> Ints:
     """Add the copies that serve nobody but save a later fetch."""
     keys_in_a_slot = instance.caches * instance.items
     slot, pair = np.divmod(keys, keys_in_a_slot)
     pairs, first_use = np.unique(pair, return_index=True)
     last_slot = slot[::-1][np.unique(pair[::-1], return_index=True)[1]]
-    first_slot = np.where(np.isin(pairs, _initial_keys(instance)), 0, slot[first_use])
+    first_slot = np.where(np.isin(pairs, instance.initial_contents.keys(instance.items)), 0, slot[first_use])
     span = last_slot - first_slot + 1
     check_options(4 * int(span.sum()))  # A copy takes about four times the memory of an option.
     slots = np.repeat(first_slot - starts_of(span)[:-1], span) + np.arange(span.sum())
@@ -86,7 +82,12 @@ def _with_idle_slots(instance: PlacementInstance, keys: Ints) -> Ints:
 
 def _with_fetches(instance: PlacementInstance, problem: Coverage, keys: Ints) -> Coverage:
     room = max(int(instance.capacity.sum()), 1)
-    fetch = instance.fetch_cost / instance.slots * (problem.size / room) * ~np.isin(keys, _initial_keys(instance))
+    fetch = (
+        instance.fetch_cost
+        / instance.slots
+        * (problem.size / room)
+        * ~np.isin(keys, instance.initial_contents.keys(instance.items))
+    )
     keys_in_a_slot = instance.caches * instance.items
     before, after = positions(keys, keys - keys_in_a_slot), positions(keys, keys + keys_in_a_slot)
     return problem._replace(fetch=fetch, before=before, after=after)

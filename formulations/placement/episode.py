@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from ..arrays import Ints, grouped
+from ..arrays import Floats, Ints, grouped
 from ..budget import Budget
 from ..tables import Contents
 from .instance import Demand, Held, History, PlacementInstance, Weights
@@ -32,6 +32,16 @@ class PlacementView:
     requests: History | None
     last_demand: Demand | None
     last_reward: float | None
+
+    def evidence(self, before: PlacementInstance) -> tuple[Floats, float]:
+        """What the last reward says of the weights: (H, −R, E), and the sum that they were weighted to.
+
+        `before` is the `expected` of the view before this one.
+        """
+        assert self.last_demand is not None and self.last_reward is not None
+        got = slot_terms(before, self.last_demand, before.held, before.initial_contents, self.expected.initial_contents)
+        signed = np.array([got.hit_ratio, -got.redundancy, got.delay_efficiency])
+        return signed, self.last_reward + before.fetch_cost * got.refill
 
 
 class PlacementPolicy(Protocol):

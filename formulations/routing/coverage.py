@@ -62,7 +62,7 @@ def _blocks(instance: RoutingInstance, order: Ints) -> Iterator[Options]:
             wishes = (demand.item, demand.w, weight, offer_start, substitute, dislike)
             block = Options(*_options(rows, *sources, *wishes, instance.size))
             if pinned is not None:
-                there = positions(pinned.cache * instance.items + pinned.item, block.key) >= 0
+                there = positions(pinned.keys(instance.items), block.key) >= 0
                 member = np.repeat(np.arange(len(rows)), block.count_each)
                 block = Options(np.bincount(member[there], minlength=len(rows)), block.key[there], block.value[there])
             yield block

@@ -61,7 +61,7 @@ class RationedSearch:
         if len(instance.held):
             return chosen
         initial = instance.initial_contents
-        idle = ~np.isin(initial.cache * instance.items + initial.item, chosen.cache * instance.items + chosen.item)
+        idle = ~np.isin(initial.keys(instance.items), chosen.keys(instance.items))
         cache, item = np.r_[chosen.cache, initial.cache[idle]], np.r_[chosen.item, initial.item[idle]]
         taken = first_fit(cache, instance.size[item], instance.capacity)
         return Contents.from_pairs(instance.caches, cache[taken], item[taken])

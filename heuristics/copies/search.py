@@ -45,7 +45,8 @@ class CopySearch:
             burden = burden ** self.rng.random() * self.rng.lognormal(0, 0.1, problem.copies)
         slot_start = problem.copy_start[:: self.instance.caches]
         horizon, slots = 1, len(slot_start) - 1
-        while horizon == 1 or (horizon < 4 * slots > 4 and problem.fetch.any() and not self.incumbent.done()):
+        pays_off_later = slots > 1 and problem.fetch.any()
+        while horizon == 1 or (pays_off_later and horizon < 4 * slots and not self.incumbent.done()):
             reset(problem, self._state, np.zeros(problem.copies, np.bool_))
             for slot in range(slots):
                 fill(problem, self._state, slot_start[slot], slot_start[slot + 1], burden, 1 - 1 / horizon)

@@ -42,12 +42,10 @@ class CodedSearch:
             ]
         )
 
-    def round(self, x: Floats) -> DeliverySolution:
+    def round(self, x: Floats) -> None:
         """Take the holds that fit, those with the largest fraction first."""
         order = np.lexsort((self.problem.until - self.problem.origin, -x.round(3)))
-        solution = with_packets(self.instance, self.problem.keep(fitting_holds(self.problem, order)))
-        self.incumbent.offer(solution)
-        return solution
+        self.incumbent.offer(with_packets(self.instance, self.problem.keep(fitting_holds(self.problem, order))))
 
     def shake(self, sweeps: int) -> None:
         """Anneal from the best solution so far. A long run is spent on stretches of time, two at once.

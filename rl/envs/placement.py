@@ -91,7 +91,7 @@ def _observation(view: PlacementView) -> Observation:
     copies[:, :3] = np.abs(Gains(expected).terms(keys))
     if view.last_demand is not None:
         copies[:, 3] = Gains(expected.replace(demand=view.last_demand, held=[])).terms(keys)[:, HIT]
-    copies[in_place.cache * expected.items + in_place.item, 4] = 1
+    copies[in_place.keys(expected.items), 4] = 1
     copies[:, 5] = (expected.size / np.maximum(expected.capacity, 1)[:, None]).ravel()
     slot = (expected.hidden_weights, expected.fetch_cost, view.last_reward or 0, view.slot / view.slots)
     return {

@@ -11,7 +11,6 @@ from ...formulations.budget import Budget
 from ...formulations.errors import blaming
 from ...formulations.placement.episode import PlacementView
 from ...formulations.placement.instance import PlacementInstance
-from ...formulations.placement.score import slot_terms
 from ...formulations.tables import Contents
 from ..networks import as_tensors, one_thread
 from ..policy import LearnedSolver
@@ -60,7 +59,7 @@ class MetaRL(LearnedSolver):
     def decide(self, view: PlacementView) -> Contents:
         expected, last = view.expected, self._last
         forecast = Gains(expected)
-        in_place = expected.initial_contents.cache * expected.items + expected.initial_contents.item
+        in_place = expected.initial_contents.keys(expected.items)
         keys = np.union1d(forecast.useful_keys, in_place)
         with one_thread():
             if last is None:
@@ -83,11 +82,8 @@ class MetaRL(LearnedSolver):
         before = last.expected.replace(demand=view.last_demand)
         self.curves["reward"].append((view.slot - 1, view.last_reward))
         if before.hidden_weights:
-            got = slot_terms(
-                before, before.demand, before.held, before.initial_contents, view.expected.initial_contents
-            )
-            terms = np.array([[got.hit_ratio, -got.redundancy, got.delay_efficiency]])
-            self._agent.learn_rewards(terms, np.array([view.last_reward + before.fetch_cost * got.refill]))
+            terms, weighted = view.evidence(last.expected)
+            self._agent.learn_rewards(terms[None], np.array([weighted]))
 
         actual, slow = Gains(before), self._recollection.means[:, -1, HIT]
         remembered = last.keys[slow * len(slow) > FORGOTTEN * slow.sum()]

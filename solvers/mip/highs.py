@@ -102,9 +102,7 @@ def solve_mip(
         return callback
 
     highs.cbMipImprovingSolution.subscribe(guarded(lambda data: on_solution(np.array(data.mip_solution))))
-    highs.cbMipInterrupt.subscribe(
-        guarded(lambda data: on_bound(min(data.mip_dual_bound / scale, np.finfo(float).max)))
-    )
+    highs.cbMipInterrupt.subscribe(guarded(lambda data: on_bound(data.mip_dual_bound / scale)))
     run(highs, budget, lambda: bool(errors) or stop())
     if errors:
         raise errors[0]

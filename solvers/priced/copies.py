@@ -46,5 +46,6 @@ class Copies:
             self.search.shake(32 * effort, heat=0.2)
 
     def finish(self) -> None:
+        # Asked here too, since building the model would first work out a large instance's options again.
         if coverage_terms(self.search.problem) <= SMALL_MODEL:
             solve_if_small(self.bracket)
