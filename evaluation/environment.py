@@ -1,13 +1,13 @@
 """The software and the machine that results came from."""
 
 import hashlib
-import os
 import platform
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from ..formulations.data.machine import cores, memory
 from .problems import ALL
 
 LIBRARIES = ("cachegap", "numpy", "scipy", "numba", "pyomo", "highspy", "torch", "libcachesim")
@@ -42,5 +42,4 @@ def hardware() -> str:
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    return f"{processor}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}"
+    return f"{processor}, {cores()} cores, {memory() / 2**30:.0f} GiB, {platform.system()}"

@@ -1,10 +1,10 @@
 """Policy, disk or TTL, for each site and in total."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
+from ...formulations.data.machine import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.gaps import BoundBeaten
 from ...formulations.instance import Instance
@@ -47,7 +47,7 @@ def size_up(
     assert isinstance(instance, DeliveryInstance)
     target, lifetimes = read_target(target_miss), lifetimes_of(instance, source)
     answers, sites = [], []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         for at, site in enumerate(sites_of(instance, lifetimes, seed)):
             sites.append(site)
             on_site(site.name)

@@ -1,9 +1,7 @@
 """The largest inputs that cachegap takes. Check a count here before allocating for it."""
 
-import os
-import resource
-
 from ..errors import InputError
+from .machine import memory
 
 TOTAL_BYTES = 2**62
 REQUESTS = 500_000_000
@@ -29,9 +27,8 @@ def check_limit(what: str, count: int, limit: int, advice: str = "") -> None:
 
 
 def check_memory(what: str, needed: int, advice: str = "") -> None:
-    """Refuse work that is within the limits, but surely too large for this machine or for this process's cap."""
-    caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    there = min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(cap for cap in caps if cap > 0)])
+    """Refuse work that is within the limits, but surely too large for the memory that this process may use."""
+    there = memory()
     if needed > there:
         amounts = f"about {needed / 1e9:,.1f} GB of memory, and there are {there / 1e9:,.1f} GB"
         raise InputError(f"{what} need {amounts}" + (f"; {advice}" if advice else ""))

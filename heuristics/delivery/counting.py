@@ -1,6 +1,5 @@
 """The misses of many policies at many capacities, on all cores."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...formulations.data.arrays import Ints, whole_number
+from ...formulations.data.machine import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import unknown
 from ..replacement.loop import serve
@@ -42,7 +42,7 @@ def count_misses(
     sizes = [whole_number("a capacity", capacity, 0) for capacity in capacities]
     seeds = cache_seeds(instance, np.random.default_rng(seed))
     caches = list(delivery_traces(instance))
-    with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
+    with ThreadPoolExecutor(threads or cores()) as pool:
         runs = product(chosen, sizes, caches)
         counts = list(pool.map(lambda run: serve(run[2], run[0], run[1], seeds[run[2].cache]), runs))
     table = np.array(counts, np.int64).reshape(len(chosen), len(sizes), len(caches), 2)

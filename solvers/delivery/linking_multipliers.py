@@ -1,6 +1,5 @@
 """The Lagrangian bound of delivery with shared transmissions. docs/bounds.md has the proof."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Floats, Ints
+from ...formulations.data.machine import cores
 from ...formulations.delivery.sharing import Sharing
 from .packet_profits import send
 from .params import SHARED
@@ -48,7 +48,7 @@ class LinkingMultipliers:
 
         # Rounds share no member and no interval, so threads write to different places.
         parts = np.array_split(np.arange(len(shared.round_start) - 1), 1 + len(shared.need) // PAIRS_IN_A_PART)
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
+        with ThreadPoolExecutor(cores()) as threads:
             profits = sum((threads.map if len(parts) > 1 else map)(profit, parts))
         retaining, held, load = _retain(shared, self._linking, self._per_byte)
         space = float(self._per_byte @ shared.capacity)
