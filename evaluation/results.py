@@ -49,6 +49,7 @@ class Run:
     interrupted: bool = False
     killed: bool = False
     unsolvable: bool = False
+    grouping: str | None = None
 
     @property
     def cut_short(self) -> bool:
@@ -101,6 +102,7 @@ class Result:
     fingerprint: str = field(repr=False)
     key: str = field(repr=False)
     calibrated: bool | None = None
+    grouping: str | None = None
     expected: float | None = None
     online_bound: float | None = None
     online_found: float | None = None
@@ -186,7 +188,7 @@ class Comparison:
         import pandas as pd
 
         columns = [*TABLE_COLUMNS, "online", "gap_to_best", "captured_of_best", "best_known", "empty", "message"]
-        optional = ("window", "training_seconds", "calibrated", *ONLINE_COLUMNS)
+        optional = ("window", "training_seconds", "calibrated", "grouping", *ONLINE_COLUMNS)
         columns += [name for name in optional if any(getattr(r, name) is not None for r in self.results)]
         return pd.DataFrame(records(self.results, columns))
 

@@ -19,6 +19,7 @@ class Heuristics(NamedTuple):
     `replay(instance, policy, rng)` runs a replacement policy, and `play(instance, policy, budget, rng)` one that has
     `decide`. Their keyword parameters are options of the solver.
     `is_online(instance, policy)` is needed only if `play` may show a policy the requests that it is scored on.
+    `grouping(instance, option)` names how `replay` and `play` group requests into transmissions there, if they do.
     """
 
     search: str | None = None
@@ -26,6 +27,7 @@ class Heuristics(NamedTuple):
     replay: str | None = None
     play: str | None = None
     is_online: str | None = None
+    grouping: str | None = None
 
 
 HEURISTICS = {
@@ -41,6 +43,7 @@ HEURISTICS = {
         annealer="heuristics.intervals.coded:annealer",
         replay="heuristics.delivery.online:replay",
         play="heuristics.delivery.online:play",
+        grouping="heuristics.delivery.packets:grouping_for",
     ),
     "hierarchy": Heuristics(
         search="heuristics.hierarchy.search:HierarchySearch", replay="heuristics.hierarchy.replay:replay"

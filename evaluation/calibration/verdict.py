@@ -58,6 +58,7 @@ def calibrated(results: list[Result], logged: AsLogged, replays: Mapping[str, Ru
         metrics=logged.most.metrics,
         message=" ".join(lines) or None,
         online=True,
+        grouping=None,
         seconds=None,
         training_seconds=None,
         own_bound=None,

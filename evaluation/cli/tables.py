@@ -11,7 +11,7 @@ from ..results import KNOWN, Comparison, Result
 from ..shares import between
 from ..summary.standings import Group, Standing, split
 from ..summary.statistics import Range
-from ..summary.wording import KNEW_THE_FUTURE, number, reference_line, share
+from ..summary.wording import KNEW_THE_FUTURE, grouping_line, number, reference_line, share
 from .terminal import FAILED, INTERRUPTED, console, say, table_of
 from .yardsticks import show_online, show_pairs
 
@@ -29,6 +29,8 @@ def show_comparison(comparison: Comparison) -> None:
         group = Group(results, comparison.against)
         _show_ranking(group)
         say(reference_line(results[0]) if instances == 1 else _references_line(results))
+        if grouping := grouping_line(results):
+            say(grouping)
         # What is said of a log that contradicts the replays has led the output.
         said = Counter((r.solver, r.status, r.message) for r in results if not r.logged or r.calibrated is not False)
         for (solver, status, message), count in said.items():
@@ -50,6 +52,7 @@ def show_result(result: Result) -> None:
     if result.bound is not None:
         lines |= {"bound": number(result.bound), "gap": share(result.gap), "captured": share(result.captured)}
     lines |= {"nothing cached": None if result.empty is None else number(result.empty)}
+    lines |= {"grouping": result.grouping}
     lines |= {name.replace("_", " "): number(value) for name, value in result.metrics.items()}
     lines |= {"seconds": None if result.seconds is None else f"{result.seconds:.2f}", "message": result.message}
     width = max(map(len, lines))

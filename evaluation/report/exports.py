@@ -13,6 +13,7 @@ COLUMNS = (
     *("training_seconds", "time_limit", "case", "source", "instance_seed", "window", "message", "base", "maximise"),
     "calibrated",
     *ONLINE_COLUMNS,
+    "grouping",
 )
 
 

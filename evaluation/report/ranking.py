@@ -11,6 +11,7 @@ from ..summary.statistics import Estimate, Range
 from ..summary.wording import (
     KNEW_THE_FUTURE,
     duration,
+    grouping_line,
     intervals_note,
     mean_note,
     number,
@@ -47,7 +48,8 @@ def ranking(group: Group, palette: Palette) -> Table:
     columns["time"] = lambda s: _duration(s.seconds)
     columns["training"] = lambda s: _duration(s.mean_of(lambda run: run.training_seconds))
     columns["knew the future"] = lambda s: KNEW_THE_FUTURE[s.online]
-    table = by_solver(group, palette, columns, _caption(group) + _rivals(group))
+    caption = f"{_caption(group)}{_rivals(group)} {grouping_line(group.results)}".rstrip()
+    table = by_solver(group, palette, columns, caption)
     unsolved = [_unsolved_row(one, table, palette) for one in group.standings if not one.solved]
     headings = table.headings if group.solved else ["solver", "status"]
     return Table(headings, [*table.rows, *unsolved], table.caption)

@@ -32,6 +32,7 @@ class Ready(NamedTuple):
     run: Callable[[Instance, Budget, np.random.Generator], Solution | None]
     online: Callable[[Instance], bool]
     policy: Any = None
+    grouping: Callable[[Instance], str | None] = lambda _: None
 
 
 def bind(solver: Solver, problem: Problem) -> Ready:
@@ -58,17 +59,22 @@ def bind(solver: Solver, problem: Problem) -> Ready:
     if "problem" in own:
         # An online policy gets it tied to no instance, since a posed variant holds the requests that are to come.
         values["problem"] = problem
-    match _kind(target, builtin):
+    match kind := _kind(target, builtin):
         case "function":
             hindsight = any((solver.builtin, *option) in HINDSIGHT for option in solver.options.items())
-            return Ready(partial(_call, target, values), lambda _: bool(builtin and builtin.online and not hindsight))
+            ready = Ready(partial(_call, target, values), lambda _: bool(builtin and builtin.online and not hindsight))
         case "episode":
-            return _episode(target, values, own, base)
+            ready = _episode(target, values, own, base)
         case "replacement":
-            return _replacement(target, values, own, base, ours=builtin is not None)
+            ready = _replacement(target, values, own, base, ours=builtin is not None)
         case "simulator":
             simulator = target(**values)
-            return Ready(lambda instance, budget, rng: simulator.simulate(instance, rng), lambda _: simulator.online)
+            ready = Ready(lambda instance, budget, rng: simulator.simulate(instance, rng), lambda _: simulator.online)
+    # An option of this name that a user's code declares is its own.
+    options = values if builtin or "grouping" not in own else {}
+    if "grouping" in known and (builtin or kind != "function") and (grouping := heuristics.find(base, "grouping")):
+        return ready._replace(grouping=lambda instance: grouping(instance, options.get("grouping", "auto")))
+    return ready
 
 
 def options_of(target: Any, problem: str, builtin: Builtin | None) -> dict[str, Parameter]:

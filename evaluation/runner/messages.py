@@ -56,6 +56,7 @@ class Loading(NamedTuple):
 
 class Started(NamedTuple):
     online: bool
+    grouping: str | None
 
 
 class Tick(NamedTuple):

@@ -78,7 +78,7 @@ def watched(job: Job, parcel: Parcel, trace: Trace, stop: threading.Event) -> tu
         watch = _Watch(worker, job, trace, stop)
         ended = watch.until_ended(parcel)
     points = trace.finish()
-    unscored = Run("failed", seconds=watch.seconds, online=watch.online, message=ended.message)
+    unscored = Run("failed", seconds=watch.seconds, online=watch.online, grouping=watch.grouping, message=ended.message)
     if ended.ending in ("skipped", "infeasible"):
         unsolvable = ended.ending == "infeasible" and job.solver.proves and job.problem.code is not None
         return replace(unscored, status=ended.ending, unsolvable=unsolvable), None
@@ -117,6 +117,7 @@ class _Watch:
     def __init__(self, worker: Worker, job: Job, trace: Trace, stop: threading.Event) -> None:
         self.seconds: float | None = None
         self.online: bool | None = None
+        self.grouping: str | None = None
         self.interrupted = False
         self._worker, self._job, self._trace, self._stop = worker, job, trace, stop
         self._allowed = job.time_limit * OVERRUN + GRACE_SECONDS
@@ -168,8 +169,8 @@ class _Watch:
         match message:
             case Loading() if self._job.solver.code:
                 self._deadline = now + IMPORT_SECONDS
-            case Started(online):
-                self.online = online
+            case Started(online, grouping):
+                self.online, self.grouping = online, grouping
                 self._hear(Tick(0.0, True))
             case Tick(seconds, running):
                 self.seconds, self._running_since = seconds, now if running else None

@@ -73,7 +73,7 @@ class _Attempt:
         start = None if job.start is None else job.start.opened(self._problem.solution)
         budget = Budget(job.time_limit, target_gap=job.target_gap, start=start, listener=self._report, clock=clock)
         self._started, self._metrics = True, budget.metrics
-        self._send(Started(ready.online(instance)))
+        self._send(Started(ready.online(instance), ready.grouping(instance)))
         try:
             with install_listener("numba:compiler_lock", clock):
                 solution = ready.run(instance, budget, rng)

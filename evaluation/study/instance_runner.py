@@ -208,6 +208,7 @@ class InstanceRunner:
             objective=run.objective,
             seconds=run.seconds,
             online=run.online,
+            grouping=run.grouping,
             metrics=run.metrics,
             message=run.message,
             own_bound=run.bound,

@@ -1,6 +1,7 @@
 """Numbers and references in words."""
 
 import math
+from collections.abc import Iterable
 
 from ...formulations.workloads.remarks import counted
 from ..results import KNOWN, Comparison, Number, Result
@@ -51,6 +52,16 @@ def reference_line(result: Result) -> str:
         f"Reference: a bound, proven by {result.reference}. The optimum is between {low} and {high}, "
         f"so gap and captured are ranges.{empty}"
     )
+
+
+def grouping_line(results: Iterable[Result]) -> str:
+    """How the policies' misses were grouped into transmissions, or nothing where there was no choice."""
+    used = split((result for result in results if result.grouping), lambda result: result.grouping)
+    solvers = {name: dict.fromkeys(run.solver for run in runs) for name, runs in used.items()}
+    if len(solvers) < 2:
+        return "".join(f"Grouping of requests into transmissions: {name}, for every policy." for name in solvers)
+    parts = (f"{name} for {', '.join(names)}" for name, names in solvers.items())
+    return f"Grouping of requests into transmissions: {'; '.join(parts)}."
 
 
 def number(value: Number) -> str:

@@ -144,12 +144,18 @@ class DeliveryEpisode:
         elif instance.sharing == "multicast":
             labels = item
         else:
-            wanted = item.tolist()
-            holds = np.array([[f in self._caches[user] for f in wanted] for user in instance.requests.user[rows]])
+            holds = self._holds(instance.requests.user[rows].tolist(), item.tolist())
             labels = self._grouper(item, cost, (holds & holds.T) | (item[:, None] == item))
         self._packet[rows] = labels
         cheapest_first = np.argsort(cost)
         return sum(dict(zip(labels[cheapest_first].tolist(), cost[cheapest_first].tolist(), strict=True)).values())
+
+    def _holds(self, users: list[int], wanted: list[int]) -> Bools:
+        """Whether each of these users holds each of these items."""
+        column = {item: at for at, item in enumerate(wanted)}
+        items, holds = column.keys(), np.zeros((len(users), len(wanted)), bool)
+        holds.put([a * len(wanted) + column[f] for a, user in enumerate(users) for f in self._caches[user] & items], 1)
+        return holds[:, [column[item] for item in wanted]]
 
 
 def play(

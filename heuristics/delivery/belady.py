@@ -24,7 +24,7 @@ def belady(
     rng: np.random.Generator,
     *,
     decline: bool = False,
-    grouping: Grouping = "optimal",
+    grouping: Grouping = "auto",
 ) -> Solution:
     """Evicts the item whose next request is furthest away. One that will be stale by then counts as never asked for.
 

@@ -29,7 +29,7 @@ NO_LOOKUP = ("LRB", "ThreeLCache")
 class LibCacheSim:
     """Any policy of libCacheSim, where that is installed, with its own options, as in libcachesim:LRUK:k=3."""
 
-    def __init__(self, *, policy: str = "LRU", grouping: Grouping = "optimal", **options: str) -> None:
+    def __init__(self, *, policy: str = "LRU", grouping: Grouping = "auto", **options: str) -> None:
         if find_spec(LIBRARY) is None:
             raise Skipped(f"needs libCacheSim, which is under the GPL: run  pip install {LIBRARY}")
         self._library = library = import_module(LIBRARY)

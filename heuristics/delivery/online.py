@@ -12,11 +12,11 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.solution import DeliverySolution
 from ..replacement.stays import own_seeds, stay_ends
 from ..replacement.traces import Trace, traces
-from .packets import GROUPERS, Grouping, with_packets
+from .packets import Grouping, grouper_for, with_packets
 
 
 def replay(
-    instance: DeliveryInstance, policy: Any, rng: np.random.Generator, *, grouping: Grouping = "optimal"
+    instance: DeliveryInstance, policy: Any, rng: np.random.Generator, *, grouping: Grouping = "auto"
 ) -> DeliverySolution:
     requests = instance.requests
     ends = stay_ends(instance, delivery_traces(instance), len(requests), policy, cache_seeds(instance, rng))
@@ -26,12 +26,12 @@ def replay(
 
 
 def play(
-    instance: DeliveryInstance, policy: Any, budget: Budget, rng: np.random.Generator, *, grouping: Grouping = "optimal"
+    instance: DeliveryInstance, policy: Any, budget: Budget, rng: np.random.Generator, *, grouping: Grouping = "auto"
 ) -> DeliverySolution:
     # A built-in policy may serve a whole trace in compiled code, which is many times faster than an episode.
     if hasattr(policy, "_whole_run") and (keep := policy._whole_run(instance, budget, rng)) is not None:
         return with_packets(instance, keep, grouping)
-    return episode.play(instance, policy, GROUPERS[grouping], budget, rng)
+    return episode.play(instance, policy, grouper_for(instance, grouping), budget, rng)
 
 
 def delivery_traces(instance: DeliveryInstance) -> Iterator[Trace]:

@@ -20,7 +20,7 @@ from ...formulations.delivery.episode import DeliveryEpisode, DeliveryView
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import InputError, error_context
 from ...formulations.workloads.fields import Count, Number, Positive, Share
-from ...heuristics.delivery.packets import optimal
+from ...heuristics.delivery.packets import grouper_for
 from ..layers import initial_layers
 from ..networks import Parameters, as_tensors, forward, one_thread
 from ..pacing import Pacing
@@ -133,7 +133,8 @@ class Slot(NamedTuple):
 
 def play(parameters: Parameters, instances: list[DeliveryInstance], rng: np.random.Generator | None) -> Iterator[Slot]:
     """Until the shortest episode ends. With `rng` the actions are drawn, and without it the likeliest are taken."""
-    episodes, users = [DeliveryEpisode(instance, optimal) for instance in instances], list(map(Users, instances))
+    episodes = [DeliveryEpisode(instance, grouper_for(instance)) for instance in instances]
+    users = list(map(Users, instances))
     while not any(episode.done for episode in episodes):
         views = [episode.view() for episode in episodes]
         states = np.stack([own.observe(view) for own, view in zip(users, views, strict=True)])

@@ -133,7 +133,7 @@ def test_a_broken_file_costs_its_own_row(cachegap):
         ("compare missing.json", "missing.json: no such file"),
         ("compare trace.json --solvers gredy", "did you mean 'greedy'"),
         ("compare trace.json --solvers lru:groupin=staged", "did you mean 'grouping'"),
-        ("compare trace.json --solvers lru:grouping=best", "'optimal' or 'staged'"),
+        ("compare trace.json --solvers lru:grouping=best", "'staged' or 'greedy'"),
         ("compare trace.json --solvers lru:staged", "lru:key=value"),
         ("compare trace.json --solvers mine.py", "mine.py:policy"),
         ("compare trace.json --solvers mine.py:polcy", "did you mean 'policy'"),
@@ -187,8 +187,18 @@ def test_users_text_stays_text(cachegap):
         assert "\x1b" not in outcome.out + outcome.err
 
 
+def test_the_output_names_the_grouping(cachegap):
+    source = str(OPTIMA / "delivery-split-multicast.json")
+    assert "grouping optimal" in " ".join(cachegap(f"solve {source} --solver lru").out.split())
+    outcome = cachegap(f"compare {source} --solvers greedy,belady,lru:grouping=staged --json")
+    named = {row["solver"]: row["grouping"] for row in outcome.json}
+    assert named == {"greedy": None, "belady": "optimal", "lru:grouping=staged": "staged"}
+    assert "transmissions: optimal, for every policy." in cachegap(f"compare {source} --solvers lru,lfu").out
+    assert cachegap("solve trace.json --solver lru --json").json["grouping"] is None
+
+
 def test_list_shows_every_solver_with_its_options(cachegap):
     shown = cachegap("list").out
     assert all(f"\n{name}  (" in shown for name in registry.NAMES)
-    assert "grouping=optimal|staged" in shown
+    assert "grouping=auto|optimal|staged|greedy" in shown
     assert "routing-large" in shown

@@ -4,7 +4,8 @@ from cachegap.formulations import Budget, Skipped, load, score
 from cachegap.formulations.placement.coverage import coverage as placement_coverage
 from cachegap.formulations.routing.coverage import coverage as routing_coverage
 from cachegap.heuristics.coverage.state import flip, reset, state_of
-from cachegap.heuristics.delivery.packets import optimal, staged, with_packets
+from cachegap.heuristics.delivery import packets
+from cachegap.heuristics.delivery.packets import grouping_for, optimal, staged, with_packets
 from cachegap.heuristics.greedy import greedy
 from cachegap.heuristics.intervals.admission import admit
 from cachegap.heuristics.intervals.intervals import Intervals
@@ -45,6 +46,30 @@ def test_optimal_packets_are_the_cheapest_partition():
             assert together[label[:, None] == label].all()
             total = sum(cost[label == packet].max() for packet in set(label))
             assert total == least if grouper is optimal else total >= least
+
+
+def test_greedy_packets_are_legal_and_beat_first_fit_in_a_busy_slot():
+    rng = np.random.default_rng(0)
+    for dearest in (1, 1000):
+        item = rng.integers(0, 100, 120)
+        cost, holds = rng.integers(1, dearest + 1, 100)[item], (rng.random((len(item), 100)) < 0.6)[:, item]
+        together = (holds & holds.T) | (item[:, None] == item)
+        first_fit = []
+        for a in np.argsort(-cost, kind="stable"):
+            if not (packet := next((one for one in first_fit if together[a, one].all()), [])):
+                first_fit.append(packet)
+            packet.append(a)
+        label = packets.greedy(item, cost, together)
+        assert together[label[:, None] == label].all()
+        assert sum(cost[label == one].max() for one in set(label)) < 0.97 * sum(cost[one[0]] for one in first_fit)
+
+
+def test_the_grouping_goes_by_the_requests_in_busy_slots():
+    def chosen(users, slots, **settings):
+        return grouping_for(load("delivery-medium", settings={"users": users, "slots": slots} | settings))
+
+    assert [chosen(10, 6000), chosen(200, 100), chosen(200, 300)] == ["optimal", "optimal", "greedy"]
+    assert chosen(200, 100, sharing="multicast") is None
 
 
 def test_the_staged_rule_can_be_worse():

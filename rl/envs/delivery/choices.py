@@ -13,7 +13,7 @@ from ....formulations.delivery.episode import DeliveryEpisode, DeliveryView
 from ....formulations.delivery.instance import DeliveryInstance
 from ....formulations.errors import InputError
 from ....formulations.workloads.provenance import Provenance
-from ....heuristics.delivery.packets import optimal
+from ....heuristics.delivery.packets import grouper_for
 
 DECLINE = 0
 # Counts, times and sizes are log(1 + x). Times are in the user's own requests, and sizes in the mean item's.
@@ -121,7 +121,10 @@ class Game:
     """An episode that runs on by itself until some user has to choose."""
 
     def __init__(self, instance: DeliveryInstance, candidates: int, rng: np.random.Generator) -> None:
-        self.episode, self.choices = DeliveryEpisode(instance, optimal), Choices(instance, candidates, rng)
+        self.episode, self.choices = (
+            DeliveryEpisode(instance, grouper_for(instance)),
+            Choices(instance, candidates, rng),
+        )
         self._warmup, self._unreported = instance.warmup, 0
         # Between the last two steps: how many requests hit, and the items of all.
         self.hits, self.requested = 0, list[int]()
