@@ -8,6 +8,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,cluster,dev]"
+	$(BIN)/python -m compileall -q formulations heuristics solvers rl evaluation
 	touch $@
 
 demo: install

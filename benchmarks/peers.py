@@ -9,14 +9,14 @@ from cachegap.formulations import DeliveryInstance, Instance
 from cachegap.formulations.data.limits import MODEL_TERMS
 from cachegap.formulations.problems import problem_for
 from cachegap.solvers.mip.highs import loaded
-from cachegap.solvers.problems import METHODS
+from cachegap.solvers.problems import methods_of
 
 FOO_CANDIDATE_LIST = "4"  # The pivot rule of the example in FOO's README.
 
 
 def plain_highs(instance: Instance, seconds: float) -> tuple[float | None, float, float]:
     """Objective, bound and seconds of HiGHS on our model, with its defaults and no start. Building is not timed."""
-    form = METHODS[problem_for(instance)].milp(instance, MODEL_TERMS).form
+    form = methods_of(problem_for(instance)).milp(instance, MODEL_TERMS).form
     highs, scale = loaded(form)
     highs.setOptionValue("time_limit", seconds)
     start = time.perf_counter()

@@ -58,6 +58,7 @@ def compare(
         last_step=SizingStep(bool(sizing) if out is None else sizing, read_target(target_miss)),
         calibrate=True,
         yardsticks=True,
+        settles=True,
         against=against,
         command=f"compare({', '.join(f'{key}={value!r}' for key, value in shown.items() if value is not None)})",
     )

@@ -13,6 +13,7 @@ REPLACEMENT = "heuristics.replacement:POLICIES"
 LIBCACHESIM = "libcachesim"
 BEST_FIXED = "best-fixed"
 RL_EXTRA = ("torch", "gymnasium", "pettingzoo")
+NEEDS_RL = 'needs the rl extra: run  pip install ".[rl]"  in the cachegap checkout'
 
 
 class Builtin(NamedTuple):

@@ -4,7 +4,7 @@ from .problems import ALL, HEURISTICS, REPLACEMENT, Builtin
 
 BUILTINS = (
     Builtin("auto", ALL, "solvers.auto:auto", proves=True),
-    Builtin("exact", ALL, "solvers.exact:exact", "small", proves=True),
+    Builtin("exact", ALL, "solvers.exact:exact", "none", proves=True),
     Builtin("lp", ALL, "solvers.lp:lp", "none", proves=True),
     Builtin("lagrange", ALL, "solvers.lagrange:lagrange", "none", proves=True),
     *HEURISTICS,

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from .source_hash import source_hash
@@ -21,8 +22,9 @@ def compiled(function: Function, *other_files: str, **options: Any) -> Function:
 
     It is compiled again after an edit to its own file, to `other_files`, or to anything that these import.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    dispatcher._cache = _MachineCode(function, other_files)  # In place of `cache=True`, which watches only one file.
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):  # No folder can be written to, so each process compiles for itself.
+        dispatcher._cache = _MachineCode(function, other_files)  # In place of `cache=True`, which watches one file.
     return cast(Function, dispatcher)
 
 
@@ -36,9 +38,11 @@ class _MachineCode(FunctionCache):
         function.__qualname__ += f"-{self._hash}"
         super().__init__(function)
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own method first imports its whole compiler and SciPy, which takes 0.3 s. Loading needs neither.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except (EOFError, pickle.UnpicklingError):  # A damaged file.
             return self.flush()
 

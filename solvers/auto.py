@@ -5,7 +5,7 @@ import numpy as np
 from ..formulations.budget import Budget
 from ..formulations.errors import Skipped
 from ..formulations.instance import Instance
-from ..formulations.milp.modelling import terms_limited_to
+from ..formulations.milp.terms import terms_limited_to
 from ..formulations.problem import Problem
 from ..formulations.solution import Solution
 from .bracket import Bracket
@@ -15,7 +15,7 @@ from .lagrangian.relaxation import run_rounds
 from .mip.branching import SMALL_MODEL, BranchAndBound
 from .mip.linear import relax
 from .mip.milp import milp_of
-from .problems import METHODS
+from .problems import methods_of
 
 # Of the time left: for the problem without a variant's rule; and for the LP of a model that HiGHS may not finish.
 UNCHANGED_SHARE, LP_SHARE = 0.2, 0.4
@@ -29,7 +29,7 @@ def auto(
     Rounds of a Lagrangian relaxation and local search run until they stall. HiGHS then takes what is small enough.
     """
     bracket = Bracket(instance, budget, problem)
-    if methods := METHODS.get(bracket.problem):
+    if methods := methods_of(bracket.problem):
         methods.solve(bracket, rng)
     else:
         _solve_from_the_model(bracket, rng)
@@ -51,12 +51,14 @@ def _solve_from_the_model(bracket: Bracket, rng: np.random.Generator) -> None:
             milp = milp_of(problem, instance)
     except Skipped:
         if relaxation := variant_relaxation(bracket, rng):
-            run_rounds(relaxation, bracket)
+            run_rounds(relaxation, bracket, to_target=False)
         if bracket.done():
             return
         try:
             milp = milp_within(problem, instance, budget.share(1))
         except Skipped as reason:
+            if relaxation and budget.target_gap:
+                run_rounds(relaxation, bracket)
             if bracket.bound is None:
                 raise Skipped(f"no bound can be proven at this size: {str(reason).partition(';')[0]}") from None
             return

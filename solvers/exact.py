@@ -1,15 +1,15 @@
 """The exact solver: the MILP on HiGHS."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyomo.environ as pyo
 
 from ..formulations.budget import Budget
 from ..formulations.data.limits import MODEL_TERMS
 from ..formulations.errors import Skipped
 from ..formulations.instance import Instance
-from ..formulations.milp.modelling import terms_limited_to
+from ..formulations.milp.terms import terms_limited_to
 from ..formulations.problem import Problem
 from ..formulations.problems import problem_for
 from ..formulations.solution import Solution
@@ -17,7 +17,10 @@ from ..heuristics.local_search import FIRST_SWEEPS, started_search
 from .bracket import Bracket
 from .mip.branching import BranchAndBound
 from .mip.milp import Milp, milp_of
-from .problems import METHODS
+from .problems import methods_of
+
+if TYPE_CHECKING:
+    from pyomo.environ import ConcreteModel
 
 # Past this size, HiGHS does not get through its first LP in the time limit.
 TERMS_A_SECOND = 40_000
@@ -30,13 +33,13 @@ def exact(
     """The MILP on HiGHS, started from a short local search and rechecked in exact bytes."""
     problem = problem_for(instance, problem)
     milp, bracket = milp_within(problem, instance, budget), Bracket(instance, budget, problem)
-    if problem in METHODS:
+    if methods_of(problem):
         started_search(bracket, rng).anneal(4 * FIRST_SWEEPS)
     BranchAndBound(milp, bracket).run()
     return bracket.solution
 
 
-def solve_model(instance: Instance, model: pyo.ConcreteModel, budget: Budget) -> Solution:
+def solve_model(instance: Instance, model: "ConcreteModel", budget: Budget) -> Solution:
     """Solve a model from `build_model` that has further linear constraints. `budget.bound` is then that model's."""
     # The scorer does not know the added rules, so only what HiGHS finds may count.
     problem, budget.start = replace(problem_for(instance), empty=None), None
@@ -50,7 +53,7 @@ def solve_model(instance: Instance, model: pyo.ConcreteModel, budget: Budget) ->
 def milp_within(problem: Problem, instance: Instance, budget: Budget) -> Milp:
     """Raises `Skipped` if it is too large for the time limit."""
     most_terms = min(MODEL_TERMS, max(ALWAYS_BUILT, int(TERMS_A_SECOND * budget.seconds)))
-    if problem in METHODS:
-        return METHODS[problem].milp(instance, most_terms)
+    if methods := methods_of(problem):
+        return methods.milp(instance, most_terms)
     with terms_limited_to(most_terms):
         return milp_of(problem, instance)

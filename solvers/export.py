@@ -17,7 +17,7 @@ from ..formulations.problems import problem_for
 from .mip.highs import loaded
 from .mip.milp import milp_of
 from .mip.rows import with_digits
-from .problems import METHODS
+from .problems import methods_of
 
 REDUCED = "The plain model is too large, so this one leaves out what cannot gain. Add no rules to it."
 NEGATED = "The objective is negated: the maximum of the model is minus the minimum of this file."
@@ -35,9 +35,9 @@ def write_model(instance: Instance, path: str | Path, problem: Problem | None = 
     try:
         milp = milp_of(problem, instance)
     except Skipped:
-        if problem not in METHODS:
+        if not (methods := methods_of(problem)):
             raise
-        milp, remarks = METHODS[problem].milp(instance, MODEL_TERMS), [REDUCED]
+        milp, remarks = methods.milp(instance, MODEL_TERMS), [REDUCED]
     form = milp.form.without_knapsacks()
     for _, row in milp.form.knapsacks:
         # Digit by digit, no solver's tolerance can blur a row in large bytes.

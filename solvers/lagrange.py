@@ -9,8 +9,7 @@ from ..formulations.problem import Problem
 from ..formulations.solution import Solution
 from .bracket import Bracket
 from .lagrangian.relaxation import Relaxation, efforts
-from .lagrangian.variant import ExtendedCopies
-from .problems import METHODS
+from .problems import methods_of
 
 
 def lagrange(
@@ -18,7 +17,7 @@ def lagrange(
 ) -> Solution | None:
     """A Lagrangian relaxation's bound, and the solution rounded from it. It builds no model."""
     bracket = Bracket(instance, budget, problem)
-    if methods := METHODS.get(bracket.problem):
+    if methods := methods_of(bracket.problem):
         bracket.prove(methods.loose_bound(instance))
     relaxation = methods.relaxation(bracket, rng) if methods else variant_relaxation(bracket, rng)
     if relaxation is None:
@@ -30,7 +29,9 @@ def lagrange(
 
 def variant_relaxation(bracket: Bracket, rng: np.random.Generator) -> Relaxation | None:
     """The relaxation with the variant's rows in it, where its problem and its rule allow that."""
+    from .lagrangian.variant import ExtendedCopies  # Only variants need Pyomo.
+
     extension = bracket.problem.extension
-    methods = METHODS.get(extension.origin) if extension and not extension.replaced else None
+    methods = methods_of(extension.origin) if extension and not extension.replaced else None
     extended = methods.extended(bracket.instance, extension) if methods and methods.extended else None
     return ExtendedCopies(extended, bracket, rng) if extended else None

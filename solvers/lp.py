@@ -10,7 +10,7 @@ from ..formulations.solution import Solution
 from .bracket import Bracket
 from .exact import milp_within
 from .mip.linear import relax
-from .problems import METHODS
+from .problems import methods_of
 
 
 def lp(
@@ -21,7 +21,7 @@ def lp(
     milp, bracket = milp_within(problem, instance, budget), Bracket(instance, budget, problem)
     x, bound = relax(milp.form, budget.share(0.9))
     bracket.prove(milp.form.sign * bound)
-    if problem in METHODS:
-        bracket.prove(METHODS[problem].loose_bound(instance))
-        METHODS[problem].round(bracket, rng, x)
+    if methods := methods_of(problem):
+        bracket.prove(methods.loose_bound(instance))
+        methods.round(bracket, rng, x)
     return bracket.solution

@@ -1,7 +1,7 @@
 """What the solvers know of a built-in problem, beyond its Pyomo model."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from ..formulations.errors import Skipped
 from ..formulations.solution import Solution
 from .bracket import Bracket
 from .lagrangian.relaxation import Relaxation, run_rounds
-from .lagrangian.variant import Extended
 from .mip.milp import Milp
+
+if TYPE_CHECKING:
+    from .lagrangian.variant import Extended
 
 
 class Methods(NamedTuple):
@@ -26,7 +28,7 @@ class Methods(NamedTuple):
     relaxation: Callable[[Bracket, np.random.Generator], Relaxation]
     milp: Callable[[Any, int], Milp]
     round: Callable[[Bracket, np.random.Generator, Floats], None]
-    extended: Callable[[Any, Any], Extended | None] | None = None
+    extended: Callable[[Any, Any], "Extended | None"] | None = None
 
     def solve(self, bracket: Bracket, rng: np.random.Generator) -> Solution:
         """What `auto` does on the unchanged problem."""

@@ -1,7 +1,6 @@
 """Why a real cache missed more or less than its replay, from the pattern of the log's own hits and misses."""
 
 import numpy as np
-import pandas as pd
 
 from ...formulations.data.arrays import Array, Bools
 from ...formulations.workloads.lifetimes import seconds_fresh, with_lifetimes
@@ -56,6 +55,8 @@ class _Requests:
     """The rows by cache, item and time. `age` is that of the real cache's copy, and `pause` counts requests."""
 
     def __init__(self, source: LogSource) -> None:
+        import pandas as pd
+
         start, cut, stop = source.span
         log = with_lifetimes(source.log, source.scenario.ttl).take(slice(start, stop))
         assert log.hit is not None

@@ -1,5 +1,7 @@
 """The command line. Each command is a module here, and imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -8,6 +10,7 @@ import typer
 
 from ...formulations.errors import InputError
 from ...formulations.gaps import BoundBeaten
+from ..defaults import YOUNG_OBJECTS
 from .interrupt import interruptible
 from .terminal import BAD_INPUT, FAILED, complain
 
@@ -41,6 +44,8 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # Collecting the libraries' objects would only delay the exit.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with interruptible():

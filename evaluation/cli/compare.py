@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from ...formulations.errors import InputError
+from ..runner.process import start_ahead
 from ..shares import read_target_gap
 from .options import (
     SOURCE_HELP,
@@ -65,6 +66,7 @@ def compare(
     **options: Any,
 ) -> None:
     """Rank solvers against the optimum, or a proven bound on it."""
+    start_ahead()
     from ...formulations.workloads.fields import overridden
     from ..results import Unfinished
     from ..study.file import read_study
@@ -118,6 +120,7 @@ def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
         last_step=SizingStep(arguments.pop("sizing"), read_target(arguments.pop("target_miss", None))),
         calibrate=True,
         yardsticks=True,
+        settles=True,
         against=arguments.pop("against", None),
         room=0,
         command=typed_command(),

@@ -1,19 +1,30 @@
-"""`cachegap list`."""
+"""`cachegap list`. Loading the solvers takes seconds, so what they say of themselves is kept in a file.
 
+After a change to a solver's first line or options, `python -m cachegap.evaluation.cli.listing` writes it anew.
+"""
+
+import json
+from importlib.util import find_spec
 from inspect import Parameter
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from .. import registry
-from ..problems import Builtin
+from ..problems import NEEDS_RL, Builtin
 from .options import AsJson
 from .terminal import console, print_json, say
+
+DESCRIPTIONS = Path(__file__).with_name("solvers.json")
 
 
 def listing(as_json: AsJson = False) -> None:
     """Show the solvers with their options, and the built-in scenarios."""
     from ...formulations.sources import builtin_scenarios
 
-    solvers = [_described(builtin) for builtin in registry.BUILTINS]
+    solvers = json.loads(DESCRIPTIONS.read_bytes())
+    for solver, builtin in zip(solvers, registry.BUILTINS, strict=True):
+        if not all(map(find_spec, builtin.needs)):
+            solver |= {"description": f"Not installed; it {NEEDS_RL}", "options": {}}
     if as_json:
         print_json({"solvers": solvers, "scenarios": builtin_scenarios()})
         return
@@ -32,18 +43,16 @@ def listing(as_json: AsJson = False) -> None:
         say(f"  {name:<18}{description}")
 
 
-def _described(builtin: Builtin) -> dict[str, Any]:
-    from ...formulations.errors import Skipped
+def described(builtin: Builtin) -> dict[str, Any]:
     from ..runner.binding import options_of
     from ..runner.loading import load_builtin
 
-    entry = {"name": builtin.name, "problems": builtin.problems, "proves": builtin.proves}
-    try:
-        target = load_builtin(builtin)
-    except Skipped as reason:
-        return entry | {"online": True, "description": f"Not installed; it {reason}", "options": {}}
+    target = load_builtin(builtin)
     options = {name: one for problem in builtin.problems for name, one in options_of(target, problem, builtin).items()}
-    return entry | {
+    return {
+        "name": builtin.name,
+        "problems": list(builtin.problems),
+        "proves": builtin.proves,
         "online": builtin.online or isinstance(target, type),
         "description": target.__doc__.partition("\n")[0],
         "options": {name: _values(parameter) for name, parameter in options.items() if name != "**"},
@@ -53,3 +62,7 @@ def _described(builtin: Builtin) -> dict[str, Any]:
 def _values(parameter: Parameter) -> str:
     choices = get_args(parameter.annotation) if get_origin(parameter.annotation) is Literal else ()
     return "|".join(map(str, dict.fromkeys([parameter.default, *choices])))
+
+
+if __name__ == "__main__":
+    DESCRIPTIONS.write_text("[\n" + ",\n".join(json.dumps(described(one)) for one in registry.BUILTINS) + "\n]\n")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from ..runner.process import start_ahead
 from ..shares import read_target_gap
 from .options import AsJson, OneSource, Seed, TargetGap, TimeLimit, given, with_source_options
 from .terminal import say
@@ -23,6 +24,7 @@ def solve(
     **options: Any,
 ) -> None:
     """Run one solver, and show the bound that it proves itself."""
+    start_ahead()
     from ...formulations.files import write
     from ..runner.solver import solver_from
     from ..study.harness import run_study

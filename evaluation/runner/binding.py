@@ -18,7 +18,7 @@ from ...formulations.problems import PROBLEMS
 from ...formulations.solution import Solution
 from ...heuristics import problems as heuristics
 from .. import registry
-from ..problems import HINDSIGHT, REPLACEMENT, Builtin
+from ..problems import HINDSIGHT, REPLACEMENT, Builtin, resolved
 from .loading import load_builtin, load_users
 from .problem import base_of
 from .solver import Solver
@@ -39,8 +39,9 @@ def bind(solver: Solver, problem: Problem) -> Ready:
     """Import all that the solver needs, check its options and make its object: the work that is not on its clock."""
     base = base_of(problem)
     if base in PROBLEMS:
-        for module in ("score", "model") if solver.proves else ("score",):
-            import_module(f"...formulations.{base}.{module}", __package__)
+        import_module(f"...formulations.{base}.score", __package__)
+        if solver.proves:
+            resolved("solvers.problems:methods_of")(PROBLEMS[base])
     builtin = registry.find(solver.builtin or "", base)
     if solver.code:
         target = load_users(solver.code)

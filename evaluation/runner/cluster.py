@@ -37,7 +37,7 @@ class Cluster:
         self._sent: weakref.WeakKeyDictionary[SharedInstance, Any] = weakref.WeakKeyDictionary()
         self._lock = threading.Lock()
 
-    def run(self, job: Job, shared: SharedInstance, stop: threading.Event) -> tuple[Run, Solution | None]:
+    def run(self, job: Job, shared: SharedInstance, stop: threading.Event, _: object) -> tuple[Run, Solution | None]:
         from distributed import KilledWorker
 
         files = {option: Path(job.solver.options[option]).read_bytes() for option in job.solver.files}

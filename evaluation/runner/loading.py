@@ -12,13 +12,13 @@ from typing import Any
 
 from ...formulations.errors import InputError, Skipped, unknown
 from ...formulations.problem import Problem
-from ..problems import REPLACEMENT, Builtin, resolved
+from ..problems import NEEDS_RL, REPLACEMENT, Builtin, resolved
 from .user_code import SourceFile, UserCode
 
 
 def load_builtin(builtin: Builtin) -> Any:
     if not all(map(find_spec, builtin.needs)):
-        raise Skipped('needs the rl extra: run  pip install ".[rl]"  in the cachegap checkout')
+        raise Skipped(NEEDS_RL)
     target = resolved(builtin.target)
     return target[builtin.name] if builtin.target == REPLACEMENT else target
 

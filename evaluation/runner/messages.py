@@ -66,6 +66,10 @@ class Tick(NamedTuple):
     running: bool
 
 
+class Compiling(NamedTuple):
+    """Machine code is missing, as after installing."""
+
+
 class Report(NamedTuple):
     seconds: float
     solution: Packed | None

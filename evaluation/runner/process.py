@@ -11,9 +11,14 @@ from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 
+from ..defaults import YOUNG_OBJECTS
+
 STANDARD_ERROR = 2
 # -P keeps the working folder off the front of the path, and ours goes to the back: a user's file shadows nothing.
-START = f"import sys; sys.path += sys.argv[2:]; from {__package__}.worker import serve; serve(int(sys.argv[1]))"
+START = (
+    f"import gc, sys; gc.set_threshold({YOUNG_OBJECTS}); sys.path += sys.argv[2:]; "
+    f"from {__package__}.worker import serve; serve(int(sys.argv[1]))"
+)
 # The guard waits for its input to close, then kills its process group. A thread in the worker could not do that while
 # a solver holds the interpreter's lock.
 GUARD = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
@@ -59,11 +64,18 @@ class Worker:
 # By whose code they run. A user's may leave libraries in any state, so no bound is proven where a user's solver ran,
 # and none for a built-in problem where a user's problem did.
 _idle: dict[str, list[Worker]] = defaultdict(list)
+UNUSED = "unused"
+
+
+def start_ahead() -> None:
+    """Have a worker load its libraries on another core, while this process reads the source."""
+    if not any(_idle.values()):
+        _idle[UNUSED].append(Worker())
 
 
 @contextmanager
 def borrowed(pool: str) -> Iterator[Worker]:
-    worker = _warm_or_new(_idle[pool])
+    worker = _warm(_idle[pool]) or _warm(_idle[UNUSED]) or Worker()
     try:
         yield worker
     except BaseException:
@@ -75,12 +87,12 @@ def borrowed(pool: str) -> Iterator[Worker]:
         worker.close()
 
 
-def _warm_or_new(idle: list[Worker]) -> Worker:
+def _warm(idle: list[Worker]) -> Worker | None:
     with suppress(IndexError):
         while not (worker := idle.pop()).alive:
             worker.close()
         return worker
-    return Worker()
+    return None
 
 
 @atexit.register

@@ -16,7 +16,7 @@ from ...formulations.problem import Problem
 from ...formulations.solution import Score, Solution
 from ..results import Run
 from .channel import Packed, Parcel, receive, send
-from .messages import Ended, Job, Loading, Report, Request, Started, Tick
+from .messages import Compiling, Ended, Job, Loading, Report, Request, Started, Tick
 from .problem import guarded
 from .process import Worker, borrowed
 from .trace import Trace
@@ -65,9 +65,11 @@ def dry_run(job: Job) -> None:
         _Watch(worker, replace(job, dry_run=True), Trace(None), threading.Event()).until_ended(None)
 
 
-def run(job: Job, shared: SharedInstance, stop: threading.Event) -> tuple[Run, Solution | None]:
+def run(
+    job: Job, shared: SharedInstance, stop: threading.Event, on_compiling: Callable[[], None] = lambda: None
+) -> tuple[Run, Solution | None]:
     """Once `stop` is set, the solver is asked to return, and then stopped."""
-    trace = Trace(shared.score)
+    trace = Trace(shared.score, on_compiling)
     unscored, solution = watched(job, shared.parcel(), trace, stop)
     return judged(unscored, solution, shared.problem, trace.score)
 
@@ -164,7 +166,7 @@ class _Watch:
             if time.monotonic() >= late:
                 raise TimeoutError
 
-    def _hear(self, message: Loading | Started | Tick | Report) -> None:
+    def _hear(self, message: Loading | Compiling | Started | Tick | Report) -> None:
         now = time.monotonic()
         match message:
             case Loading() if self._job.solver.code:
@@ -175,6 +177,8 @@ class _Watch:
             case Tick(seconds, running):
                 self.seconds, self._running_since = seconds, now if running else None
                 self._deadline = now + self._allowed - seconds if running else self._latest
+            case Compiling():
+                self._trace.on_compiling()
             case Report():
                 self._trace.hear(message)
 

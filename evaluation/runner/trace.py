@@ -19,10 +19,13 @@ SPACING = 1.05
 class Trace:
     """Reports are scored on the side, and only some of them, so that the solver keeps nine tenths of a core.
 
-    Without a `judge`, the course has only bounds.
+    Without a `judge`, the course has only bounds. `on_compiling` is called whenever the solver's code is compiled.
     """
 
-    def __init__(self, judge: Callable[[Packed], Score] | None) -> None:
+    def __init__(
+        self, judge: Callable[[Packed], Score] | None, on_compiling: Callable[[], None] = lambda: None
+    ) -> None:
+        self.on_compiling = on_compiling
         self.solution: Packed | None = None
         self.bound: float | None = None
         self.metrics: dict[str, float] = {}

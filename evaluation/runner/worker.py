@@ -5,12 +5,15 @@ import numbers
 import os
 import signal
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
-from numba.core.event import install_listener
+from numba.core.event import Listener, install_listener
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 from ...formulations.budget import Budget
 from ...formulations.errors import Infeasible, InputError, Skipped
@@ -22,7 +25,7 @@ from .binding import Ready, bind
 from .channel import Packed, Parcel, receive, send
 from .clock import SolverClock
 from .loading import importable
-from .messages import Ended, Ending, Job, Loading, Report, Request, Started, Tick
+from .messages import Compiling, Ended, Ending, Job, Loading, Report, Request, Started, Tick
 from .user_code import described
 
 ENDINGS: dict[type[Exception], Ending] = {Skipped: "skipped", Infeasible: "infeasible", BoundBeaten: "bound beaten"}
@@ -31,11 +34,23 @@ ENDINGS: dict[type[Exception], Ending] = {Skipped: "skipped", Infeasible: "infea
 def serve(descriptor: int) -> None:
     os.set_inheritable(descriptor, False)
     channel = Connection(descriptor)
+    rtsys.initialize(cpu_target.target_context)  # The first compiled call would, but the first job may be a while.
     with suppress(EOFError, OSError):
         while True:
             request: Request = receive(channel)
             os.chdir(request.folder)
             send(channel, _Attempt(channel, request.job).ending())
+
+
+class _OnStart(Listener):
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self._notify = notify
+
+    def on_start(self, event: Any) -> None:
+        self._notify()
+
+    def on_end(self, event: Any) -> None:
+        pass
 
 
 class _Attempt:
@@ -74,8 +89,9 @@ class _Attempt:
         budget = Budget(job.time_limit, target_gap=job.target_gap, start=start, listener=self._report, clock=clock)
         self._started, self._metrics = True, budget.metrics
         self._send(Started(ready.online(instance), ready.grouping(instance)))
+        notice = _OnStart(lambda: self._send(Compiling()))
         try:
-            with install_listener("numba:compiler_lock", clock):
+            with install_listener("numba:compiler_lock", clock), install_listener("numba:compile", notice):
                 solution = ready.run(instance, budget, rng)
         finally:
             clock.on_start(None)

@@ -5,19 +5,27 @@ import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from ...formulations.data.machine import cores
 from ...formulations.errors import InputError
 from ...formulations.solution import Solution
 from ..environment import code_version, versions
 from ..results import Run
 from ..runner.messages import Job
 from ..runner.run import SharedInstance
+from . import proofs
 from .store import Folder, Memory
 
-Runner = Callable[[Job, SharedInstance, threading.Event], tuple[Run, Solution | None]]
+Runner = Callable[[Job, SharedInstance, threading.Event, Callable[[], None]], tuple[Run, Solution | None]]
 # Hears of each run as it ends, and of its solution unless that is in the results folder. It may add to the run.
 Listener = Callable[["Done", Solution | None], "Done"]
+COMPILING = "Compiling for this machine, which takes some seconds. Later runs reuse the code"
+# Past so many requests, or rows of demand, a further run at a time might not have the memory.
+MOST_ROWS_BESIDE = 2_000_000
 
 
 class Progress:
@@ -47,7 +55,10 @@ def key_of(*inputs: object) -> str:
 
 
 class Dispatcher:
-    """Runs up to `jobs` at a time, in the order of submission, and saves each as it ends."""
+    """Runs up to `jobs` at a time, in the order of submission, and saves each as it ends.
+
+    A run that has to compile does not count, so that other cores can compile what later runs need.
+    """
 
     def __init__(self, runner: Runner, jobs: int, store: Folder | Memory, progress: Progress) -> None:
         self.store = store
@@ -56,16 +67,25 @@ class Dispatcher:
         self.unsaved: InputError | None = None
         self.reused: set[str] = set()
         self._runner, self._progress = runner, progress
-        self._pool = ThreadPoolExecutor(jobs)
+        self._pool, self._places = ThreadPoolExecutor(max(jobs, cores())), threading.Semaphore(jobs)
+        self._turns = ThreadPoolExecutor(1)  # A semaphore alone would not keep the order.
+        self._compiled = False
         self._submitted: dict[str, Future[Done | None]] = {}
         self._lock = threading.Lock()
 
-    def submit(self, job: Job, shared: SharedInstance, label: str, hear: Listener) -> Future[Done | None]:
-        """The future holds None if the study stopped before the run had anything to show."""
+    def submit(
+        self, job: Job, shared: SharedInstance, label: str, hear: Listener, *, once: bool = False
+    ) -> Future[Done | None]:
+        """The future holds None if the study stopped before the run had anything to show.
+
+        With `once`, the run is not done again if this process has lately done it, with whatever seed.
+        """
         key = key_of(shared.fingerprint, job.identity)
         with self._lock:
             if key not in self._submitted:
-                self._submitted[key] = self._pool.submit(self._obtain, key, job, shared, label, hear)
+                proof = key_of(shared.fingerprint, replace(job, seed=0).identity) if once else None
+                turn = self._turns.submit(self._places.acquire)
+                self._submitted[key] = self._pool.submit(self._obtain, turn, key, proof, job, shared, label, hear)
             self._submitted[key].add_done_callback(lambda _: self._progress.advance())
             return self._submitted[key]
 
@@ -75,19 +95,46 @@ class Dispatcher:
 
     def close(self) -> None:
         self._pool.shutdown()
+        self._turns.shutdown()
 
-    def _obtain(self, key: str, job: Job, shared: SharedInstance, label: str, hear: Listener) -> Done | None:
-        if found := self.store.find(key):
-            self.reused.add(key)
-            return hear(Done(key, found), None)
-        if self.stop.is_set():
-            return None
-        self._progress.begin(label)
-        try:
-            run, solution = self._runner(job, shared, self.stop)
-        except BaseException as error:
-            self.abort(error)
-            return None
+    def _obtain(
+        self,
+        turn: Future[bool],
+        key: str,
+        proof: str | None,
+        job: Job,
+        shared: SharedInstance,
+        label: str,
+        hear: Listener,
+    ) -> Done | None:
+        turn.result()
+        with ExitStack() as place:
+            place.callback(self._places.release)
+            if found := self.store.find(key):
+                self.reused.add(key)
+                return hear(Done(key, found), None)
+            if self.stop.is_set():
+                return None
+            self._progress.begin(label)
+            try:
+                run, solution = (proof and proofs.recall(proof)) or self._runner(
+                    job, shared, self.stop, partial(self._on_compiling, shared, place)
+                )
+            except BaseException as error:
+                self.abort(error)
+                return None
+            if proof and not run.cut_short and run.status != "failed":
+                proofs.remember(proof, run, solution)
+            return self._saved(key, run, solution, hear)
+
+    def _on_compiling(self, shared: SharedInstance, place: ExitStack) -> None:
+        if not self._compiled:
+            self._compiled = True
+            self._progress.say(COMPILING)
+        if len(shared.instance.asked) <= MOST_ROWS_BESIDE:
+            place.close()
+
+    def _saved(self, key: str, run: Run, solution: Solution | None, hear: Listener) -> Done | None:
         if solution is None and run.status != "unsolved":
             return None if run.interrupted else Done(key, run)
         key += "-interrupted" if run.cut_short else ""

@@ -13,6 +13,7 @@ from .. import environment
 from ..results import Comparison, Result, Unfinished
 from ..runner.messages import Job
 from ..runner.problem import imported
+from ..runner.process import start_ahead
 from ..runner.run import dry_run, run
 from ..runner.solver import Solver
 from ..sizing_results import Sizing
@@ -22,9 +23,12 @@ from .instance_runner import InstanceRunner, seeds_of
 from .settings import Study
 from .store import Folder, Memory
 
+SETTLED = "The reference stopped early, since a narrower bracket would change no conclusion; --time-limit lets it go on"
+
 
 def run_on(sources: Any, study: Study, progress: Progress | None = None, /, **options: Any) -> Comparison:
     """`options` are those of `Cases`, with the `problem` as users give it."""
+    start_ahead()
     with imported(options.pop("problem", None)) as problem:
         cases = Cases(sources, problem=problem, **options)
         study.check_against(source.problem for source in cases.sources)
@@ -138,10 +142,11 @@ class _StudyRunner:
         try:
             runner = InstanceRunner(number, case, self._study, self._dispatcher, solvers)
             self._results[number] = results = runner.results()
-            advice = runner.yardsticks.advice
-            if advice and advice not in self._advised and any(result.online for result in results):
-                self._advised.add(advice)
-                self._progress.say(advice)
+            any_online = any(result.online for result in results)
+            for advice in (runner.yardsticks.advice if any_online else None, SETTLED if runner.settled else None):
+                if advice and advice not in self._advised:
+                    self._advised.add(advice)
+                    self._progress.say(advice)
         except BaseException as error:
             self._dispatcher.abort(error)
         finally:

@@ -1,6 +1,6 @@
 """One instance: run its solvers, get a reference, and rank the runs against it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import partial
@@ -57,8 +57,8 @@ class InstanceRunner:
         with guarded(problem):
             self._problem = problem.on(instance)
             self._shared = SharedInstance(instance, self._problem, fingerprint(instance))
-            self._known, self._empty = known_optimum(self._problem, instance), self._score_of_empty()
-        self._solvers = solvers
+            self._known = known_optimum(self._problem, instance)
+        self._solvers, self.settled = solvers, False
         self.yardsticks = Yardsticks(self._problem, instance if study.yardsticks else None, solvers)
         self._store = dispatcher.store.of(problem)
         # The best run so far, with its solution only where that may yet start the reference search.
@@ -72,20 +72,26 @@ class InstanceRunner:
         given = [self._given(path) for path in study.solutions]
         self._store.save_instance(self._shared.fingerprint, instance)
         with closing(self._shared):
-            proving = self._submit([solver for solver in solvers if solver.proves], run_time)
+            look = study.first_look(self._case)
+            proving = self._submit([solver for solver in solvers if solver.proves], look or run_time)
             has_auto = reference_time == run_time and any(s.builtin == "auto" for s in solvers)
             needs_bound = study.reference and self._known is None
-            bounding = self._submit([AUTO], reference_time) if needs_bound and not proving else []
+            bounding = self._unasked([AUTO], look or reference_time) if needs_bound and not proving else []
             others = self._submit([solver for solver in solvers if not solver.proves], run_time)
+            self._empty = self._score_of_empty()  # It loads the scorer, which is best done while workers run.
             provers = _finished(proving)
             if needs_bound and proving and not has_auto and self._is_open(given + provers, 0):
-                bounding = self._submit([AUTO], reference_time)
-            rows, unnamed = given + provers + _finished(others), _finished(bounding)
-            if needs_bound and self._is_open(rows + unnamed, study.target_gap):
+                bounding = self._unasked([AUTO], reference_time)
+            judged, unnamed = _finished(others), _finished(bounding)
+            self.settled = bool(look) and self._is_settled(given + judged, provers + unnamed)
+            if look and not self.settled and self._is_open(given + provers + judged + unnamed, 0):
+                provers, unnamed = self._in_full(provers, self._submit), self._in_full(unnamed, self._unasked)
+            rows = given + provers + judged
+            if needs_bound and not self.settled and self._is_open(rows + unnamed, study.target_gap):
                 start = self._start_for(provers + unnamed)
                 unnamed += [] if start is None else _finished(self._submit([AUTO], reference_time, start))
             any_online = any(row.done.expected is not None for row in rows)
-            unasked = _finished(self._submit(self.yardsticks.unasked if any_online else [], reference_time))
+            unasked = _finished(self._unasked(self.yardsticks.unasked if any_online else [], reference_time))
             logged = self._case.as_logged[0] if study.calibrate else None
             replays = self._replays(rows, logged) if logged else {}
         reference = self._reference(rows + unnamed)
@@ -97,6 +103,21 @@ class InstanceRunner:
             results = calibrated(results, logged, replays, self._case.log)
         done = [(row.solver, row.done) for row in rows]
         return self.yardsticks.measured(results, done, [row.done.run for row in unasked])
+
+    def _is_settled(self, others: list[Row], looks: list[Row]) -> bool:
+        """Whether the first look left a bracket, but a narrow enough one. Of our defaults, the online ones count."""
+        judged = [row.done.run for row in others if self._study.solvers or row.done.run.online is not False]
+        reference = self._reference(others + looks)
+        return not reference.proven and reference.settles(
+            [run.objective for run in judged if run.objective is not None]
+        )
+
+    def _in_full(self, looks: list[Row], submit: Callable[[list[Solver], float], list[Pending]]) -> list[Row]:
+        """`auto` with the whole time limit, unless it ended by itself at the first look, or the study has stopped."""
+        if not any(_went_wrong(row.done.run) or (row.done.run.seconds or 0) > row.time_limit / 2 for row in looks):
+            return looks
+        full = _finished(submit([AUTO], self._study.run_time(self._case.instance)))
+        return looks if not full or full[0].done.run.interrupted else full
 
     def _replays(self, rows: list[Row], logged: AsLogged) -> dict[str, Run]:
         """Those among the rows, LRU, and further policies until one agrees, so that --solvers decides nothing."""
@@ -114,13 +135,18 @@ class InstanceRunner:
         return replays
 
     def _score_of_empty(self) -> Number | None:
-        with suppress(Infeasible):
+        with guarded(self._problem), suppress(Infeasible):
             if self._problem.empty:
                 return self._shared.score(self._problem.empty(self._case.instance)).objective
         return None
 
-    def _submit(self, solvers: Sequence[Solver], time_limit: float, start: Solution | None = None) -> list[Pending]:
-        case, submit = self._case, self._dispatcher.submit
+    def _unasked(self, solvers: Sequence[Solver], time_limit: float) -> list[Pending]:
+        return self._submit(solvers, time_limit, once=True)
+
+    def _submit(
+        self, solvers: Sequence[Solver], time_limit: float, start: Solution | None = None, *, once: bool = False
+    ) -> list[Pending]:
+        case, submit = self._case, partial(self._dispatcher.submit, once=once)
         begun = (None, "") if start is None else (Packed(start), fingerprint(start))
         jobs = [
             Job(solver, case.chosen.named, seed, time_limit, self._study.target_gap, *begun)

@@ -40,7 +40,8 @@ class Study:
 
     Without `reference`, nothing runs but the solvers named, and `known` is no bound. `room` is the number of bytes
     of solutions and instances to keep in memory where there is no `out`. `calibrate` adds the row "as logged",
-    and `yardsticks` the online gap. `against` is the solver that paired differences refer to.
+    and `yardsticks` the online gap. `against` is the solver that paired differences refer to. With `settles`,
+    the reference may stop before its default time, once more work would change no conclusion.
     """
 
     solvers: Sequence[Solver] | None = None
@@ -58,6 +59,7 @@ class Study:
     calibrate: bool = False
     yardsticks: bool = False
     against: str | None = None
+    settles: bool = False
 
     def __post_init__(self) -> None:
         for name, seconds in (("time limit", self.time_limit), ("bound time", self.bound_time)):
@@ -77,6 +79,12 @@ class Study:
 
     def reference_time(self, instance: Instance) -> float:
         return float(self.bound_time or self.run_time(instance))
+
+    def first_look(self, case: Case) -> float | None:
+        """The seconds that `auto` gets at first, if the user has said nothing of the reference."""
+        said = self.time_limit or self.bound_time or self.target_gap or any(one.proves for one in self.solvers or ())
+        suits = case.chosen.named.code is None and len(case.instance.asked) <= defaults.FIRST_LOOK_ROWS
+        return defaults.FIRST_LOOK if self.settles and suits and not said else None
 
     @property
     def paths(self) -> list[Path]:

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from ...formulations import files
@@ -27,7 +27,7 @@ INDEX, LOCK = "results.json", ".cachegap.lock"
 # What `compare` and `report` replace in a folder each time.
 REWRITTEN = (INDEX, "results.csv", "report.html", "summary.md", "summary.tex", "figures", "plans")
 MEND = "the command that wrote this folder mends it if you run it again"
-RUN, COMPARISON, SIZING = TypeAdapter(Run), TypeAdapter(Comparison), TypeAdapter(Sizing)
+_reader = cache(TypeAdapter)  # Making one takes a while, and most commands need none.
 
 
 class Memory:
@@ -66,7 +66,7 @@ class Memory:
 
     def _keep(self, key: str, value: Instance | Solution) -> None:
         with self._lock:
-            if (size := _bytes_of(value)) <= self._room:
+            if (size := bytes_of(value)) <= self._room:
                 self._room -= size
                 self._kept[key] = value
 
@@ -90,7 +90,7 @@ class Folder:
             whole = document["format"] == FORMAT and (
                 document["objective"] is None or is_intact(self._run(key, ".npz"))
             )
-            return RUN.validate_python(document) if whole else None
+            return _reader(Run).validate_python(document) if whole else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -107,7 +107,7 @@ class Folder:
 
     def find_sizing(self, key: str) -> Sizing | None:
         try:
-            return SIZING.validate_json(self._run(key, ".sizing").read_bytes())
+            return _reader(Sizing).validate_json(self._run(key, ".sizing").read_bytes())
         except (OSError, ValueError):
             return None
 
@@ -141,6 +141,8 @@ class Folder:
     @contextmanager
     def locked(self, on_wait: Callable[[str], None]) -> Iterator[None]:
         """One command at a time: a second one waits, and then reuses what the first has finished."""
+        from filelock import FileLock, Timeout
+
         lock = FileLock(self.path / LOCK)
         with ExitStack() as stack:
             with error_context(self.path):
@@ -182,7 +184,9 @@ def load_results(folder: str | Path, problem: Problem | None = None) -> Comparis
             document = json.loads(index.read_bytes())
             if document["format"] != FORMAT:
                 raise InputError(f"format is {document['format']!r}, but this version of cachegap reads {FORMAT}")
-            comparison = COMPARISON.validate_python(document | {"results": list(map(_filled, document["results"]))})
+            comparison = _reader(Comparison).validate_python(
+                document | {"results": list(map(_filled, document["results"]))}
+            )
         except InputError:
             raise
         except ValidationError as error:
@@ -207,9 +211,9 @@ def _write_json(path: Path, document: dict[str, Any]) -> None:
         draft.write_text(json.dumps(document), encoding="utf-8")
 
 
-def _bytes_of(value: Any) -> int:
+def bytes_of(value: Any) -> int:
     if isinstance(value, Solution):
-        return sum(map(_bytes_of, vars(value).values()))
+        return sum(map(bytes_of, vars(value).values()))
     if is_dataclass(value):
-        return sum(_bytes_of(getattr(value, field.name)) for field in fields(value))
+        return sum(bytes_of(getattr(value, field.name)) for field in fields(value))
     return getattr(value, "nbytes", 0)

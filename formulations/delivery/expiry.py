@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ..milp.modelling import by_key
+from ..milp.terms import by_key
 from .instance import DeliveryInstance
 
 

@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from ..data.arrays import Array, Floats, Ints, frozen, grouped, starts_of
 from ..errors import InputError
-from ..workloads.expiry import last_fresh
 from ..workloads.fields import Duration
 from ..workloads.lifetimes import lifetime_notes, seconds_fresh, uncacheable_apart, with_lifetimes
 from ..workloads.log import Log
@@ -91,6 +89,8 @@ class LoggedScenario(DeliveryScenario, LoggedRequests):
             idle = "" if self.sharing == "none" else ", so none share a transmission: add --slot, as in --slot 1h"
             notes.append(f"{terms}; one request after another{idle}")
             return np.arange(len(rows)), slice(None)
+        import pandas as pd
+
         period = _periods(times_for_slots(rows) // self.slot, warmup)
         key = period * (int(rows.cache.max()) + 1) + rows.cache
         turn = pd.Series(key).groupby(key, sort=False).cumcount().to_numpy()
@@ -104,6 +104,8 @@ def _expires(rows: Log, slot: Ints, caches: int) -> Ints | None:
     """None if nothing expires. Each cache goes by its own requests: rounds do not keep the order between caches."""
     if rows.lifetime is None and rows.outdated is None:
         return None
+    from ..workloads.expiry import last_fresh  # It loads Numba.
+
     assert rows.cache is not None
     order, start = grouped(rows.cache, caches)
     expires, end = np.empty(len(rows), np.int64), slot.max()

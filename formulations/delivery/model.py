@@ -6,7 +6,8 @@ from typing import Any
 
 import pyomo.environ as pyo
 
-from ..milp.modelling import LazyModel, by_key, check_terms, choose, chosen, model_of
+from ..milp.modelling import LazyModel, choose, chosen, model_of
+from ..milp.terms import by_key, check_terms
 from .expiry import renewals, sources
 from .instance import DeliveryInstance
 from .sharing import item_sets

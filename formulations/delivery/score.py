@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import compiled
+from ..compiled import compiled, inlined
 from ..data.arrays import Array, Ints, grouped
 from ..errors import Infeasible
 from ..solution import Score, share
@@ -10,7 +10,10 @@ from .instance import DeliveryInstance
 from .solution import HIT, DeliverySolution
 
 MODES = ("local", "unicast", "multicast", "xor")
-FINE, OVERFULL, NOT_HELD, UNDECODABLE, NOT_SHARED = range(5)
+FINE, OVERFULL, NOT_HELD = range(3)
+NONE = -1
+# As an order of the rows: that in which they stand. A long trace has no memory to spare for spelling it out.
+IN_ORDER = np.empty(0, np.int64)
 
 
 def score(instance: DeliveryInstance, solution: DeliverySolution) -> Score:
@@ -27,19 +30,13 @@ def score(instance: DeliveryInstance, solution: DeliverySolution) -> Score:
     _check_caches(instance, solution)
     _check_freshness(instance, solution)
 
-    fault, row, other, by_mode, sent, sent_bytes, missed_bytes = _transmissions(
-        requests.slot,
-        requests.user,
-        requests.item,
-        keep,
-        packet,
-        instance.size,
-        instance.sharing == "xor",
-        instance.sharing == "none",
-        instance.warmup,
+    # Slot by slot and packet by packet, which is the order of the rows if no two share a slot.
+    order = np.lexsort((packet, requests.slot)) if (requests.slot[1:] == requests.slot[:-1]).any() else IN_ORDER
+    by_mode, sent, missed_bytes = np.zeros(4, np.int64), np.zeros(4, np.int64), np.zeros(2, np.int64)
+    sent_bytes, shared, mixed = _transmissions(
+        order, requests.slot, requests.item, packet, instance.size, instance.warmup, by_mode, sent, missed_bytes
     )
-    if fault != FINE:
-        raise Infeasible(_packet_fault(instance, fault, row, other))
+    _check_packets(instance, solution, order, shared, mixed)
     scored = int(by_mode.sum())
     metrics = {
         "miss_ratio": share(scored - int(by_mode[0]), scored),
@@ -59,7 +56,9 @@ def empty_solution(instance: DeliveryInstance) -> DeliverySolution:
 
 def _check_caches(instance: DeliveryInstance, solution: DeliverySolution) -> None:
     requests = instance.requests
-    order, start = grouped(requests.user, instance.users)
+    order, start = (
+        grouped(requests.user, instance.users) if instance.users > 1 else (IN_ORDER, np.array([0, len(requests)]))
+    )
     fault, row, used = cache_fault(
         order, start, requests.slot, requests.item, solution.keep, solution.packet, instance.size, instance.capacity
     )
@@ -92,49 +91,98 @@ def _check_freshness(instance: DeliveryInstance, solution: DeliverySolution) -> 
         )
 
 
-def _packet_fault(instance: DeliveryInstance, fault: int, row: int, other: int) -> str:
+def _check_packets(
+    instance: DeliveryInstance, solution: DeliverySolution, order: Ints, shared: int, mixed: int
+) -> None:
+    """In `order`, `shared` is the first request to join a packet, and `mixed` the first to join with another item."""
     requests = instance.requests
-    pair = f"in slot {requests.slot[row]}, requests {min(row, other)} and {max(row, other)} share a transmission"
-    if fault == NOT_SHARED:
-        return f"{pair}, which sharing {instance.sharing!r} does not allow for them"
-    return (
-        f"{pair}, but user {instance.describe('users', requests.user[row])} does not hold "
-        f"item {instance.describe('items', requests.item[other])} and so cannot decode it"
-    )
+
+    def pair(row: int, other: int) -> str:
+        return f"in slot {requests.slot[row]}, requests {min(row, other)} and {max(row, other)} share a transmission"
+
+    if (at := {"none": shared, "multicast": mixed, "xor": NONE}[instance.sharing]) != NONE:
+        raise Infeasible(
+            f"{pair(order[at - 1], order[at])}, which sharing {instance.sharing!r} does not allow for them"
+        )
+    if mixed != NONE:
+        slot, user, item = requests.columns()
+        row, other = _undecodable(order, slot, user, item, solution.keep, solution.packet, instance.items)
+        if row != NONE:
+            raise Infeasible(
+                f"{pair(row, other)}, but user {instance.describe('users', requests.user[row])} does not hold "
+                f"item {instance.describe('items', requests.item[other])} and so cannot decode it"
+            )
 
 
-@compiled
 def cache_fault(
     order: Ints, start: Ints, slot: Ints, item: Ints, keep: Ints, packet: Ints, size: Ints, capacity: Ints
 ) -> tuple[int, int, int]:
-    """A cache grows only after its own requests, so the slot after each of them is where it could overflow."""
-    following = np.full(len(size), -1, np.int32)
-    for user in range(len(capacity)):
-        rows = order[start[user] : start[user + 1]]
-        # A loop with nothing else in it lets the processor fetch many items' entries at once.
-        again = np.empty(len(rows), np.int32)
-        for at in range(len(rows) - 1, -1, -1):
-            again[at], following[item[rows[at]]] = following[item[rows[at]]], at
-        own_slot = slot if len(rows) == len(slot) else slot[rows]
-        freed, backed, used = np.zeros(len(rows) + 1, np.int64), np.zeros(len(rows) + 1, np.bool_), 0
-        for at, row in enumerate(rows):
-            if len(capacity) > 1:
-                following[item[row]] = -1
-            if packet[row] == HIT and not backed[at]:
+    """The first fault, its row and the bytes held there. Cache n gets the rows `order[start[n]:start[n + 1]]`."""
+    freed, leaves = np.zeros(start[-1] + 1, np.int64), np.zeros(len(size), np.int32)
+    return _cache_fault(order, start, slot, item, keep, packet, size, capacity, freed, leaves)
+
+
+@compiled
+def _cache_fault(
+    order: Ints,
+    start: Ints,
+    slot: Ints,
+    item: Ints,
+    keep: Ints,
+    packet: Ints,
+    size: Ints,
+    capacity: Ints,
+    freed: Ints,
+    leaves: Array,
+) -> tuple[int, int, int]:
+    """A cache grows only after its own requests, so the slot after each of them is where it could overflow.
+
+    An item stays until the cache's first request from slot `keep` on. `leaves` has twice the position of that one,
+    and 1 more if the item is still there to serve it. `freed` has the bytes that leave at each position.
+    """
+    for cache in range(len(capacity)):
+        first, stop, used = start[cache], start[cache + 1], 0
+        if first == stop:
+            continue
+        freed[first], last_slot = 0, slot[_row(order, stop - 1)]
+        every_slot = last_slot - slot[_row(order, first)] == stop - 1 - first
+        for at in range(first, stop):
+            row = _row(order, at)
+            asked = item[row]
+            if packet[row] == HIT and leaves[asked] <= 2 * at:
                 return NOT_HELD, row, 0
             used -= freed[at]
+            if leaves[asked] // 2 > at:
+                freed[leaves[asked] // 2] -= size[asked]
+                used -= size[asked]
+            leaves[asked] = 0
             if keep[row] > slot[row]:
-                # The item stays until the user's first request from slot `keep` on, or its next one for the item.
-                last = again[at] if again[at] >= 0 else len(rows)
-                until = min(last, at + min(keep[row] - slot[row], len(rows)))
-                if own_slot[until - 1] >= keep[row]:
-                    until = at + np.searchsorted(own_slot[at:until], keep[row])
-                backed[until] |= until == again[at] and own_slot[until] <= keep[row]
-                freed[until] += size[item[row]]
-                used += size[item[row]]
-            if used > capacity[user] and slot[row] < slot[-1]:
+                until, serves = stop, False
+                if keep[row] <= last_slot:
+                    until, serves = at + min(keep[row] - slot[row], stop - 1 - at), True
+                    if not every_slot:
+                        until = _first_from(order, slot, at + 1, until, keep[row])
+                        serves = slot[_row(order, until)] == keep[row]
+                leaves[asked] = 2 * until + serves
+                freed[until] += size[asked]
+                used += size[asked]
+            if used > capacity[cache] and slot[row] < slot[-1]:
                 return OVERFULL, row, used
     return FINE, 0, 0
+
+
+@inlined
+def _row(order: Ints, at: int) -> int:
+    return order[at] if len(order) else at
+
+
+@inlined
+def _first_from(order: Ints, slot: Ints, low: int, high: int, wanted: int) -> int:
+    """The first position from `low` on whose slot is at least `wanted`. That of `high` is."""
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if slot[_row(order, middle)] < wanted else (low, middle)
+    return low
 
 
 @compiled
@@ -150,48 +198,61 @@ def fetches(order: Ints, item: Ints, packet: Ints, items: int) -> Array:
 
 @compiled
 def _transmissions(
-    slot: Ints, user: Ints, item: Ints, keep: Ints, packet: Ints, size: Ints, xor: bool, alone: bool, warmup: int
-) -> tuple[int, int, int, Ints, Ints, int, Ints]:
-    by_mode, sent, sent_bytes = np.zeros(4, np.int64), np.zeros(4, np.int64), 0
-    hit_and_missed_bytes = np.zeros(2, np.int64)
-    track_caches = xor and (slot[1:] == slot[:-1]).any()
-    kept_until = {-1: -1}
-    members = np.empty(1, np.int64)
-    first = 0
-    while first < len(slot):
-        stop = first + 1
-        while stop < len(slot) and slot[stop] == slot[first]:
-            stop += 1
-        if stop - first > 1 or len(members) > 1:
-            members = first + np.argsort(packet[first:stop])
-        else:
-            members[0] = first
-        begin = 0
-        while begin < len(members):
-            end, largest, mixed = begin, 0, False
-            label = packet[members[begin]]
-            while end < len(members) and packet[members[end]] == label:
-                largest = max(largest, size[item[members[end]]])
-                mixed |= item[members[end]] != item[members[begin]]
-                if slot[first] >= warmup:
-                    hit_and_missed_bytes[int(label != HIT)] += size[item[members[end]]]
-                end += 1
-            mode = 0 if label == HIT else 1 if end - begin == 1 else 3 if mixed else 2
-            if mode > 1 and (alone or mixed):
-                for row in members[begin:end]:
-                    for other in members[begin:end]:
-                        if row == other or not (alone or item[row] != item[other]):
-                            continue
-                        key = user[row] * len(size) + item[other]
-                        if not xor or key not in kept_until or kept_until[key] < slot[row]:
-                            return UNDECODABLE if xor else NOT_SHARED, row, other, by_mode, sent, 0, sent
-            if slot[first] >= warmup:
-                by_mode[mode] += end - begin
-                sent[mode] += mode > 0
-                sent_bytes += largest if mode else 0
-            begin = end
-        if track_caches:
-            for row in range(first, stop):
-                kept_until[user[row] * len(size) + item[row]] = keep[row]
-        first = stop
-    return FINE, 0, 0, by_mode, sent, sent_bytes, hit_and_missed_bytes
+    order: Ints,
+    slot: Ints,
+    item: Ints,
+    packet: Ints,
+    size: Ints,
+    warmup: int,
+    by_mode: Ints,
+    sent: Ints,
+    missed_bytes: Ints,
+) -> tuple[int, int, int]:
+    """Count the requests and packets of each mode, and the bytes that hit and missed.
+
+    Returns the bytes sent, and the two positions that `_check_packets` takes.
+    """
+    sent_bytes, first_shared, first_mixed, begin = 0, NONE, NONE, 0
+    while begin < len(slot):
+        lead, end = _row(order, begin), _end_of_packet(order, slot, packet, begin)
+        mode, largest, asked = int(packet[lead] != HIT), size[item[lead]], size[item[lead]]
+        for at in range(begin + 1, end):
+            other = item[order[at]]
+            largest, asked = max(largest, size[other]), asked + size[other]
+            if mode:
+                mode = max(mode, 2 if other == item[lead] else 3)
+                first_shared = at if first_shared == NONE else first_shared
+                first_mixed = at if first_mixed == NONE and mode == 3 else first_mixed
+        if slot[lead] >= warmup:
+            by_mode[mode] += end - begin
+            sent[mode] += mode > 0
+            missed_bytes[int(mode > 0)] += asked
+            sent_bytes += largest * (mode > 0)
+        begin = end
+    return sent_bytes, first_shared, first_mixed
+
+
+@inlined
+def _end_of_packet(order: Ints, slot: Ints, packet: Ints, begin: int) -> int:
+    end = begin + 1
+    while end < len(order) and slot[order[end]] == slot[order[begin]] and packet[order[end]] == packet[order[begin]]:
+        end += 1
+    return end
+
+
+@compiled
+def _undecodable(
+    order: Ints, slot: Ints, user: Ints, item: Ints, keep: Ints, packet: Ints, items: int
+) -> tuple[int, int]:
+    """A request whose user lacks the item of another request in its packet, and that other one."""
+    kept_until, begin = {-1: -1}, 0
+    while begin < len(order):
+        end = _end_of_packet(order, slot, packet, begin)
+        for row in order[begin:end]:
+            for other in order[begin : end if packet[row] != HIT else begin]:
+                key = user[row] * items + item[other]
+                if item[row] != item[other] and (key not in kept_until or kept_until[key] < slot[row]):
+                    return row, other
+            kept_until[user[row] * items + item[row]] = keep[row]  # The user has no other request in this slot.
+        begin = end
+    return NONE, NONE

@@ -6,7 +6,8 @@ from typing import Any
 
 import pyomo.environ as pyo
 
-from ..milp.modelling import by_key, check_terms, choose, chosen
+from ..milp.modelling import choose, chosen
+from ..milp.terms import by_key, check_terms
 from .instance import ORIGIN, HierarchyInstance
 from .solution import HierarchySolution
 

@@ -1,44 +1,18 @@
 """What the Pyomo models share."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 
-from ..data.limits import MODEL_TERMS
-from ..errors import InputError, Skipped
+from ..errors import InputError
 
 TAKEN = "the name {} is taken by the problem's own model; choose another"
 WHOLE = 1e-9  # A limit this near to a whole number is meant as that.
 
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 Part = Callable[[Any, pyo.ConcreteModel], None]
-
-
-_most_terms = ContextVar("most_terms", default=MODEL_TERMS)
-
-
-@contextmanager
-def terms_limited_to(most: int) -> Iterator[None]:
-    """`build_model` takes only an instance, so this is how a solver with little time keeps it from a large one."""
-    token = _most_terms.set(most)
-    try:
-        yield
-    finally:
-        _most_terms.reset(token)
-
-
-def check_terms(terms: int, most: int | None = None) -> None:
-    most = _most_terms.get() if most is None else most
-    if terms > most:
-        reason = "can be built" if most >= MODEL_TERMS else "can be built within the time limit"
-        raise Skipped(f"the model has {terms:,} terms or more, and only {most:,} {reason}; use auto or lagrange")
 
 
 def model_of(instance: Any, parts: Iterable[Part]) -> pyo.ConcreteModel:
@@ -147,14 +121,6 @@ def domain_of(variable: Any) -> tuple[bool, float, float]:
     if integer and (lower % 1 > 0 or upper % 1 > 0):
         lower, upper = np.ceil(lower - WHOLE), np.floor(upper + WHOLE)
     return integer, lower, upper
-
-
-def by_key(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
-    """A key that never occurs has an empty list."""
-    groups: dict[Key, list[Value]] = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups
 
 
 def chosen(variable: pyo.Var) -> list[Any]:

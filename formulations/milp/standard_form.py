@@ -8,7 +8,7 @@ from math import floor, gcd, inf, lcm
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack, vstack
+import scipy  # It loads `sparse` on first use.
 
 from ..data.arrays import Array, Bools, Floats, Ints, starts_of
 
@@ -68,7 +68,7 @@ class StandardForm:
     lower: Floats
     upper: Floats
     integer: Bools
-    matrix: csr_array
+    matrix: "scipy.sparse.csr_array"
     row_lower: Floats
     row_upper: Floats
     knapsacks: tuple[tuple[int, Knapsack], ...] = ()
@@ -77,7 +77,9 @@ class StandardForm:
     def of_unit_columns(cls, cost: Array, integer: Bools, offset: float = 0, sign: int = 1) -> Self:
         """Variables from 0 to 1, and no rows yet."""
         limits = np.zeros(len(cost)), np.ones(len(cost))
-        return cls(cost, offset, sign, *limits, integer, csr_array((0, len(cost))), np.empty(0), np.empty(0))
+        return cls(
+            cost, offset, sign, *limits, integer, scipy.sparse.csr_array((0, len(cost))), np.empty(0), np.empty(0)
+        )
 
     @property
     def binary(self) -> Bools:
@@ -89,7 +91,7 @@ class StandardForm:
         return (self.cost != 0) | (np.bincount(self.matrix.indices, minlength=len(self.cost)) > 0)
 
     def with_columns(
-        self, upper: Floats, *, integer: bool, cost: Floats | float = 0, entries: csr_array | None = None
+        self, upper: Floats, *, integer: bool, cost: Floats | float = 0, entries: "scipy.sparse.csr_array | None" = None
     ) -> Self:
         """More variables, from 0 to `upper`."""
         count = len(upper)
@@ -99,16 +101,17 @@ class StandardForm:
             lower=np.append(self.lower, np.zeros(count)),
             upper=np.append(self.upper, upper),
             integer=np.append(self.integer, np.full(count, integer)),
-            matrix=hstack(
-                (self.matrix, csr_array((len(self.row_lower), count)) if entries is None else entries), "csr"
+            matrix=scipy.sparse.hstack(
+                (self.matrix, scipy.sparse.csr_array((len(self.row_lower), count)) if entries is None else entries),
+                "csr",
             ),
         )
 
-    def with_matrix(self, matrix: csr_array, upper: Array | float, lower: Array | float = -inf) -> Self:
+    def with_matrix(self, matrix: "scipy.sparse.csr_array", upper: Array | float, lower: Array | float = -inf) -> Self:
         count = matrix.shape[0]
         return replace(
             self,
-            matrix=vstack((self.matrix, matrix), "csr"),
+            matrix=scipy.sparse.vstack((self.matrix, matrix), "csr"),
             row_lower=np.append(self.row_lower, np.broadcast_to(lower, count)),
             row_upper=np.append(self.row_upper, np.broadcast_to(upper, count)),
         )
@@ -118,7 +121,7 @@ class StandardForm:
         start = starts_of(np.array([len(row.columns) for row in rows], np.int64))
         columns = np.fromiter(chain.from_iterable(row.columns for row in rows), np.int64)
         values = np.fromiter(chain.from_iterable(row.values for row in rows), float)
-        matrix = csr_array((values, columns, start), shape=(len(rows), len(self.cost)))
+        matrix = scipy.sparse.csr_array((values, columns, start), shape=(len(rows), len(self.cost)))
         upper, lower = np.array([row[2:] for row in rows], float).reshape(-1, 2).T
         knapsacks: list[tuple[int, Knapsack]] = []
         for at in np.flatnonzero(_rows_with(matrix, _blurred(values)) & ~_rows_with(matrix, ~self.binary[columns])):
@@ -130,7 +133,7 @@ class StandardForm:
 
     def with_limits_as_rows(self, columns: Ints) -> Self:
         rows = np.arange(len(columns))
-        matrix = csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(rows), len(self.cost)))
+        matrix = scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(rows), len(self.cost)))
         return self.with_matrix(matrix, self.upper[columns], self.lower[columns])
 
     def without_knapsacks(self) -> Self:
@@ -153,7 +156,7 @@ class StandardForm:
         """These rows may be broken, each at its own penalty for a unit."""
         above, below = (np.flatnonzero(rows & np.isfinite(limit)) for limit in (self.row_upper, self.row_lower))
         row, sign = np.append(above, below), np.repeat([-1.0, 1.0], [len(above), len(below)])
-        entries = csr_array((sign, (row, np.arange(len(row)))), shape=(len(rows), len(row)))
+        entries = scipy.sparse.csr_array((sign, (row, np.arange(len(row)))), shape=(len(rows), len(row)))
         return self.with_columns(np.full(len(row), inf), integer=False, cost=penalty[row], entries=entries)
 
     def with_implied_limits(self) -> Self:
@@ -161,7 +164,10 @@ class StandardForm:
         lower, upper = self.lower.copy(), self.upper.copy()
         if np.isfinite(lower).all() and np.isfinite(upper).all():
             return self
-        rows, limit = vstack((self.matrix, -self.matrix), "coo"), np.append(self.row_upper, -self.row_lower)
+        rows, limit = (
+            scipy.sparse.vstack((self.matrix, -self.matrix), "coo"),
+            np.append(self.row_upper, -self.row_lower),
+        )
         rows.eliminate_zeros()
         for _ in range(IMPLYING_ROUNDS):
             least = rows.data * np.where(rows.data > 0, lower[rows.col], upper[rows.col])
@@ -209,7 +215,7 @@ class StandardForm:
         ends = values[tiny] * [lower[matrix.indices[tiny]], upper[matrix.indices[tiny]]]
         least, most = (np.bincount(row[tiny], end, len(factor)) for end in (ends.min(axis=0), ends.max(axis=0)))
         values[tiny] = 0
-        matrix = csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+        matrix = scipy.sparse.csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
         matrix.eliminate_zeros()
         limits = self.row_lower * factor - most, self.row_upper * factor - least
         return type(self)(self.cost * unit, self.offset, self.sign, lower, upper, self.integer, matrix, *limits), unit
@@ -253,12 +259,12 @@ def _blurred(values: Floats) -> Bools:
     return (values % 1 != 0) | (np.abs(values) > GRID)
 
 
-def _row_maxima(matrix: csr_array, entries: Array) -> Floats:
+def _row_maxima(matrix: "scipy.sparse.csr_array", entries: Array) -> Floats:
     """Of one number, 0 or more, for each entry of the matrix."""
     return np.maximum.reduceat(np.append(entries, 0.0), matrix.indptr[:-1]) * (np.diff(matrix.indptr) > 0)
 
 
-def _rows_with(matrix: csr_array, entries: Bools) -> Bools:
+def _rows_with(matrix: "scipy.sparse.csr_array", entries: Bools) -> Bools:
     return _row_maxima(matrix, entries) > 0
 
 

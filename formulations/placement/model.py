@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..milp.modelling import LazyModel, by_key, check_terms, choose, chosen, model_of
+from ..milp.modelling import LazyModel, choose, chosen, model_of
+from ..milp.terms import by_key, check_terms
 from .coverage import radio
 from .instance import PlacementInstance
 from .solution import PlacementSolution

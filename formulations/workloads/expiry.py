@@ -1,10 +1,10 @@
 """From lifetimes in seconds to the last request at which each copy is fresh."""
 
 import numpy as np
-import pandas as pd
 
 from ..compiled import compiled
 from ..data.arrays import Array, Bools, Floats, Ints
+from .numbering import numbered
 
 ROWS_IN_A_BUCKET = 8
 
@@ -20,7 +20,7 @@ def last_fresh(time: Floats | None, lifetime: Floats, outdated: Bools | None, it
     rounding = 2 * np.spacing(np.abs(time[[0, -1]]).max())
     last = _last_before(time, time + (lifetime - rounding))
     if outdated is not None and outdated.any():
-        _end_before_outdated(last, item if item.max() < len(item) else pd.factorize(item)[0], outdated)
+        _end_before_outdated(last, item if item.max() < len(item) else numbered(item)[0].astype(item.dtype), outdated)
     return last
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from ..data.arrays import Array, Bools, Floats, Ints, frozen
+from .numbering import numbered
 
 KINDS = {"item": "items", "user": "users", "cache": "caches"}
 COLUMNS = ("item", "time", "user", "cache", "size", "rating", "count", "hit", "lifetime", "outdated")
@@ -73,6 +73,8 @@ class Log:
         largest = self.item_size[self.item]
         if self.cache is None or self.size is None or (self.size == largest).all():
             return largest
+        import pandas as pd
+
         pair = self.cache.astype(np.int64) * self.items + self.item
         own = pd.Series(self.size).groupby(pair, sort=False).transform("max").to_numpy(np.int64)
         return np.where(own > 0, own, largest)
@@ -86,10 +88,10 @@ class Log:
 
     def renumbered(self) -> Self:
         """With items and users numbered as they first appear, and without those that no row has."""
-        labels, changes = dict(self.labels), {}
+        labels = dict(self.labels)
+        changes: dict[str, Any] = {}
         for column in {"item", "user"} & self.columns().keys():
-            number, old = pd.factorize(getattr(self, column))
-            changes[column] = number.astype(np.int32)
+            changes[column], old = numbered(getattr(self, column))
             labels[KINDS[column]] = tuple(map(labels[KINDS[column]].__getitem__, old.tolist()))
         return replace(self, labels=labels, **changes)
 

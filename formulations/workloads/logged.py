@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
-import pandas as pd
 from pydantic import PlainValidator
 
 from ..data import limits
@@ -18,6 +17,7 @@ from .fields import Count, Rate
 from .lifetimes import uncacheable_apart, with_lifetimes
 from .log import Log
 from .logs.options import LogOptions
+from .numbering import numbered
 from .places import Sites, read_positions, read_sites
 from .remarks import counted
 from .scenario import Network, Scenario
@@ -92,7 +92,7 @@ class Logged(Scenario):
             cache = indices(log.labels["caches"], sites.names, sites.path, "cache").astype(np.int32)[cache]
         if log.user is None:
             return Homes(cache, np.arange(caches), caches, labels | {"users": labels["caches"]}, sites)
-        user, pairs = pd.factorize(log.user.astype(np.int64) * caches + cache)
+        user, pairs = numbered(log.user.astype(np.int64) * caches + cache)
         labels["users"] = tuple(log.labels["users"][one] for one in (pairs // caches).tolist())
         return Homes(user, pairs % caches, caches, labels, sites)
 

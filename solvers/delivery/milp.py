@@ -10,8 +10,8 @@ from ...formulations.delivery.expiry import renewals, sources
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import NEVER, Sharing, item_sets, sharing
 from ...formulations.delivery.solution import HIT, DeliverySolution
-from ...formulations.milp.modelling import by_key, check_terms
 from ...formulations.milp.standard_form import Row, StandardForm
+from ...formulations.milp.terms import by_key, check_terms
 from ..mip.milp import Milp
 
 

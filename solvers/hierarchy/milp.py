@@ -7,7 +7,7 @@ from ...formulations.hierarchy import HIERARCHY
 from ...formulations.hierarchy.instance import HierarchyInstance
 from ...formulations.hierarchy.model import build_model
 from ...formulations.hierarchy.solution import HierarchySolution
-from ...formulations.milp.modelling import terms_limited_to
+from ...formulations.milp.terms import terms_limited_to
 from ...heuristics.hierarchy.search import HierarchySearch
 from ...heuristics.intervals.admission import admit, by_area
 from ...heuristics.intervals.one_cache import CacheSearch

@@ -10,6 +10,7 @@ class RoundParams(NamedTuple):
     """The scale of a bracket is the smaller of its bound and of the gain that the bound allows."""
 
     least_effort: int = 4  # no earlier round counts as the last
+    patience: int = 4  # stalled rounds in a row that end a run whose bracket is not yet narrow
     stall: float = 0.02  # a round stalls if it narrows the bracket by less than this share of its width,
     stall_of_scale: float = 2e-4  # or of its scale
     narrow: float = 0.002  # within this share of the scale, one stalled round ends the run

@@ -36,10 +36,17 @@ def efforts(bracket: Bracket, patience: int) -> Iterator[int]:
         effort *= 2
 
 
-def run_rounds(relaxation: Relaxation, bracket: Bracket, patience: int = 4) -> None:
-    for effort in efforts(bracket, patience):
+def run_rounds(relaxation: Relaxation, bracket: Bracket, *, to_target: bool = True) -> None:
+    """Rounds until they stall, and then the exact finish. Above a target gap, the rest of the time goes to rounds."""
+
+    def one_round(effort: int) -> None:
         relaxation.tighten(effort)
         if not bracket.done():
             relaxation.polish(effort)
+
+    for effort in efforts(bracket, ROUNDS.patience):
+        one_round(effort)
     if not bracket.done():
         relaxation.finish()
+    while to_target and bracket.budget.target_gap and not bracket.done():
+        one_round(effort)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # It loads `sparse` on first use.
 
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Array, Floats, grouped, starts_of
@@ -27,13 +27,15 @@ def form_of(
     form = StandardForm.of_unit_columns(cost, integer, -cover.base, sign=-1)
     form = replace(form, lower=np.where(np.arange(len(cost)) < copies, float(all_stored), 0.0))
 
-    def picking(columns: Array) -> csr_array:
+    def picking(columns: Array) -> "scipy.sparse.csr_array":
         """A row for each of the columns, with a 1 there unless it is -1."""
         rows = np.flatnonzero(columns >= 0)
-        return csr_array((np.ones(len(rows)), (rows, columns[rows])), shape=(len(columns), len(cost)))
+        return scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns[rows])), shape=(len(columns), len(cost)))
 
     serve, fetch = copies + np.arange(options), copies + options + np.arange(len(fetched))
-    form = form.with_matrix(csr_array((np.ones(options), serve, cover.option_start), (cover.demands, len(cost))), 1)
+    form = form.with_matrix(
+        scipy.sparse.csr_array((np.ones(options), serve, cover.option_start), (cover.demands, len(cost))), 1
+    )
     form = form.with_matrix(picking(serve) - picking(cover.option_copy), 0)
     form = form.with_matrix(picking(fetched) - picking(cover.before[fetched]) - picking(fetch), 0)
     if every_fetch:
@@ -43,7 +45,7 @@ def form_of(
         first = np.repeat(cover.option_start[:-1], np.diff(cover.option_start))
         start = starts_of(np.arange(options) - first + 1)
         columns = copies + np.arange(start[-1]) - np.repeat(start[:-1] - first, np.diff(start))
-        as_good = csr_array((np.ones(start[-1]), columns, start), shape=(options, len(cost)))
+        as_good = scipy.sparse.csr_array((np.ones(start[-1]), columns, start), shape=(options, len(cost)))
         form = form.with_matrix(picking(cover.option_copy) - as_good, 0)
 
     rows = []

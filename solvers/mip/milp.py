@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyomo.environ as pyo
 
 from ...formulations.data.arrays import Array, Floats
 from ...formulations.instance import Instance
-from ...formulations.milp.linearize import Linearized
 from ...formulations.milp.standard_form import StandardForm
 from ...formulations.problem import Problem
 from ...formulations.solution import Solution
@@ -23,8 +21,10 @@ class Milp(NamedTuple):
     names: Callable[[], Iterable[str]]
 
 
-def milp_of(problem: Problem, instance: Instance, model: pyo.ConcreteModel | None = None) -> Milp:
-    """From the problem's plain model, or from the given one."""
+def milp_of(problem: Problem, instance: Instance, model: Any = None) -> Milp:
+    """From the problem's plain model, or from the given Pyomo model."""
+    from ...formulations.milp.linearize import Linearized  # Reduced models need no Pyomo.
+
     model = problem.build_model(instance) if model is None else model
     linear, extension = Linearized(model), problem.extension
     if extension:

@@ -5,17 +5,17 @@ from functools import partial
 import numpy as np
 
 from ...formulations.coverage import Coverage
-from ...formulations.milp.modelling import check_terms
+from ...formulations.milp.terms import check_terms
 from ...formulations.placement.coverage import coverage, solution_of
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.solution import PlacementSolution
+from ...formulations.problem import deferred
 from ...heuristics.fill import most_requested
 from ...heuristics.placement.search import copy_search
 from ..lagrangian.coverage import Copies, round_copies
 from ..methods import Methods
 from ..mip.coverage import form_of, terms_of
 from ..mip.milp import Milp
-from .variant import extended
 
 
 def loose_bound(instance: PlacementInstance) -> float:
@@ -45,5 +45,10 @@ def milp(instance: PlacementInstance, most_terms: int, cover: Coverage | None = 
 
 
 METHODS = Methods(
-    loose_bound, quick_solution, partial(Copies, copy_search, milp), milp, partial(round_copies, copy_search), extended
+    loose_bound,
+    quick_solution,
+    partial(Copies, copy_search, milp),
+    milp,
+    partial(round_copies, copy_search),
+    deferred(f"{__package__}.variant", "extended"),
 )

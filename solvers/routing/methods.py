@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from ...formulations.data.arrays import Floats
-from ...formulations.milp.modelling import check_terms
+from ...formulations.milp.terms import check_terms
+from ...formulations.problem import deferred
 from ...formulations.routing.coverage import coverage, solution_of
 from ...formulations.routing.instance import RoutingInstance
 from ...formulations.routing.routes import route
@@ -16,7 +17,6 @@ from ..lagrangian.coverage import Copies, round_copies
 from ..methods import Methods
 from ..mip.coverage import form_of, terms_of
 from ..mip.milp import Milp
-from .variant import extended
 
 
 def loose_bound(instance: RoutingInstance) -> float:
@@ -55,5 +55,10 @@ def milp(instance: RoutingInstance, most_terms: int) -> Milp:
 
 
 METHODS = Methods(
-    loose_bound, quick_solution, partial(Copies, copy_search, milp), milp, partial(round_copies, copy_search), extended
+    loose_bound,
+    quick_solution,
+    partial(Copies, copy_search, milp),
+    milp,
+    partial(round_copies, copy_search),
+    deferred(f"{__package__}.variant", "extended"),
 )

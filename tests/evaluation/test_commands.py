@@ -5,11 +5,13 @@ from pathlib import Path
 import pytest
 from cachegap.evaluation import compare, registry, solve
 from cachegap.evaluation.checks import OPTIMA
+from cachegap.evaluation.cli.listing import described
 from cachegap.formulations import load, read_instance, write
 from cachegap.formulations.files import fingerprint
 
 FIELDS = {"problem", "instance", "solver", "seed", "status", "objective", "bound", "gap", "captured", "seconds"}
 MINE = """
+from cachegap.evaluation.cli.listing import described
 from cachegap.formulations import empty_solution
 
 def policy(instance, budget, rng, *, rate: float = 1.0, steps=1, label="a"):
@@ -202,3 +204,5 @@ def test_list_shows_every_solver_with_its_options(cachegap):
     assert all(f"\n{name}  (" in shown for name in registry.NAMES)
     assert "grouping=auto|optimal|staged|greedy" in shown
     assert "routing-large" in shown
+    stale = "run  python -m cachegap.evaluation.cli.listing"
+    assert cachegap("list --json").json["solvers"] == list(map(described, registry.BUILTINS)), stale

@@ -8,7 +8,7 @@ import highspy
 import pyomo.environ as pyo
 import pytest
 from cachegap.formulations import PLACEMENT, Budget, load
-from cachegap.formulations.milp.modelling import terms_limited_to
+from cachegap.formulations.milp.terms import terms_limited_to
 from cachegap.solvers.exact import exact
 from cachegap.solvers.export import write_model
 from known import NAMES, known, run

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from ...data.arrays import Array, Floats
 from ..log import COLUMNS, Log
@@ -34,6 +33,8 @@ def _with_stored_headers(raw: RawLog, lifetime: Floats) -> Floats:
     unsaid = np.isnan(lifetime) & (is_hit if raw.not_modified is None else is_hit | raw.not_modified)
     if not unsaid.any():
         return lifetime
+    import pandas as pd
+
     by_item = pd.Series(lifetime).groupby(raw.item, sort=False)
     stored = by_item.ffill().fillna(by_item.bfill()).to_numpy()
     return np.where(unsaid & ~(is_hit & (stored == 0)), stored, lifetime)
@@ -41,6 +42,8 @@ def _with_stored_headers(raw: RawLog, lifetime: Floats) -> Floats:
 
 def _after_writes(raw: RawLog, operation: Array) -> RawLog:
     """A read has the TTL of the key's latest write, and the first after a write or a change finds no copy."""
+    import pandas as pd
+
     key = raw.item if raw.cache is None else raw.cache.astype(np.int64) * raw.items + raw.item
     before = pd.Series(operation).groupby(key, sort=False).shift(fill_value=Operation.READ).to_numpy()
     raw = replace(raw, outdated=before != Operation.READ)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...errors import InputError, folded
 from ..log import KINDS
+from ..numbering import numbered
 from .dialect import plain
 from .raw import UNSAID, RawLog
 
@@ -69,5 +69,5 @@ def with_one_spelling(log: RawLog, notes: list[str]) -> RawLog:
             notes.append(f"{names[at]!a} is taken as the cache {twin!a}")
         elif (twin := alike.setdefault(plain(keys[at]), names[at])) != names[at]:
             notes.append(f"{twin!a} and {names[at]!a} look alike, but are taken as two caches")
-    number, kept = pd.factorize(np.array([commonest[name] for name in keys], object))
-    return replace(log, cache=number.astype(np.int32)[log.cache], labels={**log.labels, "caches": tuple(kept)})
+    number, kept = numbered(np.array([commonest[name] for name in keys], object))
+    return replace(log, cache=number[log.cache], labels={**log.labels, "caches": tuple(kept)})

@@ -2,8 +2,6 @@
 
 import re
 
-import pandas as pd
-
 from ..log import Log
 from ..remarks import counted
 from ..units import show_bytes
@@ -65,6 +63,8 @@ def overlap_notes(log: Log) -> list[str]:
     rows = [(at, match[1], float(match[2])) for at, match in found if match]
     if not rows or log.size is None:
         return []
+    import pandas as pd
+
     urls = {url for _, url, _ in rows}
     rows += [(at, name, 0.0) for at, name in enumerate(names) if name in urls]
     parts = pd.DataFrame(rows, columns=["item", "url", "start"]).sort_values("start", kind="stable")

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from ...data import limits
 from ...data.arrays import Array
 from ...errors import InputError
+from ..numbering import numbered
 from . import sampling
 from .options import LogOptions
 from .raw import RawLog
@@ -74,8 +74,7 @@ def read_oracle(path: Path, options: LogOptions, tally: Tally) -> RawLog:
     if not rows:
         raise InputError("the file is empty")
     tally.read(path.name, rows, "oracleGeneral, in the order of the file")
-    item, ids = pd.factorize(np.frombuffer(columns.pop("id"), RECORD["id"]))
-    item = item.astype(np.int32)
+    item, ids = numbered(np.frombuffer(columns.pop("id"), RECORD["id"]))
     time = np.frombuffer(columns.pop("time"), RECORD["time"]).astype(float)
     return RawLog(
         item=item,

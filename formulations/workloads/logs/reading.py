@@ -8,7 +8,6 @@ from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from ...data import limits
 from ...data.arrays import Bools, Floats, exact_sum
@@ -166,9 +165,9 @@ def _with_sizes(log: Log, tally: Tally, assumed: list[str]) -> Log:
     if unsized.any():
         assumed.append(f"{counted(int(unsized.sum()), 'row')} with a size of 0 or none: the item's other rows give it")
     if len(changed := smaller[~unsized]):
-        item = log.item[changed[0]]
+        item, items = log.item[changed[0]], int(np.count_nonzero(np.bincount(log.item[changed])))
         assumed.append(
-            f"{counted(len(pd.unique(log.item[changed])), 'item')} with several sizes: the largest is taken; first "
+            f"{counted(items, 'item')} with several sizes: the largest is taken; first "
             f"{log.labels['items'][item]!r}, {log.item_size[item]:,} bytes rather than {log.size[changed[0]]:,}"
         )
     return log

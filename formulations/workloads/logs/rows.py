@@ -9,11 +9,11 @@ from functools import reduce
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from ...data.arrays import Array
+from ...data.arrays import Array, positions
 from ...errors import error_context
 from ..log import KINDS
+from ..numbering import numbered
 from ..units import BYTES, DURATION, quantity
 from . import contents, keys
 from .columns import Columns, joined, log_columns, unit_in
@@ -194,16 +194,16 @@ def _numbered(sheet: Sheet, role: str) -> tuple[Array, tuple[str, ...]]:
     for salt in itertools.count():
         hashed = f"hash('{salt}' || _{role})" if salt else f"hash(_{role})"
         with ThreadPoolExecutor(1) as beside:
-            numbering = beside.submit(pd.factorize, _fetch(sheet, hashed))
+            numbering = beside.submit(numbered, _fetch(sheet, hashed))
             distinct = f"SELECT DISTINCT _{role} FROM requests WHERE fate = 0"
             ids = sheet.run(f"SELECT _{role} AS name, {hashed} AS hash FROM ({distinct}) {order}").fetchnumpy()
             number, hashes = numbering.result()
         if len(hashes) == len(ids["hash"]):
             break
-    place = pd.Index(ids["hash"]).get_indexer(pd.Index(hashes))
+    place = positions(np.asarray(ids["hash"]), hashes)
     if role == "cache":
         return place.astype(np.int32)[number], tuple(ids["name"])
-    return number.astype(np.int32), tuple(np.asarray(ids["name"])[place])
+    return number, tuple(np.asarray(ids["name"])[place])
 
 
 def _described(sheet: Sheet, columns: Columns, time_reading: str) -> str:
