@@ -11,10 +11,10 @@ from ...heuristics.intervals.one_cache import CacheSearch
 from ...heuristics.intervals.runs import best_runs, chains_of
 from ..bracket import Bracket
 from ..lagrangian.params import ROUNDS
-from . import divisible
+from . import divisible, giants
 from .capacity_multipliers import CapacityMultipliers, ExpiryMultipliers
 from .large_items import solve_large_items
-from .params import SEPARATE
+from .params import GIANTS, SEPARATE
 
 
 class OneCache:
@@ -22,10 +22,15 @@ class OneCache:
         self.search, self.intervals = search, search.intervals
         self.most_saved = int(self.intervals.gain.sum())
         self.multipliers: CapacityMultipliers | None = None
+        self._stalls = 0  # Rounds in a row in which the search over giants gained little.
+
+    @property
+    def width(self) -> int:
+        return self.most_saved - self.search.saved
 
     @property
     def is_open(self) -> bool:
-        return self.search.saved < self.most_saved
+        return self.width > 0
 
     def tighten(self, effort: int, budget: Budget) -> None:
         if effort == 1:
@@ -36,6 +41,9 @@ class OneCache:
             self.multipliers.improve(SEPARATE.iterations * effort, budget)
             self.most_saved = min(self.most_saved, self.multipliers.most_saved())
             self.multipliers.round(self.search)
+        # The first round is left as quick as it can be: most brackets need no more.
+        if effort > 1 and self._stalls < GIANTS.patience and self.width > GIANTS.narrow * self.most_saved:
+            self._decide_giants(effort, budget)
 
     def polish(self, effort: int, rng: np.random.Generator, budget: Budget) -> None:
         if len(self.intervals.size) <= SEPARATE.most_polished:
@@ -43,11 +51,18 @@ class OneCache:
 
     def finish(self, share: float, budget: Budget) -> None:
         """HiGHS gets this share of the time."""
-        wide = self.most_saved - self.search.saved > ROUNDS.narrow * self.most_saved
+        wide = self.width > ROUNDS.narrow * self.most_saved
         if found := solve_large_items(self.intervals, self.search.kept, wide, budget.share(share)):
             rest = _most_saved(self.intervals.take(~found.large), budget)
             self.most_saved = min(self.most_saved, found.most_saved + rest)
             self.search.admit(found.rank, found.charge)
+
+    def _decide_giants(self, effort: int, budget: Budget) -> None:
+        cache, before = self.intervals, self.width
+        if giants.applies(cache, effort) and (most_saved := giants.most_saved(cache, effort, budget)) is not None:
+            self.most_saved = min(self.most_saved, most_saved)
+            self.search.admit(giants.dive(cache, effort, budget))
+            self._stalls = self._stalls + 1 if before - self.width <= ROUNDS.stall * before else 0
 
     def _start(self) -> None:
         cache, chains = self.intervals, self.search.chains

@@ -20,6 +20,26 @@ class SeparateParams(NamedTuple):
     large: tuple[float, ...] = (0.02, 0.1, 0.3)  # items above these shares of the cache are tried, until few enough
 
 
+class GiantParams(NamedTuple):
+    """The search over a cache's largest intervals. Shares are of its capacity."""
+
+    narrow: float = 2e-4  # a bracket within this share of the saving is left alone
+    intervals: int = 100_000  # a longer trace waits for a later round
+    least_share: float = 0.005  # of a giant
+    giants: int = 500
+    first_labels: int = 16
+    most_labels: int = 4096
+    spare_bits: int = 1  # there is room for 2 ** spare_bits labels for each subset of the giants held
+    near: float = 0.005  # labels that differ by less than this share are merged
+    grain: float = 1 / 64  # the share that is requested between two checkpoints
+    most_columns: int = 2048  # checkpoints between two steps of a cut
+    dives: int = 4  # sets of giants that are decided in turn, for a solution
+    patience: int = 2  # stalled rounds in a row, after which the search is not run again
+
+    def labels(self, effort: int) -> int:
+        return min(self.first_labels * effort, self.most_labels)
+
+
 class FollowParams(NamedTuple):
     """Where an item's intervals are chosen together, under expiry or behind a parent. Both rates fall with time."""
 
@@ -48,4 +68,4 @@ class SharedParams(NamedTuple):
     lp_terms: int = 150_000  # if it has at most this many terms, and so takes seconds
 
 
-SEPARATE, FOLLOW, SHARED = SeparateParams(), FollowParams(), SharedParams()
+SEPARATE, GIANTS, FOLLOW, SHARED = SeparateParams(), GiantParams(), FollowParams(), SharedParams()
