@@ -58,7 +58,7 @@ class DeliveryEpisode:
         self._setting = instance.replace(requests=Requests.checked("requests", []), expires=expires, note=None)
         self._size: list[int] = instance.size.tolist()
         self._starts = instance.slot_starts()
-        self._step = 0
+        self._step, self.done = 0, not len(instance.requests)
         self._row_of_held: list[dict[int, int]] = [{} for _ in range(instance.users)]
         self._caches: list[KeysView[int]] = [held.keys() for held in self._row_of_held]
         self._fresh_until: dict[tuple[int, int], int] = {}
@@ -66,7 +66,7 @@ class DeliveryEpisode:
         self._keep = np.full(len(instance.requests), instance.requests.slot.max(initial=0))
         self._packet = np.full(len(instance.requests), HIT)
         self._view: DeliveryView | None = None
-        self._offered: dict[int, tuple[int, int]] = {}  # The row and the item of each user in the view's requests.
+        self._offered: list[tuple[int, int, int]] = []  # The row, user and item of each of the view's requests.
 
     def __getstate__(self) -> dict[str, Any]:
         """Views of a dict's keys cannot be copied or pickled, so they are made again."""
@@ -77,40 +77,38 @@ class DeliveryEpisode:
         self._caches = [held.keys() for held in self._row_of_held]
         self._view = self._view and replace(self._view, caches=self._caches[:])
 
-    @property
-    def done(self) -> bool:
-        return self._step == len(self._starts) - 1
-
     def view(self) -> DeliveryView:
         if self._view is None:
-            rows, requests, expires = self._rows(), self._instance.requests, self._instance.expires
-            slot, sent = int(requests.slot[rows.start]), []
+            # `item()` gives plain numbers, which are several times faster here than NumPy's.
+            requests, expires, caches = self._instance.requests, self._instance.expires, self._caches
+            first = self._starts.item(self._step)
+            slot, sent = requests.slot.item(first), []
+            asked: dict[int, int] = {}
             missed: list[int] = []
             renewed: list[int] = []
-            self._offered = {}
-            for row, (user, item) in zip(rows, self._asked(), strict=True):
-                held = item in self._caches[user]
+            self._offered = []
+            for row in range(first, self._starts.item(self._step + 1)):
+                user, item = requests.user.item(row), requests.item.item(row)
+                held = item in caches[user]
                 if not held or (expires is not None and self._fresh_until[user, item] < slot):
                     sent.append(row)
                     if expires is not None:
-                        self._fresh_until[user, item] = expires[row]
-                        if not held and expires[row] == slot:
+                        self._fresh_until[user, item] = fresh_until = expires.item(row)
+                        if not held and fresh_until == slot:
                             self._keep[row] = slot
                             continue
                     (renewed if held else missed).append(user)
-                self._offered[user] = row, item
-            cost, asked = (
-                self._send(np.array(sent, np.int64)),
-                {user: item for user, (_, item) in self._offered.items()},
-            )
-            self._view = DeliveryView(self._setting, slot, asked, missed, cost, self._caches[:], self._free[:], renewed)
+                asked[user] = item
+                self._offered.append((row, user, item))
+            cost = self._send(sent) if sent else 0
+            self._view = DeliveryView(self._setting, slot, asked, missed, cost, caches[:], self._free[:], renewed)
         return self._view
 
     def step(self, dropped: Mapping[int, Iterable[int]]) -> None:
         """Admit each request's item, then drop the given ones. Dropping the item asked for declines it."""
         slot = self.view().slot
-        drops = [(user, item) for user, items in dropped.items() for item in items]
-        for user, (row, item) in self._offered.items():
+        drops = [(user, item) for user, items in dropped.items() for item in items] if dropped else ()
+        for row, user, item in self._offered:
             if item not in self._caches[user]:
                 self._free[user] -= self._size[item]
             self._row_of_held[user][item] = row
@@ -120,7 +118,8 @@ class DeliveryEpisode:
             self._keep[self._row_of_held[user].pop(item)] = slot
             self._free[user] += self._size[item]
         self._step, self._view = self._step + 1, None
-        for user in self._offered:
+        self.done = self._step == len(self._starts) - 1
+        for _, user, _ in self._offered:
             if self._free[user] < 0 and not self.done:
                 name = self._instance.describe("users", user)
                 raise Infeasible(f"after slot {slot}, user {name} is {-self._free[user]:,} bytes over its capacity")
@@ -128,18 +127,15 @@ class DeliveryEpisode:
     def solution(self) -> DeliverySolution:
         return DeliverySolution(self._keep, self._packet)
 
-    def _rows(self) -> range:
-        return range(self._starts[self._step], self._starts[self._step + 1])
-
-    def _asked(self) -> list[tuple[int, int]]:
-        rows, requests = slice(*self._starts[self._step : self._step + 2]), self._instance.requests
-        return list(zip(requests.user[rows].tolist(), requests.item[rows].tolist(), strict=True))
-
-    def _send(self, rows: Ints) -> int:
+    def _send(self, sent: list[int]) -> int:
         instance = self._instance
+        if len(sent) == 1:
+            self._packet[sent[0]] = 0
+            return instance.item_cost.item(instance.requests.item.item(sent[0]))
+        rows = np.array(sent)
         item = instance.requests.item[rows]
         cost = instance.item_cost[item]
-        if instance.sharing == "none" or len(rows) < 2:
+        if instance.sharing == "none":
             labels = np.arange(len(rows))
         elif instance.sharing == "multicast":
             labels = item

@@ -12,6 +12,8 @@ from ..solution import Score, share
 from .instance import USABLE_TOLERANCE, Demand, Held, PlacementInstance
 from .solution import PlacementSolution
 
+ITEM_BUCKETS = 2**12
+
 
 class Terms(NamedTuple):
     """H, R, E and M of one slot, and the mean delay of a request in seconds."""
@@ -107,9 +109,13 @@ def _hit_rates(
     items: int,
 ) -> Floats:
     """For each demand, the rate of the fastest usable station that holds its item, or 0."""
-    found = np.zeros(len(user))
+    found, somewhere = np.zeros(len(user)), np.zeros(ITEM_BUCKETS, np.int64)
+    for key in stored:  # A bit for each station, modulo 64, spares most of the searches below.
+        somewhere[key % items % ITEM_BUCKETS] |= 1 << key // items % 64
     for row in range(len(user)):
         for link in range(link_start[user[row]], link_start[user[row] + 1]):
+            if not somewhere[item[row] % ITEM_BUCKETS] >> station[link] % 64 & 1:
+                continue
             if rate[link] <= found[row] or 1 / rate[link] > miss_per_bit[user[row]] * (1 + USABLE_TOLERANCE):
                 continue
             there = stored[stored_start[station[link]] : stored_start[station[link] + 1]]

@@ -16,14 +16,12 @@ from ...formulations.placement.episode import PlacementEpisode, PlacementView
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.solution import PlacementSolution
 from ...formulations.workloads.provenance import Provenance
-from ..meta.observation import decode, stations_of
-from ..meta.signals import HIT, Gains
+from ...heuristics.knapsack import knapsack
+from ..meta.observation import KNAPSACK_STATES
 from .episodes import Episodes, Given
+from .placement_copies import COPY_COLUMNS, copy_columns
 from .rendering import METADATA, checked_mode, rendered
 
-# What storing the item adds to each term by the forecast; its share of the hits in the slot before; whether the station
-# has it; and its share of the station's capacity.
-COPY_COLUMNS = ("hit", "redundancy", "delay", "last_hit", "in_place", "size")
 SLOT_COLUMNS = ("hit_weight", "redundancy_weight", "delay_weight", "hidden", "fetch_cost", "last_reward", "progress")
 LARGEST = float(np.finfo(np.float32).max)
 
@@ -95,19 +93,9 @@ class PlacingAgent:
 
 
 def _observation(view: PlacementView) -> Observation:
-    expected, in_place = view.expected, view.expected.initial_contents
-    keys = np.arange(expected.caches * expected.items)
-    copies = np.zeros((len(keys), len(COPY_COLUMNS)), np.float32)
-    copies[:, :3] = np.abs(Gains(expected).terms(keys))
-    if view.last_demand is not None:
-        copies[:, 3] = Gains(expected.replace(demand=view.last_demand, held=[])).terms(keys)[:, HIT]
-    copies[in_place.keys(expected.items), 4] = 1
-    copies[:, 5] = (expected.size / np.maximum(expected.capacity, 1)[:, None]).ravel()
+    expected = view.expected
     slot = (expected.hidden_weights, expected.fetch_cost, view.last_reward or 0, view.slot / view.slots)
-    return {
-        "copies": copies.clip(0, 1).reshape(expected.caches, expected.items, -1),
-        "slot": np.array([*expected.weights.rows()[0], *slot], np.float32),
-    }
+    return {"copies": copy_columns(view), "slot": np.array([*expected.weights.rows()[0], *slot], np.float32)}
 
 
 def _mask(view: PlacementView) -> Array:
@@ -119,8 +107,10 @@ def _contents(instance: PlacementInstance, action: Array) -> Contents:
     value = np.array(action, float)
     if value.shape != (instance.caches, instance.items) or not np.isfinite(value).all():
         raise InputError(f"an action must be {instance.caches} × {instance.items} finite numbers")
-    stored, _ = decode(stations_of([(instance, np.arange(value.size))]), value.ravel())
-    return Contents.from_pairs(instance.caches, *np.nonzero(stored.reshape(value.shape)))
+    size, stations = instance.footprint, zip(value, instance.capacity.tolist(), strict=True)
+    return Contents.joined(
+        [np.flatnonzero(knapsack(row * size, size, room, KNAPSACK_STATES)[0]) for row, room in stations]
+    )
 
 
 gymnasium.register("cachegap/Placement-v0", f"{__name__}:PlacementEnv")

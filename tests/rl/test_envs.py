@@ -5,14 +5,17 @@ import gymnasium
 import numpy as np
 import pytest
 from cachegap.formulations import Budget, InputError, load, open_source, score
+from cachegap.formulations.data.tables import Contents
 from cachegap.formulations.delivery import episode as delivery
 from cachegap.formulations.placement import episode as placement
+from cachegap.formulations.placement.score import slot_terms
 from cachegap.formulations.workloads.provenance import refuse_overlap
 from cachegap.heuristics.delivery.packets import optimal
 from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.envs import DeliveryEnv, EvictionEnv, PlacementEnv
 from cachegap.rl.envs.delivery.choices import COLUMNS
+from cachegap.rl.envs.placement import COPY_COLUMNS
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 from stable_baselines3 import PPO
@@ -159,6 +162,26 @@ def test_placement_rewards_average_to_the_objective_and_the_solver_repeats_them(
     as_solver = placement.play(instance, env.solver(by_hits), Budget(60), np.random.default_rng(0))
     assert as_solver.placement == env.solution().placement
     assert all(any(slot) for slot in as_solver.placement)
+
+
+def test_a_copy_is_shown_with_what_it_would_add_alone():
+    instance = load("placement-small", settings={"capacity": "12MB"})
+    env, episode = PlacementEnv(instance), placement.PlacementEpisode(instance)
+    env.reset()
+    copies = env.step(-np.ones(env.action_space.shape))[0]["copies"]
+    episode.step([[]] * instance.caches)
+    slot, last = episode.view().expected, episode.view().last_demand
+
+    def terms(demand, held, *pair):
+        stored = Contents.from_pairs(slot.caches, *np.array(pair, int).reshape(2, -1))
+        return np.array(slot_terms(slot, demand, held, stored, stored)[:3])
+
+    fits, no_devices = env.action_masks(), slot.held.take(slice(0))
+    for pair in zip(*np.nonzero(fits), strict=True):
+        added = terms(slot.demand, slot.held, *pair) - terms(slot.demand, slot.held)
+        assert copies[pair][:4] == pytest.approx([*added, terms(last, no_devices, *pair)[0]], abs=1e-7)
+    assert copies[fits].any(axis=0)[:4].all()
+    assert copies[~fits, COPY_COLUMNS.index("hit")].max() == 0
 
 
 def test_hidden_weights_stay_hidden():

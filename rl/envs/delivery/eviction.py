@@ -43,18 +43,19 @@ class EvictionEnv(gymnasium.Env[Array, Any]):
         super().reset(seed=seed)
         self.instance = self._episodes.draw(seed, self.np_random)
         self._game = Game(self.instance, self._candidates, self.np_random)
-        return self._game.choices.observation(0), self._info()
+        return self._shown()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         reward = self._game.play({0: action})
-        return self._game.choices.observation(0), reward, self._game.episode.done, False, self._info()
+        observation, info = self._shown()
+        return observation, reward, self._game.episode.done, False, info
 
     def render(self) -> Any:
         """The observation."""
         return rendered(self._game.choices.table(0), self.render_mode)
 
     def action_masks(self) -> Bools:
-        return self._game.choices.mask(0).astype(np.bool_)
+        return self._game.choices.shown(0)[2].astype(np.bool_)
 
     def solution(self) -> DeliverySolution:
         """That of the finished episode, for `score(env.instance, ...)`."""
@@ -64,14 +65,10 @@ class EvictionEnv(gymnasium.Env[Array, Any]):
         """`act(observation, mask)` as a solver for `compare`, which refuses to score it on this environment's part."""
         return ChoosingAgent(act, self._candidates, [self._episodes.provenance])
 
-    def _info(self) -> dict[str, Any]:
-        game, choices = self._game, self._game.choices
-        return {
-            "action_mask": choices.mask(0),
-            "items": choices.items(0),
-            "hits": game.hits,
-            "requested": game.requested,
-        }
+    def _shown(self) -> tuple[Array, dict[str, Any]]:
+        game = self._game
+        observation, items, mask = game.choices.shown(0)
+        return observation, {"action_mask": mask, "items": items, "hits": game.hits, "requested": game.requested}
 
 
 gymnasium.register("cachegap/Eviction-v0", f"{__name__}:EvictionEnv")

@@ -80,8 +80,5 @@ class DeliveryEnv(ParallelEnv):
         return ChoosingAgent(act, self._candidates, [self._episodes.provenance])
 
     def _observations(self) -> ByAgent:
-        choices = self._game.choices
-        return {
-            agent: {"observation": choices.observation(user), "action_mask": choices.mask(user)}
-            for user, agent in enumerate(self.agents)
-        }
+        shown = {agent: self._game.choices.shown(user) for user, agent in enumerate(self.agents)}
+        return {agent: {"observation": rows, "action_mask": mask} for agent, (rows, _, mask) in shown.items()}
