@@ -3,8 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cachegap.evaluation.study import proofs
 from cachegap.formulations.workloads import log_source
 from cachegap.formulations.workloads.log import Log
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_proofs():
+    proofs._kept.clear()
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ def single_case(
         if out:
             refuse_to_overwrite(out, [*cases.paths, *inputs])
         (case,) = cases
+        case = replace(case, log=None)  # Only comparisons look at the log again, and a long one takes gigabytes.
+        del cases
         yield case, progress
 
 

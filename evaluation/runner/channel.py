@@ -1,36 +1,51 @@
-"""How objects cross between processes. Arrays go as raw memory, without a pickled copy."""
+"""How objects cross between processes. Arrays go as raw memory, and large ones in shared memory as its descriptor."""
 
-import mmap
 import os
 import pickle
-import tempfile
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import cloudpickle
 import numpy as np
 
+from ...formulations.data import shared
+from ...formulations.data.arrays import Array
 from ...formulations.data.tables import ReadOnly
 
-ALIGNMENT = 64
+RAW, ZEROS, MAPPED = range(3)
 Kind = TypeVar("Kind", bound=ReadOnly)
 
 
 def send(channel: Connection, message: Any) -> None:
-    """The connection carries the sizes. It would copy the parts several times, so they follow on its descriptor."""
-    parts = _parts(message)
-    channel.send([len(part) for part in parts])
-    with open(channel.fileno(), "wb", closefd=False) as raw:
-        raw.writelines(parts)
+    """The connection carries the layout. It would copy the parts several times, so they follow on its descriptor."""
+    layout, descriptors, raw = [], [], []
+    for part in _parts(message):
+        if place := shared.place_of(part):
+            layout.append((MAPPED, len(part), place[1]))
+            descriptors.append(place[0])
+        elif shared.is_blank(part):
+            layout.append((ZEROS, len(part), 0))
+        else:
+            layout.append((RAW, len(part), 0))
+            raw.append(part.data)
+    channel.send(layout)
+    for descriptor in descriptors:
+        send_handle(channel, descriptor, 0)  # Only Windows needs the receiver's process id.
+    with open(channel.fileno(), "wb", closefd=False) as stream:
+        stream.writelines(raw)
 
 
 def receive(channel: Connection) -> Any:
     """Raises `EOFError` or `OSError` once the other side has gone."""
-    parts = [np.empty(size, np.uint8).data for size in channel.recv()]
-    for part in parts:
+    layout = channel.recv()
+    parts = [
+        shared.mapped(recv_handle(channel))[offset : offset + size] if way == MAPPED else np.zeros(size, np.uint8).data
+        for way, size, offset in layout
+    ]
+    for part, (way, _, _) in zip(parts, layout, strict=True):
         done = 0
-        while done < len(part):
+        while way == RAW and done < len(part):
             if not (count := os.readv(channel.fileno(), [part[done:]])):
                 raise EOFError
             done += count
@@ -44,7 +59,12 @@ class Packed:
     """
 
     def __init__(self, value: ReadOnly, **changes: Any) -> None:
-        self._parts = [np.frombuffer(part, np.uint8) for part in _parts(vars(value) | changes)]
+        self._parts = _parts(vars(value) | changes)
+
+    def shared(self) -> Self:
+        """With its large parts in shared memory, for one that goes to many workers."""
+        self._parts = [shared.adopted(part, np.uint8, shared.LEAST_BYTES) for part in self._parts]
+        return self
 
     def opened(self, kind: type[Kind]) -> Kind:
         value = kind.__new__(kind)
@@ -52,37 +72,10 @@ class Packed:
         return value
 
 
-class Parcel:
-    """An object written once to a nameless file in memory, which any number of workers map read-only."""
-
-    def __init__(self, value: Any) -> None:
-        in_memory = hasattr(os, "memfd_create")
-        self.file = os.fdopen(os.memfd_create("cachegap"), "r+b") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
-        self.layout: list[tuple[int, int]] = []
-        for part in _parts(value):
-            self.file.write(bytes(-self.file.tell() % ALIGNMENT))
-            self.layout.append((self.file.tell(), self.file.write(part)))
-        self.file.flush()
-
-    def close(self) -> None:
-        self.file.close()
-
-    def hand_over(self, channel: Connection) -> None:
-        channel.send(self.layout)
-        send_handle(channel, self.file.fileno(), 0)  # Only Windows needs the receiver's process id.
-
-    @staticmethod
-    def take(channel: Connection) -> Any:
-        layout, descriptor = channel.recv(), recv_handle(channel)
-        memory = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
-        os.close(descriptor)
-        return _whole([memory[start : start + size] for start, size in layout])
-
-
-def _parts(value: Any) -> list[memoryview]:
+def _parts(value: Any) -> list[Array]:
     buffers: list[pickle.PickleBuffer] = []
     head = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    return [memoryview(head), *(buffer.raw() for buffer in buffers)]
+    return [np.frombuffer(part, np.uint8) for part in (head, *(buffer.raw() for buffer in buffers))]
 
 
 def _whole(parts: list[Any]) -> Any:

@@ -14,7 +14,7 @@ from ...formulations.errors import InputError
 from ...formulations.solution import Solution
 from ..environment import code_version
 from ..results import Run
-from .channel import Packed, Parcel
+from .channel import Packed
 from .messages import Job
 from .run import SharedInstance, judged, run, watched
 from .trace import Trace
@@ -91,8 +91,7 @@ def _run_there(sealed: _Sealed, instance: Packed) -> tuple[Run, Any]:
             options[option] = str(copy)
         job = replace(job, solver=replace(job.solver, options=options))
         if job.problem.code:
-            with closing(Parcel(instance)) as parcel:
-                return watched(job, parcel, Trace(None), threading.Event())
+            return watched(job, instance, Trace(None), threading.Event())
         problem = job.problem.load()
         with closing(SharedInstance(instance.opened(problem.instance), problem)) as shared:
             return run(job, shared, threading.Event())

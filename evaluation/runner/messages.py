@@ -11,10 +11,7 @@ from .solver import Solver
 
 @dataclass(frozen=True)
 class Job:
-    """A `dry_run` only loads the solver and checks its options, so that a typing error is met before any work.
-
-    `start` is a solution to begin from, and `start_key` its fingerprint.
-    """
+    """`start` is a solution to begin from, and `start_key` its fingerprint."""
 
     solver: Solver
     problem: NamedProblem
@@ -23,7 +20,6 @@ class Job:
     target_gap: float = 0.0
     start: Packed | None = None
     start_key: str = ""
-    dry_run: bool = False
 
     @property
     def identity(self) -> list[Any]:
@@ -44,10 +40,11 @@ class Job:
 
 
 class Request(NamedTuple):
-    """Unless the job is a dry run, the parcel of its instance follows."""
+    """Without an instance, the worker only loads the solver and checks its options."""
 
     job: Job
     folder: str
+    instance: Packed | None
 
 
 class Loading(NamedTuple):

@@ -15,7 +15,7 @@ from ...formulations.instance import Instance
 from ...formulations.problem import Problem
 from ...formulations.solution import Score, Solution
 from ..results import Run
-from .channel import Packed, Parcel, receive, send
+from .channel import Packed, receive, send
 from .messages import Compiling, Ended, Job, Loading, Report, Request, Started, Tick
 from .problem import guarded
 from .process import Worker, borrowed
@@ -38,15 +38,15 @@ class SharedInstance:
 
     def __init__(self, instance: Instance, problem: Problem, fingerprint: str = "") -> None:
         self.instance, self.problem, self.fingerprint = instance, problem, fingerprint
-        self._parcel: Parcel | None = None
+        self._parcel: Packed | None = None
         self._lock = threading.Lock()
 
     def packed(self) -> Packed:
         return Packed(self.instance, known=None)  # It holds an optimal solution, which no solver may read.
 
-    def parcel(self) -> Parcel:
+    def parcel(self) -> Packed:
         with self._lock, error_context("sharing the instance with workers"):
-            self._parcel = self._parcel or Parcel(self.packed())
+            self._parcel = self._parcel or self.packed().shared()
             return self._parcel
 
     def score(self, solution: Solution | Packed) -> Score:
@@ -55,14 +55,13 @@ class SharedInstance:
             return self.problem.scored(self.instance, opened)
 
     def close(self) -> None:
-        if self._parcel is not None:
-            self._parcel.close()
+        self._parcel = None
 
 
 def dry_run(job: Job) -> None:
     """Raise `InputError` now if the solver's name or options are wrong. Other faults are left to its runs."""
     with borrowed(job.pool) as worker:
-        _Watch(worker, replace(job, dry_run=True), Trace(None), threading.Event()).until_ended(None)
+        _Watch(worker, job, Trace(None), threading.Event()).until_ended(None)
 
 
 def run(
@@ -74,7 +73,7 @@ def run(
     return judged(unscored, solution, shared.problem, trace.score)
 
 
-def watched(job: Job, parcel: Parcel, trace: Trace, stop: threading.Event) -> tuple[Run, Packed | None]:
+def watched(job: Job, parcel: Packed, trace: Trace, stop: threading.Event) -> tuple[Run, Packed | None]:
     """A run that has a solution is not complete until it is `judged`."""
     with borrowed(job.pool) as worker:
         watch = _Watch(worker, job, trace, stop)
@@ -126,12 +125,9 @@ class _Watch:
         self._latest = self._deadline = time.monotonic() + self._allowed + OFF_THE_CLOCK_SECONDS
         self._running_since: float | None = None
 
-    def until_ended(self, parcel: Parcel | None) -> Ended:
-        channel, request = self._worker.channel, Request(self._job, str(Path.cwd()))
+    def until_ended(self, parcel: Packed | None) -> Ended:
         try:
-            send(channel, request)
-            if parcel:
-                parcel.hand_over(channel)
+            send(self._worker.channel, Request(self._job, str(Path.cwd()), parcel))
             while not isinstance(message := self._next(), Ended):
                 self._hear(message)
         except TimeoutError:

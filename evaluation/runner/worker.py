@@ -22,7 +22,7 @@ from ...formulations.instance import Instance
 from ...formulations.solution import Solution
 from ...formulations.workloads.provenance import refuse_overlap
 from .binding import Ready, bind
-from .channel import Packed, Parcel, receive, send
+from .channel import Packed, receive, send
 from .clock import SolverClock
 from .loading import importable
 from .messages import Compiling, Ended, Ending, Job, Loading, Report, Request, Started, Tick
@@ -39,7 +39,8 @@ def serve(descriptor: int) -> None:
         while True:
             request: Request = receive(channel)
             os.chdir(request.folder)
-            send(channel, _Attempt(channel, request.job).ending())
+            send(channel, _Attempt(channel, request.job).ending(request.instance))
+            del request  # An idle worker holds no instance.
 
 
 class _OnStart(Listener):
@@ -60,9 +61,8 @@ class _Attempt:
         self._started = False
         self._reported: Solution | None = None
 
-    def ending(self) -> Ended:
+    def ending(self, packed: Packed | None) -> Ended:
         job = self._job
-        packed = None if job.dry_run else Parcel.take(self._channel)
         self._send(Loading())
         try:
             with importable(job.solver.code, job.problem.code):

@@ -4,17 +4,16 @@ import numpy as np
 
 from ..data.arrays import Array
 
-# Hashing is faster than sorting, but only above this does it make up for loading pandas.
-HASHED = 2_000_000
+# Hashing is faster than sorting, but only above so many keys does it make up for loading Numba.
+HASHED = 500_000
 
 
 def numbered(keys: Array) -> tuple[Array, Array]:
     """The 32-bit number of each key, and the key of each number."""
-    if len(keys) > HASHED:
-        import pandas as pd
+    if len(keys) > HASHED and keys.dtype.kind in "iu":
+        from .hashing import numbered_by_hash
 
-        number, distinct = pd.factorize(keys)
-        return number.astype(np.int32), distinct
+        return numbered_by_hash(keys)
     distinct, by_value = np.unique(keys, return_inverse=True)
     first = np.full(len(distinct), len(keys))
     np.minimum.at(first, by_value, np.arange(len(keys)))

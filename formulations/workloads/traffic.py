@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..data import limits
+from ..data import limits, shared
 from ..data.arrays import Array, Floats, Ints, exact_sum, frozen, starts_of
 from ..errors import error_context
 from .capacity import Amount, Amounts, each_cache
@@ -50,7 +50,7 @@ class Traffic:
 
     def one_by_one(self, rows: slice = slice(None)) -> tuple[Ints, Ints, Ints]:
         """The slot, user and item of each single request."""
-        slot, user, item = (column[rows].astype(np.int64, copy=False) for column in (self.slot, self.user, self.item))
+        slot, user, item = (shared.adopted(column[rows]) for column in (self.slot, self.user, self.item))
         if self.count is not None:
             row = interleaved(self.count[rows], slot)
             slot, user, item = slot[row], user[row], item[row]

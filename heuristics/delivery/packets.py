@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ...formulations.compiled import compiled, inlined
+from ...formulations.data import shared
 from ...formulations.data.arrays import Bools, Ints, frozen, grouped
 from ...formulations.delivery.episode import Grouper
 from ...formulations.delivery.instance import DeliveryInstance
@@ -195,7 +196,9 @@ def with_packets(instance: DeliveryInstance, keep: Ints, grouping: str = "auto")
     """The solution with these keeps: a hit wherever a fresh copy is held, and the rest grouped into transmissions."""
     requests, chosen = instance.requests, grouping_for(instance, grouping)
     by_user = grouped(requests.user, instance.users)
-    packet = _hits(*by_user, requests.slot, requests.item, keep, instance.items, instance.expires)
+    packet, lasting = shared.empty(len(keep)), np.full((2, instance.items), -1)
+    _hits(*by_user, requests.slot, requests.item, frozen(keep.view()), instance.expires, lasting[0], lasting[1], packet)
+    del by_user
     if instance.sharing != "none":
         np.copyto(packet, requests.item, where=packet != HIT)
     if chosen:
@@ -206,10 +209,18 @@ def with_packets(instance: DeliveryInstance, keep: Ints, grouping: str = "auto")
 
 
 @compiled
-def _hits(order: Ints, start: Ints, slot: Ints, item: Ints, keep: Ints, items: int, expires: Ints | None) -> Ints:
-    """`HIT`, or else the user as a label that no other request of the slot has."""
-    packet = np.empty(len(slot), np.int64)
-    kept_until, fresh_until = np.full(items, -1), np.empty(items, np.int64)
+def _hits(
+    order: Ints,
+    start: Ints,
+    slot: Ints,
+    item: Ints,
+    keep: Ints,
+    expires: Ints | None,
+    kept_until: Ints,
+    fresh_until: Ints,
+    packet: Ints,
+) -> None:
+    """Set `packet` to `HIT`, or else to the user as a label that no other request of the slot has."""
     for user in range(len(start) - 1):
         rows = order[start[user] : start[user + 1]]
         for row in rows:
@@ -222,7 +233,6 @@ def _hits(order: Ints, start: Ints, slot: Ints, item: Ints, keep: Ints, items: i
         if user + 2 < len(start):
             for row in rows:
                 kept_until[item[row]] = -1
-    return packet
 
 
 @compiled

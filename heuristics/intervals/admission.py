@@ -1,9 +1,12 @@
 """Admitting one cache's intervals in order of merit."""
 
+import math
+
 import numpy as np
 
-from ...formulations.compiled import compiled
+from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Bools, Ints
+from ..sorting import sort_by
 from .intervals import Intervals
 from .loads import add, stays_within, tree_of
 from .params import SEPARATE
@@ -14,15 +17,24 @@ BLOCKS = 2**18
 
 def by_area(intervals: Intervals) -> Array:
     """Each interval's bytes × steps for each unit that it saves."""
-    return ((intervals.end - intervals.begin) * (intervals.size / np.maximum(intervals.gain, 1))).astype(np.float32)
+    area = np.empty(len(intervals.size), np.float32)
+    _areas(intervals, area)
+    return area
+
+
+@compiled
+def _areas(intervals: Intervals, area: Array) -> None:
+    for at in range(len(area)):
+        area[at] = (intervals.end[at] - intervals.begin[at]) * (intervals.size[at] / max(intervals.gain[at], 1))
 
 
 def typical_cutoff(intervals: Intervals) -> float:
     """The `by_area` up to which intervals fill the cache on average. Its inverse is a first capacity multiplier."""
     stride = len(intervals.size) // (10 * SAMPLE) + 1
-    area, gain = by_area(intervals)[::stride].astype(float), intervals.gain[::stride]
+    sample = intervals.take(np.arange(0, len(intervals.size), stride))
+    area = by_area(sample).astype(float)
     order = np.argsort(area)
-    filled = np.searchsorted(np.cumsum((area * gain)[order]) * stride, intervals.capacity * len(intervals.rows))
+    filled = np.searchsorted(np.cumsum((area * sample.gain)[order]) * stride, intervals.capacity * len(intervals.rows))
     return float(area[order[min(int(filled), len(order) - 1)]])
 
 
@@ -35,25 +47,28 @@ def admit(intervals: Intervals, rank: Array) -> Bools:
         middle = (low + high) // 2
         low, high = (middle, high) if surely_fit(intervals, rank < cutoffs[middle]) else (low, middle)
     kept = rank < cutoffs[low] if low else np.zeros(len(rank), np.bool_)
-    rest = np.flatnonzero(~kept & (rank < np.inf))
     # One sort of keys that carry their index is several times faster than an argsort.
-    keys = np.maximum(rank[rest], 0).astype(np.float32).view(np.int32).astype(np.int64) << 32 | rest
+    keys = np.flatnonzero(~kept & (rank < np.inf))
+    keys |= np.left_shift(np.maximum(rank[keys], 0, dtype=np.float32).view(np.int32), 32, dtype=np.int64)
     keys.sort()
-    _admit_in_order(intervals, keys & 0xFFFFFFFF, tree_of(intervals, kept), kept)
+    keys &= 0xFFFFFFFF
+    _admit_in_order(intervals, keys, tree_of(intervals, kept), kept)
     return kept
 
 
-@compiled
 def surely_fit(intervals: Intervals, kept: Bools) -> bool:
     """Whether they fit even if each took up all blocks of steps that it touches. A short trace has one step a block."""
-    shift = 0
-    while len(intervals.rows) >> shift > BLOCKS:
-        shift += 1
+    shift = (len(intervals.rows) // (BLOCKS + 1)).bit_length()
     change = np.zeros((len(intervals.rows) >> shift) + 2, np.int64)
+    _add_by_block(intervals, kept, shift, change)
+    return bool(change.cumsum().max() <= intervals.capacity)
+
+
+@compiled
+def _add_by_block(intervals: Intervals, kept: Bools, shift: int, change: Ints) -> None:
     for at in range(len(kept)):
         change[intervals.begin[at] >> shift] += intervals.size[at] * kept[at]
         change[((intervals.end[at] - 1) >> shift) + 1] -= intervals.size[at] * kept[at]
-    return np.cumsum(change).max() <= intervals.capacity
 
 
 @compiled
@@ -74,24 +89,33 @@ def readmit(intervals: Intervals, rank: Array, tree: Ints, kept: Bools, effort: 
     A change stays unless it saves less. `effort` is the number of intervals to go through in all.
     """
     np.random.seed(seed)
-    count = len(kept)
+    count, widest = len(kept), 2**SEPARATE.widest
+    opened, perturbed, before = np.empty(widest, np.int64), np.empty(widest), np.empty(widest, np.bool_)
     while effort > 0:
-        width = int(min(count, 2 ** np.random.uniform(SEPARATE.narrowest, SEPARATE.widest)))
-        first = np.random.randint(count - width + 1)
+        width = int(
+            min(count, 2.0 ** (SEPARATE.narrowest + np.random.random() * (SEPARATE.widest - SEPARATE.narrowest)))
+        )
+        first = int(np.random.random() * (count - width + 1))
         effort -= width
-        window = rank[first : first + width]
-        least = window[np.random.randint(width)] * 0.5
-        open_ones = first + np.flatnonzero((window >= least) | ~kept[first : first + width])
-        before, lost = kept[open_ones], 0
-        for at in open_ones[before]:
-            add(tree, intervals.begin[at], intervals.end[at], -intervals.size[at])
-            kept[at], lost = False, lost + intervals.gain[at]
-        length = (intervals.end[open_ones] - intervals.begin[open_ones]).astype(np.float64)
-        perturbed = rank[open_ones] * length ** np.random.normal(0, SEPARATE.length_noise)
-        perturbed *= np.random.lognormal(0, SEPARATE.rank_noise, len(open_ones))
-        if _admit_in_order(intervals, open_ones[np.argsort(perturbed)], tree, kept) < lost:
-            for index, at in enumerate(open_ones):
-                if kept[at] != before[index]:
-                    sign = 1 if before[index] else -1
-                    add(tree, intervals.begin[at], intervals.end[at], sign * intervals.size[at])
-                    kept[at] = before[index]
+        least, number, lost = rank[first + int(np.random.random() * width)] * 0.5, 0, 0
+        for at in range(first, first + width):
+            before[at - first] = kept[at]
+            if rank[at] >= least or not kept[at]:
+                opened[number], number = at, number + 1
+                lost += intervals.gain[at] * kept[at]
+                _set(intervals, at, np.bool_(False), tree, kept)
+        power = SEPARATE.length_noise * np.random.standard_normal()
+        for index in range(number):
+            at, noise = opened[index], SEPARATE.rank_noise * np.random.standard_normal()
+            perturbed[index] = rank[at] * math.exp(power * math.log(intervals.end[at] - intervals.begin[at]) + noise)
+        sort_by(perturbed[:number], opened[:number])
+        if _admit_in_order(intervals, opened[:number], tree, kept) < lost:
+            for at in opened[:number]:
+                _set(intervals, at, before[at - first], tree, kept)
+
+
+@inlined
+def _set(intervals: Intervals, at: int, keep: np.bool_, tree: Ints, kept: Bools) -> None:
+    if kept[at] != keep:
+        add(tree, intervals.begin[at], intervals.end[at], intervals.size[at] if keep else -intervals.size[at])
+        kept[at] = keep

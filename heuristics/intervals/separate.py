@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...formulations.data import shared
 from ...formulations.data.arrays import frozen
 from ...formulations.delivery.instance import DeliveryInstance
 from ..delivery.packets import with_packets
@@ -34,7 +35,8 @@ class SeparateSearch:
         kept = [cache.kept for cache in self.caches]
         if self._offered is None or any(now is not before for now, before in zip(kept, self._offered, strict=True)):
             slot = self.instance.requests.slot
-            keep = slot.copy()
+            keep = shared.empty(len(slot))
+            keep[:] = slot
             for cache in self.caches:
                 cache.intervals.keep(slot, cache.kept, keep)
             self.incumbent.offer(with_packets(self.instance, frozen(keep)))

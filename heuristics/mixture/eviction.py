@@ -9,6 +9,7 @@ from numba.extending import register_jitable
 
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Ints
+from ..sorting import sort_by
 from .memory import NEIGHBOURHOOD, Memory, observe
 
 # The most items that a decision weighs, the new one included.
@@ -22,7 +23,9 @@ def uniform(random: Ints) -> float:
     return ((random[0] >> 12 & 2**52 - 1) + 0.5) / 2**52
 
 
-def deciding(score: Callable[..., tuple[Array, Array]]) -> tuple[Callable[..., Any], Callable[..., Ints]]:
+def deciding(
+    score: Callable[..., tuple[Array, Array]],
+) -> tuple[Callable[..., Any], Callable[..., list[tuple[int, int]]]]:
     """`act`, for compiled code to call, and `decide_slot`. The item with the lowest score is dropped first.
 
     `score(memory, scorer, user, records)` returns the records' scores, and the features that they came from.
@@ -46,17 +49,22 @@ def deciding(score: Callable[..., tuple[Array, Array]]) -> tuple[Callable[..., A
             for at in range(kept - 1, kept - 1 - drawn if drawn < kept else kept - 1, -1):
                 other = int(uniform(random) * (at + 1))
                 held[at], held[other] = held[other], held[at]
-            weighed = np.append(held[kept - drawn : kept], record)
+            weighed = np.empty(drawn + 1, np.int64)
+            for at in range(drawn + 1):
+                weighed[at] = held[kept - drawn + at] if at < drawn else record
             scores, features = score(memory, scorer, user, weighed)
             for at in range(len(scores) if explore else 0):
                 scores[at] += np.log(-np.log(uniform(random)))  # Gumbel noise: dropping the lowest samples the softmax.
             # Only the worse half of a sample may go, lest a large item push out good ones that happened to be drawn.
-            first, ranked = kept - drawn, np.argsort(scores)
+            first, ranked = kept - drawn, weighed.copy()
+            sort_by(scores, ranked)
             for chosen in ranked[: len(ranked) if first == 0 else len(ranked) // 2]:
-                declined = weighed[chosen] == record
+                declined = chosen == record
                 if declined:
                     break
-                at = first + np.argmax(held[first:kept] == weighed[chosen])
+                at = first
+                while held[at] != chosen:
+                    at += 1
                 kept -= 1
                 held[at], held[kept] = held[kept], held[at]
                 short -= size[item[held[kept]]]
@@ -74,15 +82,17 @@ def deciding(score: Callable[..., tuple[Array, Array]]) -> tuple[Callable[..., A
         held[kept], memory.held_count[user], memory.free[user] = record, kept + 1, -short
         return dropped, weighed, features
 
-    def decide_slot(memory: Memory, scorer: Any, requests: Ints, candidates: int, random: Ints) -> Ints:
-        """From rows of user, item, own record and pooled record, the rows of user and item to drop."""
-        user, item, own, pooled = requests.T.copy()
-        drops = [0 for _ in range(0)]
-        for at in np.flatnonzero(observe(memory, user, item, own, pooled)):
-            for record in act(memory, scorer, user[at], own[at], candidates, False, random)[0]:
-                drops.append(user[at])
-                drops.append(memory.item[record])
-        return np.array(drops).reshape(-1, 2)
+    def decide_slot(
+        memory: Memory, scorer: Any, requests: Ints, candidates: int, random: Ints
+    ) -> list[tuple[int, int]]:
+        """From the four rows of users, items, own records and pooled records, each user and item to drop."""
+        user, own = requests[0], requests[2]
+        missed, drops = observe(memory, user, requests[1], own, requests[3]), []
+        for at in range(len(user)):
+            if missed[at]:
+                for record in act(memory, scorer, user[at], own[at], candidates, False, random)[0]:
+                    drops.append((user[at], memory.item[record]))
+        return drops
 
     decide_slot.__qualname__ = score.__name__
     return act, compiled(decide_slot, inspect.getfile(score))

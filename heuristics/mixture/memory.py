@@ -156,7 +156,7 @@ def _update_lead(lead: Floats, trust: Floats, chances: Floats, requests: int) ->
         steady += trust[predictor] * chances[predictor // COUNTS * COUNTS + COUNTS - 1]
     step, ratio = 1 / min(requests + 1, JUDGED), np.log(mixed / steady)
     lead[0] += step * (ratio - lead[0])
-    lead[1] += step * (ratio**2 - lead[1])
+    lead[1] += step * (ratio * ratio - lead[1])
 
 
 @compiled

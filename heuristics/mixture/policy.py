@@ -37,11 +37,11 @@ class Mixture:
         self._memory = memory
 
         drops: dict[int, list[int]] = {}
-        for user, item in self._drops(memory, np.array(requests)).tolist():
+        for user, item in self._drops(memory, np.array(requests).T.copy()):
             drops.setdefault(user, []).append(item)
         return drops
 
-    def _drops(self, memory: Memory, requests: Ints) -> Ints:
+    def _drops(self, memory: Memory, requests: Ints) -> list[tuple[int, int]]:
         return _decide_slot(memory, 0, requests, CANDIDATES, self._random)
 
 

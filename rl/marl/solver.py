@@ -57,7 +57,7 @@ class Marl(LearnedSolver, Mixture):
             self._plan.update(self._memory, self._records)
         return drops
 
-    def _drops(self, memory: Memory, requests: Ints) -> Ints:
+    def _drops(self, memory: Memory, requests: Ints) -> list[tuple[int, int]]:
         return decide_slot(memory, self._actor, requests, CANDIDATES, self._random)
 
     def _whole_run(self, instance: DeliveryInstance, budget: Budget, rng: np.random.Generator) -> Ints | None:

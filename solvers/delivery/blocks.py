@@ -52,8 +52,13 @@ class Blocks:
 @inlined
 def paid_between(paid: Floats, shift: int, begin: int, end: int) -> float:
     first, last, width = begin >> shift, end >> shift, 1.0 / (1 << shift)
-    until_end = paid[last] + (paid[last + 1] - paid[last]) * (end * width - last)
-    return until_end - (paid[first] + (paid[first + 1] - paid[first]) * (begin * width - first))
+    return _paid_until(paid, last, end * width - last) - _paid_until(paid, first, begin * width - first)
+
+
+@inlined
+def _paid_until(paid: Floats, block: int, late: float) -> float:
+    before = paid[np.uint64(block)]  # Unsigned, which spares the test for a negative index.
+    return before + (paid[np.uint64(block + 1)] - before) * late
 
 
 @inlined

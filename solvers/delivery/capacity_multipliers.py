@@ -1,5 +1,6 @@
 """The bound for one cache: multipliers on its bytes over time. docs/bounds.md has the proof."""
 
+from concurrent.futures import ThreadPoolExecutor
 from math import floor
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Floats
+from ...formulations.data.machine import cores
 from ...heuristics.intervals.admission import by_area, typical_cutoff
 from ...heuristics.intervals.intervals import Intervals
 from ...heuristics.intervals.one_cache import CacheSearch
@@ -25,6 +27,7 @@ class CapacityMultipliers:
         self.blocks = Blocks(shift, np.full(blocks, float(intervals.capacity)), np.full(blocks, 1 / cutoff))
         self._share = (by_area(intervals) < cutoff).astype(np.float32)
         self._most_saved = float(intervals.gain.sum())
+        self._load = np.empty(0)
 
     def improve(self, iterations: int, budget: Budget) -> None:
         for _ in range(iterations):
@@ -40,13 +43,28 @@ class CapacityMultipliers:
 
     def round(self, search: CacheSearch) -> None:
         """First come the intervals that are cheap at these multipliers and kept by the relaxation."""
-        search.admit(self._unit_charges() * (4 - 3 * self._share))
+        rank = self._unit_charges()
+        rank *= 4 - 3 * self._share
+        search.admit(rank)
 
     def _step(self) -> float:
         """Move the shares and the multipliers. Returns the most that intervals could earn at the old multipliers."""
-        surplus, load, undecided = _move_shares(self.intervals, self.blocks.shift, self.blocks.paid(), self._share)
-        self.blocks.move(load, undecided, 1 / SEPARATE.share_rate)
-        return surplus
+        shift, paid, count = self.blocks.shift, self.blocks.paid(), len(self._share)
+        anew = len(self._load) != len(self.blocks.multiplier)
+
+        def move(part: slice) -> tuple[float, Floats]:
+            changes = np.zeros((2, len(paid)))
+            return _move_shares(self.intervals.take(part), shift, paid, self._share[part], anew, *changes), changes
+
+        # The parts go by the instance alone, so that the sums are the same on any number of cores.
+        length = max(SEPARATE.least_part, count // SEPARATE.most_parts + 1)
+        parts = [slice(first, first + length) for first in range(0, count, length)]
+        with ThreadPoolExecutor(cores() if parts[1:] else 1) as threads:
+            surpluses, changes = zip(*(threads.map if parts[1:] else map)(move, parts), strict=True)
+        added, undecided = np.cumsum(sum(changes), axis=1)[:, :-1]
+        self._load = added if anew else self._load + added
+        self.blocks.move(self._load, undecided, 1 / SEPARATE.share_rate)
+        return sum(surpluses)
 
     def _unit_charges(self) -> Array:
         charge, (_, _, begin, end, size, gain, _) = np.empty_like(self._share), self.intervals
@@ -78,21 +96,24 @@ class ExpiryMultipliers(CapacityMultipliers):
 
 
 @compiled
-def _move_shares(intervals: Intervals, shift: int, paid: Floats, share: Array) -> tuple[float, Floats, Floats]:
-    """Move the shares towards the intervals that pay at these multipliers.
+def _move_shares(
+    intervals: Intervals, shift: int, paid: Floats, share: Array, anew: bool, added: Floats, undecided: Floats
+) -> float:
+    """Move the shares towards the intervals that pay at these multipliers, and return the total surplus of those.
 
-    Returns the total surplus of those, each block's mean load, and the bytes in it whose share is still moving.
+    The running sums of `added` become what each block's mean load gains, or with `anew` all of it. Those of
+    `undecided` become the bytes in the block whose share is still moving.
     """
-    change, undecided, surplus = np.zeros(len(paid)), np.zeros(len(paid)), 0.0
+    surplus = 0.0
     for at in range(len(share)):
         begin, end, size, gain = intervals.begin[at], intervals.end[at], intervals.size[at], intervals.gain[at]
-        cost = size * paid_between(paid, shift, begin, end)
-        if cost >= gain and share[at] == 0:
-            continue
+        cost, before = size * paid_between(paid, shift, begin, end), share[at]
         surplus += max(gain - cost, 0.0)
-        if cost > gain or share[at] < 1:
-            share[at] = min(max(share[at] + SEPARATE.share_rate * (gain - cost) / (gain + cost), 0.0), 1.0)
+        if before != (cost < gain):
+            share[at] = min(max(before + SEPARATE.share_rate * (gain - cost) / (gain + cost), 0.0), 1.0)
             undecided[begin >> shift] += size
             undecided[(end >> shift) + 1] -= size
-        spread(change, shift, begin, end, share[at] * size)
-    return surplus, np.cumsum(change[:-1]), np.cumsum(undecided[:-1])
+        elif not anew:
+            continue
+        spread(added, shift, begin, end, (share[at] - (0.0 if anew else before)) * size)
+    return surplus

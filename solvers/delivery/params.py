@@ -11,6 +11,8 @@ class SeparateParams(NamedTuple):
 
     first_blocks: int = 2**14
     most_blocks: int = 2**18
+    least_part: int = 200_000  # intervals that one thread takes,
+    most_parts: int = 16  # and the most parts
     share_rate: float = 0.3  # the most by which the kept share of an interval moves at once
     iterations: int = 30
     rest_iterations: int = 200  # for the intervals that are left beside the large ones

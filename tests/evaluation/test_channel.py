@@ -8,11 +8,14 @@ from contextlib import ExitStack
 from multiprocessing import Pipe
 
 import numpy as np
+import psutil
 import pytest
 from cachegap.evaluation import solve
-from cachegap.evaluation.runner.channel import receive, send
+from cachegap.evaluation.runner.channel import RAW, Packed, receive, send
 from cachegap.evaluation.runner.process import close_idle_workers
-from cachegap.formulations import empty_solution
+from cachegap.formulations import DeliverySolution, empty_solution
+from cachegap.formulations.data import shared
+from cachegap.formulations.data.arrays import frozen
 
 
 def test_arrays_cross_whole_and_a_cut_message_is_an_error():
@@ -22,16 +25,32 @@ def test_arrays_cross_whole_and_a_cut_message_is_an_error():
         thread.submit(send, far, arrays)
         for sent, got in zip(arrays, receive(near), strict=True):
             np.testing.assert_array_equal(got, sent, strict=True)
-        far.send([100])
+        far.send([(RAW, 100, 0)])
         far.close()
         with pytest.raises(EOFError):
             receive(near)
 
 
+def test_shared_arrays_cross_without_a_copy_and_leave_no_file_open():
+    near, far = Pipe()
+    with near, far:
+        before = psutil.Process().num_fds()
+        mine = shared.empty(10**6, least=1)
+        mine[:] = np.arange(10**6)
+        send(far, Packed(DeliverySolution(frozen(mine[500_000:]), frozen(np.zeros(500_000, np.int64)))))
+        got = receive(near).opened(DeliverySolution)
+        mine[-1] = 7
+        assert (got.keep[0], got.keep[-1], got.packet.any(), len(got.packet)) == (500_000, 7, False, 500_000)
+        with pytest.raises(ValueError, match="WRITEABLE"):
+            got.keep.flags.writeable = True
+        del mine, got
+        assert psutil.Process().num_fds() == before
+
+
 def test_a_worker_that_hangs_inside_a_message_is_stopped(trace):
     def hangs(instance, budget, rng):
         budget.report(empty_solution(instance))
-        budget._listener.__self__._channel.send([100])
+        budget._listener.__self__._channel.send([(RAW, 100, 0)])
         time.sleep(1000)
 
     result = solve(trace, hangs, time_limit=0.2)

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import time
-from unittest.mock import Mock
+from unittest.mock import create_autospec
 
 import numba
 import numpy as np
@@ -156,7 +156,9 @@ def test_known_is_a_claim_that_is_checked(trace):
 
 
 def test_an_instance_is_copied_once_for_all_solvers(trace, monkeypatch):
-    monkeypatch.setattr(runner, "Parcel", parcel := Mock(wraps=runner.Parcel))
+    monkeypatch.setattr(
+        runner.Packed, "shared", parcel := create_autospec(runner.Packed.shared, side_effect=lambda it: it)
+    )
     found = compare(trace, ["lru", "belady", keep_the_first], seeds=2, jobs=2)
     assert ([result.objective for result in found.results], parcel.call_count) == ([5, 5, 5, 5, 7, 7], 1)
 

@@ -7,6 +7,7 @@ from cachegap.heuristics.coverage.state import flip, reset, state_of
 from cachegap.heuristics.delivery import packets
 from cachegap.heuristics.delivery.packets import grouping_for, optimal, staged, with_packets
 from cachegap.heuristics.greedy import greedy
+from cachegap.heuristics.intervals import loads
 from cachegap.heuristics.intervals.admission import admit
 from cachegap.heuristics.intervals.intervals import Intervals
 from cachegap.heuristics.knapsack import knapsack
@@ -156,3 +157,17 @@ def test_a_problem_without_heuristics_is_skipped():
 def test_every_entry_of_the_table_names_a_function():
     for problem, entry in HEURISTICS.items():
         assert all(callable(required(problem, role)) for role, target in entry._asdict().items() if target)
+
+
+@pytest.mark.parametrize("steps", [5, 16, 33, 700, 9000])
+def test_the_tree_of_loads_answers_as_a_plain_array_does(steps):
+    rng, load = np.random.default_rng(steps), np.zeros(steps, np.int64)
+    begin, end = np.sort([rng.choice(steps, 2, replace=False) for _ in range(60)], axis=1).astype(np.int32).T.copy()
+    size, kept = rng.integers(1, 100, 60), np.arange(60) < 20
+    tree = loads.tree_of(Intervals(np.arange(steps), 0, begin, end, size, size, begin[:0]), kept)
+    for at, (first, stop, more) in enumerate(zip(begin.tolist(), end.tolist(), size.tolist(), strict=True)):
+        if not kept[at]:
+            most = load[first:stop].max()
+            assert [loads.stays_within(tree, first, stop, limit) for limit in (most - 1, most)] == [False, True]
+            loads.add(tree, first, stop, more)
+        load[first:stop] += more

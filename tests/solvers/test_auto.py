@@ -7,7 +7,7 @@ from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.delivery.belady import belady
 from cachegap.heuristics.placement.baselines import Popular
 from cachegap.solvers.auto import auto
-from cachegap.solvers.delivery.params import SeparateParams
+from cachegap.solvers.delivery.params import GiantParams, SeparateParams
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
@@ -55,6 +55,7 @@ def test_prices_come_near_the_linear_relaxation(name):
 @pytest.mark.parametrize("cost", ["packets", "bytes"])
 def test_solving_only_the_large_items_keeps_the_bound_valid(cost, monkeypatch):
     monkeypatch.setattr("cachegap.solvers.delivery.large_items.SEPARATE", SeparateParams(most_exact=30))
+    monkeypatch.setattr("cachegap.solvers.delivery.one_cache.GIANTS", GiantParams(patience=0))
     tightened = 0
     for seed in range(8):
         rng = np.random.default_rng(seed)

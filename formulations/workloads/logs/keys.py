@@ -58,10 +58,12 @@ def capped_size_sql(size: str, span: str) -> str:
 
 def overlap_notes(log: Log) -> list[str]:
     """How many bytes of the catalogue lie in several items."""
+    if log.size is None or RANGE_MARK not in "".join(log.labels["items"]):
+        return []
     names, ranged = log.labels["items"], re.compile(rf"(.*){RANGE_MARK}(\d+)-\d*").fullmatch
     found = ((at, ranged(name)) for at, name in enumerate(names) if RANGE_MARK in name)
     rows = [(at, match[1], float(match[2])) for at, match in found if match]
-    if not rows or log.size is None:
+    if not rows:
         return []
     import pandas as pd
 

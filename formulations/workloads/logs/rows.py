@@ -21,11 +21,11 @@ from .headers import Outcome, lifetime_of, outcome_of
 from .names import LOG_NAMES, known_names
 from .options import LogOptions
 from .raw import OPERATIONS, Operation, RawLog
-from .rules import rules_for, sift
+from .rules import LARGEST_WHOLE, LATEST_TIME, rules_for, sift
 from .sheet import Hints, Sheet, open_sheet, shortened
 from .staging import check_rows
 from .tally import Tally
-from .times import time_sql
+from .times import PER_SECOND, time_sql
 
 FETCHED = {
     "time": "_time",
@@ -36,6 +36,7 @@ FETCHED = {
     "not_modified": "_not_modified",
 }
 UNKNOWN_STATUSES_SHOWN = 5
+DIGIT_ROLES, DIGIT_BYTES = {"time", "item", "size", "user"}, 2**23
 
 
 def read_table(path: Path, options: LogOptions, tally: Tally) -> RawLog:
@@ -50,6 +51,10 @@ def read_table(path: Path, options: LogOptions, tally: Tally) -> RawLog:
         columns = log_columns(sheet, wanted, options.format)
         text = _texts(sheet, columns, options)
         values, time_reading = _values(sheet, columns, text, options)
+        if log := _of_digits(sheet, columns, text, time_reading, options):
+            tally.read(path.name, len(log), _described(sheet, columns, time_reading))
+            tally.hosted.setdefault(False, path.name)
+            return log
         rules = rules_for(sheet, columns, text, options)
         fate = " ".join(f"WHEN {rule.test} THEN {at}" for at, rule in enumerate(rules, 1))
         selected = ", ".join(f"{value} AS _{role}" for role, value in values.items())
@@ -75,6 +80,38 @@ def read_table(path: Path, options: LogOptions, tally: Tally) -> RawLog:
             arrays[role], labels[KINDS[role]] = _numbered(sheet, role)
     log = RawLog(labels=labels, **arrays)  # type: ignore[arg-type]
     return log if log.operation is None else _repeated(log)
+
+
+def _of_digits(sheet: Sheet, columns: Columns, text: dict[str, str], unit: str, options: LogOptions) -> RawLog | None:
+    """The log, if it is a long table of whole numbers in which no row would be left out."""
+    as_they_stand = text.keys() <= DIGIT_ROLES and all(text[role] == joined(at[:1]) for role, at in columns.items())
+    if not as_they_stand or options.where or sheet.title or unit not in ("", *PER_SECOND) or len(sheet.separator) != 1:
+        return None
+    if (
+        sheet.lines is None
+        or sheet.lines.stat().st_size < DIGIT_BYTES
+        or not all(map(str.isdecimal, itertools.chain(*sheet.sample)))
+    ):
+        return None
+    from .digits import read_digits  # It loads Numba.
+
+    if (read := read_digits(sheet.lines, sheet.skipped_lines, sheet.separator, sheet.width)) is None:
+        return None
+    arrays, labels = {role: read[at] for role, (at,) in columns.items()}, {}
+    del read
+    if "size" in arrays:
+        factor = _bytes_in_unit(sheet.title_of(columns["size"][0]))
+        if factor > 1 or arrays["size"].max() > LARGEST_WHOLE:
+            return None
+        arrays["size"] = arrays["size"].view(np.int64)
+    if "time" in arrays:
+        time = arrays["time"] = arrays["time"] / PER_SECOND[unit]
+        if time.max() >= LATEST_TIME or time[-1] < time[:-1].min(initial=np.inf):  # The last one may be cut short.
+            return None
+    for role in arrays.keys() & KINDS.keys():
+        arrays[role], ids = numbered(arrays[role])
+        labels[KINDS[role]] = tuple(map(str, ids.tolist()))
+    return RawLog(labels=labels, **arrays)  # type: ignore[arg-type]
 
 
 def _texts(sheet: Sheet, columns: Columns, options: LogOptions) -> dict[str, str]:

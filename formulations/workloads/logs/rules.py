@@ -16,6 +16,7 @@ from .views import Shape
 BROKEN_SHARE = 0.001
 ABSENT = r"('-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n')"
 BLANK = 1
+LARGEST_WHOLE, LATEST_TIME = 9e15, 1e15
 
 
 class Rule(NamedTuple):
@@ -60,9 +61,9 @@ def rules_for(sheet: Sheet, columns: Columns, text: dict[str, str], options: Log
         rules.append(
             Rule("whose time zone is unknown or ambiguous (write its offset, as in +05:30)", zone, broken=True)
         )
-    is_whole = "{0} BETWEEN 0 AND 9e15 AND {0} = floor({0})"
+    is_whole = f"{{0}} BETWEEN 0 AND {LARGEST_WHOLE} AND {{0}} = floor({{0}})"
     for role, valid, what in (
-        ("time", "abs({0}) < 1e15", "cannot be read like the others"),
+        ("time", f"abs({{0}}) < {LATEST_TIME}", "cannot be read like the others"),
         ("size", is_whole, "is not a whole number of bytes"),
         ("count", is_whole, "is not a whole number"),
         ("rating", "isfinite({0})", "is not a number"),
