@@ -21,6 +21,14 @@ class AnnealParams(NamedTuple):
     run_end: float = 0.15  # the chance that a flip's run of slots ends at each
 
 
+class PerturbParams(NamedTuple):
+    """The noise is the largest share by which a copy's gain is off."""
+
+    noise: float = 0.4  # at the start
+    cooling: float = 4  # the first noise over the last
+    knapsack_states: int = 200
+
+
 class PeerParams(NamedTuple):
     rounds: int = 20  # of adapting the multipliers to fixed copies
     route_every: int = 10  # of those rounds
@@ -41,4 +49,5 @@ class FetchLimitParams(NamedTuple):
     inertia: float = 1e-9  # of two copies that gain the same, the one in place wins by this share
 
 
-SEARCH, ANNEAL, PEER, FETCH_LIMIT = SearchParams(), AnnealParams(), PeerParams(), FetchLimitParams()
+SEARCH, ANNEAL, PERTURB = SearchParams(), AnnealParams(), PerturbParams()
+PEER, FETCH_LIMIT = PeerParams(), FetchLimitParams()

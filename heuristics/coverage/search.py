@@ -12,8 +12,9 @@ from ..incumbent import Incumbent
 from ..schedule import schedule
 from .annealing import capacity_multipliers, sweep
 from .filling import fill, repack_all
-from .params import ANNEAL, PEER, SEARCH
+from .params import ANNEAL, PEER, PERTURB, SEARCH
 from .peer_multipliers import PeerMultipliers
+from .perturbation import perturb
 from .state import reset, state_of
 
 
@@ -72,6 +73,18 @@ class CopySearch:
                 cover = self.peer.applied()
                 reset(cover, self._state, self._state.stored)
             sweep(cover, self._state, per_byte, temperature / ANNEAL.cooling**done, int(self.rng.integers(2**31)))
+        self._repack(cover)
+        self._offer()
+
+    def perturb(self, sweeps: int) -> None:
+        """Anneal from the best copies so far by whole caches, which always fit."""
+        cover, best, behind = self.peer.applied(), self.best.copy(), 0.0
+        caches, no_charge = (0, len(cover.capacity)), np.zeros(cover.copies)
+        reset(cover, self._state, best)
+        for done in schedule(sweeps, self.incumbent.budget):
+            noise = PERTURB.noise / PERTURB.cooling**done
+            behind, _ = perturb(cover, self._state, caches, no_charge, noise, self.rng, best, behind)
+        reset(cover, self._state, best)
         self._repack(cover)
         self._offer()
 

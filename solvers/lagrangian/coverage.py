@@ -12,6 +12,8 @@ from ..mip.branching import SMALL_MODEL, solve_if_small
 from ..mip.coverage import terms_of
 from ..mip.milp import Milp
 from .demand_multipliers import DemandMultipliers
+from .group_multipliers import GroupMultipliers
+from .groups import least_split
 from .params import COPIES, ROUNDS
 
 MakeSearch = Callable[[Bracket, np.random.Generator], CopySearch]
@@ -23,7 +25,8 @@ class Copies:
     ) -> None:
         self.bracket, self.search, self._milp = bracket, copy_search(bracket, rng), milp
         self.multipliers = DemandMultipliers(self.search.cover)
-        self._settled = False
+        self._settled = self._stalled = self._split = False
+        self._groups: GroupMultipliers | None = None
 
     def tighten(self, effort: int) -> None:
         cover = self.search.cover
@@ -33,6 +36,8 @@ class Copies:
             self.bracket.prove(bound)
             self.search.round(chosen.astype(float))
             return
+        if self._groups:
+            self._groups.tighten(effort)
         if self._settled:
             return
         for _ in range(COPIES.improvements * effort):
@@ -41,7 +46,8 @@ class Copies:
             self.multipliers.improve()
         width = self.bracket.width()
         self.bracket.prove(self.multipliers.bound()[0])
-        self._settled = effort >= ROUNDS.least_effort and (1 - ROUNDS.stall) * width < self.bracket.width() < width
+        self._stalled = effort >= ROUNDS.least_effort and (1 - ROUNDS.stall) * width < self.bracket.width()
+        self._settled = self._stalled and self.bracket.width() < width
         self.search.peer.per_byte = self.multipliers.peer.per_byte
         self.search.round(self.multipliers.x)
 
@@ -49,14 +55,30 @@ class Copies:
         if effort == ROUNDS.least_effort and self._wider_than(COPIES.greedy_gap):
             self.search.greedy()
         self.search.anneal(COPIES.sweeps * effort, COPIES.temperature)
+        if self._stalled and not self._split and self._wider_than(COPIES.group_gap):
+            self._split_demands()
         # A wide bracket suggests that the relaxation's solution was a poor guide, so search further from it.
         if self._settled and self._wider_than(COPIES.restart_gap):
-            self.search.anneal(COPIES.restart_sweeps * effort, COPIES.restart_temperature)
+            if self.search.best.sum() <= COPIES.few_copies * len(self.search.cover.capacity):
+                self.search.perturb(COPIES.perturb_sweeps * effort)
+            else:
+                self.search.anneal(COPIES.restart_sweeps * effort, COPIES.restart_temperature)
 
     def finish(self) -> None:
+        if self._groups:
+            self._groups.finish()
         # Asked here too, since building the model would first work out a large instance's options again.
         if terms_of(self.search.cover) <= SMALL_MODEL:
             solve_if_small(self.bracket, self._milp)
+
+    def _split_demands(self) -> None:
+        """A model that is small enough is left to HiGHS."""
+        self._split = True
+        if terms_of(self.search.cover) <= SMALL_MODEL or self.bracket.done():
+            return
+        if groups := least_split(self.multipliers.charged, self.bracket.instance.caches):
+            self._groups = GroupMultipliers(groups, self.multipliers, self.bracket, self.search.rng)
+            self._settled = True
 
     def _wider_than(self, gap: float) -> bool:
         return self.bracket.width() > gap * abs(self.bracket.objective - self.bracket.empty)

@@ -21,7 +21,7 @@ class DemandMultipliers:
     def __init__(self, cover: Coverage) -> None:
         self.x = np.zeros(cover.copies)
         self.peer = PeerMultipliers(cover)
-        self._demand, self._fetch = np.zeros(cover.demands), np.zeros(cover.copies)
+        self.demand, self._fetch = np.zeros(cover.demands), np.zeros(cover.copies)
         self.capacity = np.zeros((len(cover.capacity), 3) if cover.fetch_limited else len(cover.capacity))
         self.profit = np.zeros(cover.copies)
         self._steps = 0
@@ -30,9 +30,9 @@ class DemandMultipliers:
 
     def revalue(self, cover: Coverage) -> None:
         """Go on with other values for the same copies and demands. The bound holds again after `improve`."""
-        self.cover = self._charged = cover
+        self.cover = self.charged = cover
         self._fetch = np.where(cover.before < 0, cover.fetch, self._fetch)
-        self._demand = np.minimum(self._demand, cover.option_value[cover.option_start[:-1]])
+        self.demand = np.minimum(self.demand, cover.option_value[cover.option_start[:-1]])
         # The method converges if each copy's step is at most one over the pull of the multipliers that it moves.
         count, reach = np.diff(cover.option_start), MULTIPLIERS.step * cover.option_value[cover.option_start[:-1]]
         fetch_reach = MULTIPLIERS.step * cover.fetch * (cover.before >= 0)
@@ -43,13 +43,13 @@ class DemandMultipliers:
 
     def improve(self) -> None:
         if self.cover.limited:
-            self.peer.adapt(self._charged, self.x, 1 / (1 + self._steps / MULTIPLIERS.peer_decay))
-            self._charged = self.peer.applied()
+            self.peer.adapt(self.charged, self.x, 1 / (1 + self._steps / MULTIPLIERS.peer_decay))
+            self.charged = self.peer.applied()
         spare = np.empty_like(self.profit)
         move = _move_within_limits if self.cover.fetch_limited else move_copies
         for _ in range(MULTIPLIERS.steps):
             self._move_multipliers(spare)
-            move(self._charged, self.x, spare, self.profit, self._copy_step, self.capacity)
+            move(self.charged, self.x, spare, self.profit, self._copy_step, self.capacity)
             self.profit, spare = spare, self.profit
         self._steps += MULTIPLIERS.steps
 
@@ -59,10 +59,10 @@ class DemandMultipliers:
             profit, chosen = _packed_within_limits(self.cover, self.profit)
         else:
             profit, chosen = packed(self.cover, self.profit, most_states)
-        return self.cover.base + float(self._demand.sum() + self.peer.per_byte @ self.cover.limit) + profit, chosen
+        return self.cover.base + float(self.demand.sum() + self.peer.per_byte @ self.cover.limit) + profit, chosen
 
     def _move_multipliers(self, profit: Floats) -> None:
-        move_multipliers(self._charged, self.x, self._demand, self._demand_step, self._fetch, self._fetch_step, profit)
+        move_multipliers(self.charged, self.x, self.demand, self._demand_step, self._fetch, self._fetch_step, profit)
 
 
 @compiled

@@ -5,6 +5,9 @@ Counts are for a round of effort 1, and the effort doubles with each round.
 
 from typing import NamedTuple
 
+# Lets the compiler sum in any order, and so with vector instructions.
+VECTOR_MATH = {"reassoc", "nnan", "nsz"}
+
 
 class RoundParams(NamedTuple):
     """The scale of a bracket is the smaller of its bound and of the gain that the bound allows."""
@@ -37,6 +40,44 @@ class CopiesParams(NamedTuple):
     restart_gap: float = 0.003  # above this, once the bound has settled, a longer and hotter run follows
     restart_sweeps: int = 32
     restart_temperature: float = 0.2
+    few_copies: int = 16  # with no more in a cache on average, that run repacks whole caches
+    perturb_sweeps: int = 96
+    group_gap: float = 0.005  # above this, once the bound has settled, the demands are split into groups
+
+
+class GroupParams(NamedTuple):
+    """Work is counted in values of options that branch and bound reads. A move is a search for columns, and steps."""
+
+    most_options: int = 1_000_000  # larger problems are not split,
+    most_cells: int = 20_000_000  # nor those whose groups would take more floats of memory
+    work: int = 100_000_000
+    most_work: int = 20_000_000_000  # for one proof, which limits the memory of its open nodes
+    option_work: int = 60  # of a move, for each option
+    copy_work: int = 2_000  # and for each copy
+    least_moves: int = 3  # between two proofs
+    columns: int = 128  # in the pool of each group
+    forgetting: float = 0.999  # what a step leaves of a column's use
+    kicks: int = 4  # starts of a group's local search in a move,
+    last_kicks: int = 12  # and before a proof
+    kick: float = 1.0  # the largest noise in the first sweep of a start
+    sweeps: int = 3
+    calming: float = 0.3  # what each sweep leaves of the noise
+    temperature: float = 0.2  # of the softmax at the start, as a share of a typical stored copy's profit
+    cooling_moves: int = 15  # after which it has halved
+    steps: int = 10  # in a move
+    step: float = 0.5  # in temperatures
+    momentum: float = 0.8
+
+
+class BranchingParams(NamedTuple):
+    steps: int = 12  # of the subgradient method at a node
+    step: float = 1.5  # the first one, as a share of Polyak's
+    decay: float = 0.85
+    momentum: float = 0.5
+    averaging: float = 0.2  # the weight of the latest step in how much a copy counts as stored
+    grid: int = 256  # cells of a cache's room
+    node_work: int = 50_000  # of a node's overhead
 
 
 ROUNDS, MULTIPLIERS, COPIES = RoundParams(), MultiplierParams(), CopiesParams()
+GROUPS, BRANCHING = GroupParams(), BranchingParams()

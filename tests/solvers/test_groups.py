@@ -1,0 +1,95 @@
+"""The decomposition of placement and routing into groups of demands."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from cachegap.formulations import Budget, PlacementInstance, gaps, load
+from cachegap.formulations.problems import PROBLEMS
+from cachegap.solvers.auto import auto
+from cachegap.solvers.bracket import Bracket
+from cachegap.solvers.lagrange import lagrange
+from cachegap.solvers.lagrangian.group_multipliers import GroupMultipliers
+from cachegap.solvers.lagrangian.group_search import GroupSearch
+from cachegap.solvers.lagrangian.groups import split
+from cachegap.solvers.lagrangian.params import GROUPS
+from cachegap.solvers.problems import methods_of
+from known import run
+from tiny import KINDS, brute_force
+
+
+def relaxed(instance, rng):
+    bracket = Bracket(instance, Budget(3600))
+    multipliers = methods_of(bracket.problem).relaxation(bracket, rng).multipliers
+    multipliers.improve()
+    return bracket, multipliers
+
+
+def group_bound(instance, rng):
+    """With random groups, and no other bound in the bracket. None if there are no demands to split."""
+    bracket, multipliers = relaxed(instance, rng)
+    if not multipliers.cover.demands:
+        return None
+    groups = split(multipliers.charged, rng.integers(rng.integers(1, 4), size=multipliers.cover.demands))
+    GroupMultipliers(groups, multipliers, bracket, rng).tighten(1)
+    return bracket.bound
+
+
+@pytest.mark.parametrize("problem", ["placement", "routing"])
+def test_the_bound_holds_for_any_groups(problem, monkeypatch):
+    monkeypatch.setattr("cachegap.solvers.lagrangian.group_multipliers.GROUPS", GROUPS._replace(work=500_000))
+    tight = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        instance = KINDS[problem](rng)
+        if (bound := group_bound(instance, rng)) is not None:
+            optimum = brute_force(instance)
+            assert bound >= optimum
+            tight += gaps.equal(PROBLEMS[problem], bound, optimum)
+    assert tight >= 10
+
+
+def overlapping(rng, stations, items, users):
+    return PlacementInstance(
+        size=rng.integers(300, 1000, items) * 10**8 + 1,
+        capacity=[1300 * 10**8] * stations,
+        backhaul=[1e6] * stations,
+        links=[[user, n, rng.uniform(1e7, 2e7)] for user in range(users) for n in rng.permutation(stations)[:2]],
+        demand=[[0, user, item, rng.random()] for user in range(users) for item in range(items)],
+        weights=[[1, 0, 1]],
+    )
+
+
+def check_search(rng):
+    """Returns how often it branched."""
+    _, multipliers = relaxed(overlapping(rng, stations=4, items=3, users=12), rng)
+    cover = multipliers.cover
+    groups = split(cover, np.zeros(cover.demands, int))
+    copies = groups.original[: groups.copy_start[1]]
+    charge = rng.uniform(-0.02, 0.15, len(copies))
+    sets = np.zeros((2 ** len(copies), cover.copies), bool)
+    sets[:, copies] = list(product([False, True], repeat=len(copies)))
+    fits = (sets * cover.size @ (cover.cache[:, None] == np.arange(4)) <= cover.capacity).all(axis=1)
+    served = np.maximum.reduceat(sets[:, cover.option_copy] * cover.option_value, cover.option_start[:-1], axis=1)
+    optimum = (served.sum(axis=1) - sets[:, copies] @ charge)[fits].max()
+
+    search, branched = GroupSearch(groups, 0, np.zeros(cover.demands)), 0
+    search.restart(charge, 0.0)
+    while search.excess():
+        assert search.bound() >= optimum - 1e-12
+        search.branch()
+        branched += 1
+    assert search.bound() == pytest.approx(optimum, abs=1e-12)
+    return branched
+
+
+def test_a_group_is_bounded_at_every_node_and_solved_in_the_end():
+    assert sum(check_search(np.random.default_rng(seed)) for seed in range(30)) > 30
+
+
+def test_auto_passes_the_linear_relaxation_where_few_items_fit():
+    settings = {"variety": 0, "items": 50, "users": 300, "weights": [1, 0, 0]}
+    instance = load("placement-medium", seed=1, settings=settings)
+    objective, bound = run(auto, instance, Budget(3600, target_gap=0.02))
+    assert bound - objective <= 0.02 * bound
+    assert bound < 0.99 * run(lagrange, instance)[1]
