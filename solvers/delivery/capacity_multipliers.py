@@ -30,11 +30,13 @@ class CapacityMultipliers:
         self._load = np.empty(0)
 
     def improve(self, iterations: int, budget: Budget) -> None:
-        for _ in range(iterations):
-            if budget.expired():
-                break
+        while iterations and not budget.expired():
             worth = self.blocks.worth()
             self._most_saved = min(self._most_saved, worth + self._step())
+            iterations -= 1
+            if iterations > 1 and len(self._share) > SEPARATE.least_part and not len(self.intervals.expires):
+                self._steps_at_the_margin(steps := min(iterations - 1, SEPARATE.marginal_steps), budget)
+                iterations -= steps
 
     def most_saved(self) -> int:
         """A limit on what any solution saves, with room for the rounding error of each term."""
@@ -49,12 +51,27 @@ class CapacityMultipliers:
 
     def _step(self) -> float:
         """Move the shares and the multipliers. Returns the most that intervals could earn at the old multipliers."""
-        shift, paid, count = self.blocks.shift, self.blocks.paid(), len(self._share)
+        return self._move(self.intervals, self._share)
+
+    def _steps_at_the_margin(self, steps: int, budget: Budget) -> None:
+        """Most intervals pay, or fail to, by far. These steps leave them as they are, and so prove no bound."""
+        charge = self._unit_charges()
+        near = np.flatnonzero(
+            (charge * SEPARATE.margin > 1) & (charge < SEPARATE.margin) | (self._share != (charge < 1))
+        )
+        intervals, share = self.intervals.take(near), self._share[near]
+        for _ in range(steps if len(near) else 0):
+            if not budget.expired():
+                self._move(intervals, share)
+        self._share[near] = share
+
+    def _move(self, intervals: Intervals, share: Array) -> float:
+        shift, paid, count = self.blocks.shift, self.blocks.paid(), len(share)
         anew = len(self._load) != len(self.blocks.multiplier)
 
         def move(part: slice) -> tuple[float, Floats]:
             changes = np.zeros((2, len(paid)))
-            return _move_shares(self.intervals.take(part), shift, paid, self._share[part], anew, *changes), changes
+            return _move_shares(intervals.take(part), shift, paid, share[part], anew, *changes), changes
 
         # The parts go by the instance alone, so that the sums are the same on any number of cores.
         length = max(SEPARATE.least_part, count // SEPARATE.most_parts + 1)
@@ -69,7 +86,7 @@ class CapacityMultipliers:
     def _unit_charges(self) -> Array:
         charge, (_, _, begin, end, size, gain, _) = np.empty_like(self._share), self.intervals
         charges(begin, end, size, self.blocks.shift, self.blocks.paid(), charge)
-        return np.divide(charge, np.maximum(gain, 1, dtype=np.float32), out=charge)
+        return np.divide(charge, gain, out=charge, where=gain > 1, casting="unsafe")
 
 
 class ExpiryMultipliers(CapacityMultipliers):

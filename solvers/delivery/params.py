@@ -13,6 +13,8 @@ class SeparateParams(NamedTuple):
     most_blocks: int = 2**18
     least_part: int = 200_000  # intervals that one thread takes,
     most_parts: int = 16  # and the most parts
+    marginal_steps: int = 14  # after each step on more intervals than one part, so many move only those
+    margin: float = 2.5  # whose charge is within this factor of their gain
     share_rate: float = 0.3  # the most by which the kept share of an interval moves at once
     iterations: int = 30
     rest_iterations: int = 200  # for the intervals that are left beside the large ones
