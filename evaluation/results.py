@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..formulations import gaps
 from ..formulations.errors import InputError
+from .shares import between, percent
 from .sizing_results import Sizing
+from .style import Style
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,6 +114,8 @@ class Result:
     average_regret: float | None = None
     preloaded_regret: Number | None = None
     preloaded_regret_at_most: Number | None = None
+    solver_sweep: dict[str, str] = field(default_factory=dict)
+    best_metrics: dict[str, Number] = field(default_factory=dict, repr=False)
     store: Any = field(default=None, repr=False, compare=False)
 
     @property
@@ -169,6 +173,7 @@ class Comparison:
     `notes` say how the sources were read, and `caveats` what is assumed of a log that checks no replay.
     `sizing` answers "policy or disk", where that was asked of separate caches.
     `against` is the solver that paired differences refer to, if one was chosen.
+    `style` is how the comparison is shown. The results keep their own names whatever it says.
     """
 
     results: list[Result]
@@ -181,6 +186,7 @@ class Comparison:
     sizing: Sizing | None = None
     caveats: list[str] = field(default_factory=list)
     against: str | None = None
+    style: Style = field(default_factory=Style)
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -209,11 +215,31 @@ class Comparison:
     def __repr__(self) -> str:
         return self.table[list(TABLE_COLUMNS[1:])].to_string(max_rows=60) if self.results else "Comparison([])"
 
+    def _repr_html_(self) -> str | None:
+        """For notebooks. The classes keep MathJax from reading names as maths."""
+        if not self.results:
+            return None
+        import pandas as pd
+
+        def span(*ends: float | None) -> str:
+            known = sorted(end for end in ends if end is not None)
+            return between(percent(known[0]), percent(known[-1])) if known else ""
+
+        rows = []
+        for run in self.results:
+            row = {"instance": run.label, "solver": self.style.name_of(run.solver), "seed": run.seed}
+            row |= {"status": run.status, "objective": "" if run.objective is None else f"{run.objective:,.10g}"}
+            row |= {"gap": span(run.gap_to_best, run.gap), "captured": span(run.captured, run.captured_of_best)}
+            rows.append(row | {"seconds": "" if run.seconds is None else f"{run.seconds:.3f}"})
+        return pd.DataFrame(rows).to_html(
+            index=False, max_rows=60, border=0, classes=["tex2jax_ignore", "mathjax_ignore"]
+        )
+
 
 def records(results: Sequence[Result], columns: Sequence[str]) -> dict[str, list[Any]]:
     """These columns, then swept keys and metrics, under their own names unless a column already has that name."""
     found = {column: [getattr(result, column) for result in results] for column in columns}
-    for part in ("sweep", "metrics"):
+    for part in ("sweep", "solver_sweep", "metrics"):
         rows = [getattr(result, part) for result in results]
         for name in dict.fromkeys(name for row in rows for name in row):
             found[f"{part}.{name}" if name in found else name] = [row.get(name) for row in rows]

@@ -24,7 +24,7 @@ from .options import (
     typed_command,
     with_source_options,
 )
-from .report import show_report
+from .report import check_choices, show_report
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -55,7 +55,8 @@ def compare(
     seed: Seed = None,
     seeds: Seeds = None,
     sweep: Annotated[
-        list[str] | None, Option(metavar="KEY=A,B", help="Try each value of a field or option. May be repeated.")
+        list[str] | None,
+        Option(metavar="KEY=A,B", help="Try each value of a field, or of a solver's option. May be repeated."),
     ] = None,
     windows: Annotated[int | None, Option(metavar="N", help="Cut a log into N folds of time.")] = None,
     join: Annotated[bool, Option("--join", help="Read the files as one log, and not as a source each.")] = False,
@@ -100,6 +101,8 @@ def compare(
     if comparison.interrupted:
         resumes = "; the same command resumes" if study.out else ""
         say(f"Interrupted: these are the results so far{resumes}", stderr=True)
+    if filed and not (solvers or sweep or comparison.interrupted):  # These leave out what the file may name.
+        check_choices(comparison, sources[0], saved=study.out is not None)
     if study.out:
         show_report(study.out, stderr=as_json)
     raise Exit(exit_status(comparison))
@@ -124,7 +127,11 @@ def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
         against=arguments.pop("against", None),
         room=0,
         command=typed_command(),
-        **{name: arguments.pop(name) for name in ("time_limit", "bound_time", "jobs", "cluster") if name in arguments},
+        **{
+            name: arguments.pop(name)
+            for name in ("time_limit", "bound_time", "jobs", "cluster", "style")
+            if name in arguments
+        },
     )
 
 
@@ -140,15 +147,17 @@ def _values(text: str) -> list[str]:
 
 
 def _show(comparison: "Comparison", as_json: bool) -> None:
+    from ..summary.renaming import renamed
     from ..summary.wording import warnings
     from .sizing import show_sizing
     from .tables import show_comparison
 
-    for line in warnings(comparison):
+    shown = renamed(comparison)
+    for line in warnings(shown):
         say(line, stderr=as_json)
     if as_json:
         print_json([result.to_json() for result in comparison.results])
     else:
-        show_comparison(comparison)
+        show_comparison(shown)
     if comparison.sizing:
         show_sizing(comparison.sizing, stderr=as_json)

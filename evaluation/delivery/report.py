@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from ...formulations.data.arrays import Floats, Ints
 from ...formulations.delivery.instance import DeliveryInstance
@@ -13,10 +12,9 @@ from ...formulations.delivery.solution import HIT, DeliverySolution
 from ...formulations.solution import share
 from ..report.blocks import Block, Chart
 from ..report.causes import bars, foresight
-from ..report.palette import MUTED, Palette
-from ..report.parts import Parts
+from ..report.palette import Palette
+from ..report.parts import Linear, Parts
 from ..report.ranking import by_solver, metric_shares
-from ..report.sweeps import Layer, Slice, chart_along, optimum_layer, solvers_layer
 from ..results import Result
 from ..summary.standings import Group, Standing
 from ..summary.wording import mean_note, number
@@ -25,17 +23,26 @@ from .traces import Traces
 
 MODES = {"local": "local hit", "xor": "XOR", "multicast": "multicast", "unicast": "unicast"}
 RATIOS = {False: ("miss_ratio", "request miss ratio"), True: ("byte_miss_ratio", "byte miss ratio")}
+HEADINGS = dict(RATIOS.values())
+# Whether each ratio counts bytes, and whether it counts hits.
+COUNTS = {
+    "miss_ratio": (False, False),
+    "byte_miss_ratio": (True, False),
+    "hit_ratio": (False, True),
+    "byte_hit_ratio": (True, True),
+}
 
 
 class DeliveryParts(Parts):
     plan_text = "each stay of an item in a cache, from the first to the last slot at whose start it is held"
+    headings = HEADINGS
 
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette)
         self._traces = Traces()
 
     def causes(self, group: Group) -> list[Block]:
-        columns = metric_shares(**dict(RATIOS.values()))
+        columns = metric_shares(**HEADINGS)
         future = foresight(group, "static", "fills the best fixed caches for the true request probabilities")
         if self._all_traces(group):
             table = by_solver(group, self.palette, columns, mean_note(group).strip())
@@ -65,14 +72,36 @@ class DeliveryParts(Parts):
             cost[order[:-1][(np.diff(slot[order]) == 0) & (np.diff(solution.packet[order]) == 0)]] = 0
         return cost[instance.first_scored :].astype(float)
 
-    def along(self, sweep: Slice) -> list[Chart]:
-        traces = [self._traces.of(runs[0]) for runs in sweep.group.cases.values()]
-        counts_bytes = {None if trace is None else trace.in_bytes for trace in traces}
-        if counts_bytes not in ({True}, {False}):
-            return []
-        in_bytes, sized = True in counts_bytes, any(trace and trace.sized for trace in traces)
-        charts = [self._ratio_chart(sweep, in_bytes, optimised=True)]
-        return charts + ([self._ratio_chart(sweep, not in_bytes, optimised=False)] if sized else [])
+    def own_metrics(self, group: Group) -> list[str]:
+        traces = [self._traces.of(runs[0]) for runs in group.cases.values()]
+        in_bytes = any(map(self._traces.in_bytes, group.results))
+        if not all(traces):
+            return [*(["transmitted_bytes"] if in_bytes else []), "transmissions", "hit_ratio"]
+        sized = any(trace and trace.sized for trace in traces)
+        return [RATIOS[in_bytes][0], *([RATIOS[not in_bytes][0]] if sized else []), "hit_ratio"]
+
+    def linear(self, run: Result, metric: str) -> Linear | None:
+        if metric == ("transmitted_bytes" if self._traces.in_bytes(run) else "transmissions"):
+            return Linear(1)
+        trace = self._traces.of(run)
+        if trace is None or not run.empty or metric not in COUNTS:
+            return None
+        in_bytes, hits = COUNTS[metric]
+        if trace.sized and in_bytes != trace.in_bytes:
+            return None
+        return Linear(-run.empty, 1) if hits else Linear(run.empty)
+
+    def floor(self, group: Group, metric: str) -> tuple[str, Callable[[Result], float]] | None:
+        if metric not in COUNTS or not self._all_traces(group):
+            return None
+        in_bytes, hits = COUNTS[metric]
+
+        def value(run: Result) -> float:
+            missed = trace.floor[in_bytes] if (trace := self._traces.of(run)) else math.nan
+            return 1 - missed if hits else missed
+
+        expiring = "all but first requests" if hits else "first requests"
+        return expiring if self._traces.any_expiring(group) else "infinite cache", value
 
     def plan(self, instance: DeliveryInstance, solution: DeliverySolution) -> dict[str, Ints]:
         slot, user, item = instance.requests.columns()
@@ -80,19 +109,6 @@ class DeliveryParts(Parts):
 
     def _all_traces(self, group: Group) -> bool:
         return all(self._traces.of(runs[0]) for runs in group.cases.values())
-
-    def _ratio_chart(self, sweep: Slice, in_bytes: bool, *, optimised: bool) -> Chart:
-        def floor(axes: Axes) -> None:
-            floors = sweep.across(lambda run: trace.floor[in_bytes] if (trace := self._traces.of(run)) else math.nan)
-            label = "first requests" if self._traces.any_expiring(sweep.group) else "infinite cache"
-            axes.plot(sweep.x, floors, color=MUTED, linestyle=":", label=label)
-
-        metric, name = RATIOS[in_bytes]
-        layers: list[Layer] = [floor, partial(solvers_layer, sweep, self.palette, lambda run: run.metrics[metric])]
-        if not optimised:
-            return chart_along(sweep, name, "The optimum is that of the other miss ratio; see --cost.", layers)
-        optimum = partial(optimum_layer, sweep, lambda run: run.empty or 1)
-        return chart_along(sweep, name, "Even an infinite cache misses first requests.", [optimum, *layers])
 
 
 def _misses(group: Group, traces: Traces) -> Chart:

@@ -24,13 +24,20 @@ class Traces:
 
     def __init__(self) -> None:
         self._known: dict[str, Trace | None] = {}
+        self._costs: dict[str, str] = {}
 
     def of(self, result: Result) -> Trace | None:
         if result.fingerprint not in self._known:
             instance = result.load_instance()
             assert isinstance(instance, DeliveryInstance)
             self._known[result.fingerprint] = _trace(instance) if instance.independent else None
+            self._costs[result.fingerprint] = instance.cost
         return self._known[result.fingerprint]
+
+    def in_bytes(self, result: Result) -> bool:
+        """Of any instance, a trace or not."""
+        self.of(result)
+        return self._costs[result.fingerprint] == "bytes"
 
     def any_expiring(self, group: Group) -> bool:
         return any(trace.expiring for runs in group.cases.values() if (trace := self.of(runs[0])))

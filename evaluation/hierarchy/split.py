@@ -6,6 +6,7 @@ from statistics import fmean
 from ...formulations.workloads.fields import fraction
 from ..results import Result
 from ..shares import percent
+from ..summary.renaming import stored
 from ..summary.standings import Group, split
 
 SPLIT = "parent_share"
@@ -13,9 +14,9 @@ SPLIT = "parent_share"
 
 def best_split(results: Sequence[Result]) -> str:
     """Nothing, unless the split is all that is swept."""
-    if any(result.sweep.keys() != {SPLIT} for result in results):
+    if any(stored(result).sweep.keys() != {SPLIT} for result in results):
         return ""
-    points = {value: Group(runs) for value, runs in split(results, lambda run: run.sweep[SPLIT]).items()}
+    points = {value: Group(runs) for value, runs in split(results, lambda run: stored(run).sweep[SPLIT]).items()}
     return " ".join(filter(None, (_for_policies(points), _for_the_optimum(points)))) if len(points) > 1 else ""
 
 

@@ -16,7 +16,7 @@ from ..report.contents import stored
 from ..report.curves import MOST_MARKERS
 from ..report.drawing import in_percent, legend
 from ..report.palette import MUTED, OPTIMUM, SHADES, Palette
-from ..report.parts import Parts
+from ..report.parts import Linear, Parts
 from ..report.ranking import by_solver, metric_shares
 from ..report.sweeps import MOST_SLICES, Slice, slices
 from ..results import Result
@@ -34,6 +34,7 @@ class PlacementParts(Parts):
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette)
         self._courses = cache(courses)
+        self._lines: dict[str, dict[str, Linear]] = {}
 
     def causes(self, group: Group) -> list[Block]:
         columns = metric_shares(**PLACEMENT_TERMS, refill="refill") | DELAY
@@ -43,11 +44,28 @@ class PlacementParts(Parts):
             by_solver(group, self.palette, columns, caption + mean_note(group)),
             *loss_chart(group, TERMS, losses),
         ]
-        if "weights" in group.sweep:
-            blocks += [_trade_off(sweep) for sweep in slices(group, "weights")[:MOST_SLICES]]
+        if (weights := group.style.shown("weights")) in group.sweep:
+            blocks += [_trade_off(sweep) for sweep in slices(group, weights)[:MOST_SLICES]]
         else:
             blocks.append(Text("To see how the terms trade off, add --sweep 'weights=[1,0,0],[0.5,0.5,0],[0,0,1]'."))
         return blocks + foresight(group, "rolling", "solves each slot on its forecast", suggest=True)
+
+    def own_metrics(self, group: Group) -> list[str]:
+        return ["objective", "hit_ratio", "mean_delay"]
+
+    def linear(self, run: Result, metric: str) -> Linear | None:
+        """A term is the whole objective where only it has a weight, and the same one in every slot."""
+        if run.fingerprint not in self._lines:
+            instance = run.load_instance()
+            assert isinstance(instance, PlacementInstance)
+            weights = instance.weights
+            signed = {"hit_ratio": weights.hit, "delay_efficiency": weights.delay, "redundancy": -weights.redundancy}
+            used = {name: values for name, values in signed.items() if values.any()}
+            alone = len(used) == 1 and not instance.fetch_cost
+            self._lines[run.fingerprint] = {
+                name: Linear(float(values[0])) for name, values in used.items() if alone and not np.ptp(values)
+            }
+        return self._lines[run.fingerprint].get(metric)
 
     def losses(self, instance: PlacementInstance, run: Result) -> Floats:
         return -weighted_terms(instance, run).sum(axis=1)
@@ -81,7 +99,7 @@ def _trade_off(sweep: Slice) -> Chart:
         legend(axes)
 
     caption = f"{sweep.title}: the three terms of the best run's solution, as their weights vary."
-    return Chart(f"{sweep.title}: trade-off", caption, draw)
+    return Chart(f"{sweep.stem}: trade-off", caption, draw)
 
 
 def _adaptation(group: Group, palette: Palette, courses: list[Course]) -> Chart:
@@ -92,7 +110,7 @@ def _adaptation(group: Group, palette: Palette, courses: list[Course]) -> Chart:
     def draw(axes: Axes) -> None:
         best = np.mean([course.best.sum(axis=1) for course in instances.values()], axis=0)
         axes.plot(best, color=OPTIMUM, linewidth=2, label="best run")
-        for standing in group.solved:
+        for standing in palette.ordered(group.solved):
             if rewards := [course.terms.sum(axis=1) for course in courses if course.run.solver == standing.solver]:
                 every = max(1, len(best) // MOST_MARKERS)
                 axes.plot(np.mean(rewards, axis=0), markevery=every, **palette.line_of(standing))
@@ -105,4 +123,4 @@ def _adaptation(group: Group, palette: Palette, courses: list[Course]) -> Chart:
     point = "".join(f" At {key}={courses[0].run.sweep[key]}." for key in group.sweep)
     mean = f" Means over {len(instances)} instances." if len(instances) > 1 else ""
     caption = f"Adaptation: what the online solvers earn in each slot, beside the best of all runs.{point}{mean}"
-    return Chart(f"{group.name}: adaptation", caption, draw, 2.6)
+    return Chart(f"{group.stem}: adaptation", caption, draw, 2.6)

@@ -26,15 +26,20 @@ class Text:
 
 @dataclass(frozen=True)
 class Table:
-    """The first cell of a row names it. `words` are the positions of further columns that are not numbers."""
+    """The first cell of a row names it. `words` are the positions of further columns that are not numbers.
+
+    The rows of `foot` stand apart, under the others. With a `name`, a table of the summary gets a LaTeX file too.
+    """
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
     caption: str = ""
     words: Sequence[int] = ()
+    name: str = ""
+    foot: Sequence[Sequence[str | Cell]] = ()
 
     def cells(self) -> list[list[Cell]]:
-        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
+        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in (*self.rows, *self.foot)]
 
 
 @dataclass(frozen=True)

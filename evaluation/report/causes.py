@@ -26,7 +26,7 @@ def bars(name: str, caption: str, axis: str, rows: Sequence[Standing], parts: Wi
         axes.set_xlabel(axis)
         legend(axes)
 
-    return Chart(f"{rows[0].group.name}: {name}", caption, draw, height_of_rows(len(rows)))
+    return Chart(f"{rows[0].group.stem}: {name}", caption, draw, height_of_rows(len(rows)))
 
 
 def loss_chart(group: Group, terms: Sequence[str], losses: Sequence[tuple[Result, np.ndarray]]) -> list[Block]:
@@ -47,9 +47,9 @@ def foresight(group: Group, name: str, method: str, *, suggest: bool = False) ->
     online = [standing for standing in group.solved if standing.online and not math.isnan(standing.gap.mean.low)]
     if not online:
         return []
-    yardstick = next((standing for standing in online if standing.solver.partition(":")[0] == name), None)
+    yardstick = next((standing for standing in online if standing.builtin == name), None)
     if yardstick is None:
-        absent = suggest and all(name != one.solver for one in group.standings)
+        absent = suggest and all(name != one.builtin for one in group.standings)
         return [Text(f"To see what not knowing the future costs, add {name} to --solvers.")] if absent else []
     price = means_by((run.case, gap_of(run)) for run in yardstick.solved)
     rows = [standing for standing in online if all(run.case in price for run in standing.solved)]

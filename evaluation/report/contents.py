@@ -9,6 +9,7 @@ from ...formulations.data.tables import Contents
 from ...formulations.instance import Instance
 from ...formulations.workloads.units import show_bytes
 from ..results import Comparison, Result
+from ..summary import renaming
 from ..summary.standings import Group
 from .blocks import Block, Links, Section, Table, Text
 from .output import Output
@@ -38,7 +39,8 @@ def write_plans(
         columns = parts[run.base].plan(instance, run.solution)
         columns["size"] = instance.size[columns["item"]]
         seed = f" seed {run.seed}" if run.instance_seed is None and run.seed > 0 else ""
-        files[key] = output.free_name("plans", f"{run.label} {run.solver}{seed}", ".csv")
+        original = renaming.stored(run)
+        files[key] = output.free_name("plans", f"{original.label} {original.solver}{seed}", ".csv")
         output.csv(files[key], list(columns), named_rows(instance, columns))
         rows += len(columns["item"])
     return files

@@ -21,7 +21,7 @@ def curve_blocks(group: Group, palette: Palette) -> list[Block]:
 
 def _recorded(group: Group, palette: Palette, name: str) -> Chart:
     def draw(axes: Axes) -> None:
-        for standing in group.standings:
+        for standing in palette.ordered(group.standings):
             if points := next(filter(None, (run.curves.get(name) for run in standing.runs)), None):
                 x, y = np.array(points).T
                 axes.plot(x, y, markevery=max(1, len(x) // MOST_MARKERS), **palette.line_of(standing))
@@ -30,5 +30,5 @@ def _recorded(group: Group, palette: Palette, name: str) -> Chart:
         legend(axes)
 
     return Chart(
-        f"{group.name}: {name}", CAPTIONS.get(name, f"The curve {name!r} of each solver's first run."), draw, 2.6
+        f"{group.stem}: {name}", CAPTIONS.get(name, f"The curve {name!r} of each solver's first run."), draw, 2.6
     )

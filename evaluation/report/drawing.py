@@ -1,28 +1,45 @@
 """The house style of figures, and what several of them share."""
 
 import io
+import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import style
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import Collection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.style import context as style_context
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from ..style import Style, font_family
+from ..summary.metrics import Unit
 from ..summary.text import plain
 from .blocks import Chart
+from .fitting import POINTS_AN_INCH, fit, text_width, wrapped
 from .palette import SHADES
 
-# Inches. The narrow one is legible on a phone and in one column of a paper.
-WIDTH, WIDE = 4.4, 5.2
+WIDE = 5.2  # Inches.
+HEIGHTS_ARE_FOR = 9  # The size of type, in points.
 LONGEST_LABEL = 26
-LEGEND_LETTERS, LEGEND_ROW = 58, 0.18
-STYLE = {
-    "font.size": 9,
+ROW_NAMES = 0.4  # Their share of the width, at most.
+HANDLE, HANDLE_PAD, BETWEEN_COLUMNS = 2.4, 0.5, 1.2  # Of a legend, in ems.
+# From which value on an axis counts in which unit.
+SCALES: dict[Unit, list[tuple[float, float, str]]] = {
+    "share": [],
+    "seconds": [(1, 1, "s"), (0, 1e-3, "ms")],
+    "number": [(1e12, 1e12, "trillions"), (1e9, 1e9, "billions"), (1e6, 1e6, "millions")],
+}
+STYLE: dict[str, Any] = {
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "text.parse_math": False,  # A name with $ in it stays text.
     "axes.spines.top": False,
@@ -35,25 +52,67 @@ STYLE = {
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
     "legend.frameon": False,
-    "legend.fontsize": 8.5,
-    "legend.columnspacing": 1.2,
-    "legend.handletextpad": 0.5,
+    "legend.borderpad": 0,
+    "legend.borderaxespad": 0.4,
+    "legend.columnspacing": BETWEEN_COLUMNS,
+    "legend.handlelength": HANDLE,
+    "legend.handletextpad": HANDLE_PAD,
     "legend.labelspacing": 0.35,
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "ps.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "cachegap",
 }
 
 
-def render(chart: Chart, pdf: Path) -> bytes:
+class PaperFigure(Figure):
+    """Matplotlib reads some settings only when it draws or saves, so the figure carries its own."""
+
+    settings: Mapping[str, Any] = {}
+
+    @contextmanager
+    def styled(self) -> Iterator[None]:
+        with style_context(dict(self.settings)), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            yield
+
+    def draw(self, renderer: RendererBase) -> None:
+        with self.styled():
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with self.styled():
+            super().savefig(*args, **options)
+
+    def _repr_png_(self) -> bytes:
+        """For a notebook that has not imported pyplot."""
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=150)
+        return image.getvalue()
+
+
+def figure_of(chart: Chart, style: Style) -> PaperFigure:
+    settings = STYLE | {"font.size": style.points}
+    if style.font:
+        # A browser may lack the font, so there the letters are outlines.
+        settings |= {"font.family": [font_family(style.font), "DejaVu Sans"], "svg.fonttype": "path"}
+    with style_context(["default", settings]):
+        size = max(style.width, WIDE) if chart.wide else style.width, chart.height * style.points / HEIGHTS_ARE_FOR
+        figure = PaperFigure(size, layout="constrained")
+        figure.settings = settings
+        FigureCanvasAgg(figure)
+        with figure.styled():
+            chart.draw(axes := figure.add_subplot())
+            fit(figure, axes)
+    return figure
+
+
+def render(chart: Chart, pdf: Path, style: Style) -> bytes:
     """Write the chart as a PDF, and return it as SVG. The same chart always gives the same bytes."""
-    with style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure((WIDE if chart.wide else WIDTH, chart.height), layout="constrained")
-        chart.draw(figure.add_subplot())
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    figure, svg = figure_of(chart, style), io.BytesIO()
+    with style_context("default"):
         figure.set_layout_engine(None)
+        figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         figure.savefig(pdf, format="pdf", dpi=300, metadata={"CreationDate": None})
     return svg.getvalue()
 
@@ -66,25 +125,42 @@ def short(name: str, most: int = LONGEST_LABEL) -> str:
 
 def legend(axes: Axes) -> None:
     """Under the axes, where it hides nothing. The figure grows to make room."""
-    drawn: list[Any] = [*axes.lines, *axes.collections, *axes.containers]
+    drawn: list[Any] = [one for one in axes.get_children() if isinstance(one, Line2D | Collection | Patch)]
+    drawn += axes.containers
     labelled = {
         label: one for one in drawn if (label := str(one.get_label())) and not label.startswith(("_child", "_no"))
     }
-    labels = [short(label, 2 * LONGEST_LABEL) for label in labelled]
-    if not labels:
+    if not labelled:
         return
-    # A legend fills its columns one after another, and each is as wide as its longest label.
-    columns = next(
-        count
-        for count in range(min(5, len(labels)), 0, -1)
-        if count == 1
-        or sum(max(map(len, part)) + 6 for part in np.array_split(np.array(labels), count)) <= LEGEND_LETTERS
-    )
-    rows = -(-len(labels) // columns)
     figure = axes.figure
     assert isinstance(figure, Figure)
-    figure.set_figheight(figure.get_figheight() + LEGEND_ROW * rows)
-    figure.legend(labelled.values(), labels, loc="outside lower center", ncols=-(-len(labels) // rows))
+    em = rcParams["font.size"]
+    room = POINTS_AN_INCH * figure.get_figwidth() - em
+    handle, between = em * (HANDLE + HANDLE_PAD), em * BETWEEN_COLUMNS
+    labels = [wrapped(plain(label), room - handle) for label in labelled]
+    widths = np.array(list(map(text_width, labels))) + handle + between
+
+    def fits(count: int) -> bool:
+        """A legend fills its columns one after another, and each is as wide as its longest label."""
+        return bool(sum(part.max() for part in np.array_split(widths, count)) <= room + between)
+
+    # As few rows as fit, in as few columns as give these.
+    counts = (math.ceil(len(labels) / rows) for rows in range(1, len(labels) + 1))
+    columns = next((count for count in counts if fits(count)), 1)
+    added = figure.legend(labelled.values(), labels, loc="outside lower center", ncols=columns)
+    figure.set_figheight(figure.get_figheight() + added.get_window_extent().height / figure.dpi)
+
+
+def in_units(axis: Axis, label: str, unit: Unit) -> None:
+    """Label the axis of a metric, and keep its numbers short."""
+    largest = np.abs(axis.get_data_interval()).max()
+    scale, name = next(((scale, name) for least, scale, name in SCALES[unit] if largest >= least), (1, ""))
+    if unit == "share":
+        in_percent(axis)
+    else:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _plain_number(value / scale)))
+    axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axis.set_label_text(plain(label) + (f" ({name})" if name else ""))
 
 
 def in_percent(axis: Axis) -> None:
@@ -93,8 +169,12 @@ def in_percent(axis: Axis) -> None:
 
 def in_plain_numbers(axis: Axis) -> None:
     """For a logarithmic axis too, whose own labels would be set as maths."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}".replace("-", "−")))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _plain_number(value)))
     axis.set_minor_locator(NullLocator())
+
+
+def _plain_number(value: float) -> str:
+    return f"{round(value, 12) + 0:,.10g}".replace("-", "−")
 
 
 def height_of_rows(count: int) -> float:
@@ -103,7 +183,12 @@ def height_of_rows(count: int) -> float:
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """Row k of the chart lies at y = k, the first at the top."""
-    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    labels = [wrapped(plain(name), ROW_NAMES * POINTS_AN_INCH * figure.get_figwidth()) for name in names]
+    lines = max((label.count("\n") for label in labels), default=0)
+    figure.set_figheight(figure.get_figheight() + lines * len(names) * rcParams["font.size"] / POINTS_AN_INCH)
+    axes.set_yticks(range(len(names)), labels)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="y", visible=False)
@@ -115,7 +200,7 @@ def stacked_bars(axes: Axes, names: Sequence[str], parts: Mapping[str, Sequence[
     for (label, values), shade in zip(parts.items(), SHADES, strict=False):
         widths = np.array(values, float)
         starts = np.where(widths < 0, left, right)
-        axes.barh(range(len(names)), widths, 0.68, starts, color=shade, label=label, edgecolor="white", linewidth=0.4)
+        axes.barh(range(len(names)), widths, 0.68, starts, color=shade, label=label, edgecolor=SHADES[0], linewidth=0.3)
         right, left = right + widths.clip(min=0), left + widths.clip(max=0)
     axes.axvline(0, color="#767676", linewidth=0.8)
     margin = 0.03 * (right.max() - left.min()) or 0.01

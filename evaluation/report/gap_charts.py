@@ -4,6 +4,7 @@ import math
 from typing import Any, Literal
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from ...formulations import gaps
@@ -17,6 +18,7 @@ from .drawing import height_of_rows, in_percent, in_plain_numbers, legend, name_
 from .palette import MUTED, Palette
 
 MOST_VECTOR_POINTS = 300
+MARKERS_ON_A_PROFILE = 4
 QUICKEST = 1e-4
 
 
@@ -54,7 +56,9 @@ def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
                 "textcoords": "offset points",
                 "color": MUTED,
             }
-            axes.annotate(share(mean.high), (1, row), (42, 0), ha="right", va="center", fontsize=8.5, **beside)
+            axes.annotate(
+                share(mean.high), (1, row), (4.9 * rcParams["font.size"], 0), ha="right", va="center", **beside
+            )
         name_rows(axes, [standing.label for standing in shown])
         largest = max(run.gap or 0 for standing in shown for run in standing.solved)
         if largest > 3:
@@ -73,12 +77,12 @@ def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
     }
     caption = " ".join(["Gap by solver.", *(text for text, applies in remarks.items() if applies)])
     height = max(height_of_rows(len(shown)), 0.7 + 0.36 * min(len(shown), 8) if several else 0)
-    return Chart(f"{group.name}: gap by solver", caption, draw, height)
+    return Chart(f"{group.stem}: gap by solver", caption, draw, height)
 
 
 def _against_time(group: Group, shown: list[Standing], palette: Palette) -> Chart:
     def draw(axes: Axes) -> None:
-        for standing in shown:
+        for standing in palette.ordered(shown):
             seconds, gap = _mean_course(standing)
             style = palette.line_of(standing)
             style |= {"linestyle": "none"} if len(gap) == 1 else {}
@@ -94,7 +98,7 @@ def _against_time(group: Group, shown: list[Standing], palette: Palette) -> Char
     caption = "Gap against time. A line follows a solver's best solution so far, and ends at its time in the ranking."
     if any(len(standing.solved) > 1 for standing in shown):
         caption += " Each run is stretched to that mean time."
-    return Chart(f"{group.name}: gap against time", caption + mean_note(group), draw, 2.7)
+    return Chart(f"{group.stem}: gap against time", caption + mean_note(group), draw, 2.7)
 
 
 def _mean_course(standing: Standing) -> tuple[Floats, Floats]:
@@ -135,7 +139,7 @@ def _profile(group: Group, palette: Palette) -> Chart:
         return None if run.objective is None or run.best_known is None else gaps.gap(run, run.best_known, run.objective)
 
     def draw(axes: Axes) -> None:
-        curves, solvers = [], [standing for standing in group.standings if standing.kind != "logged"]
+        curves, solvers = [], palette.ordered(one for one in group.standings if one.kind != "logged")
         for standing in solvers:
             runs = split(standing.runs, lambda run: run.case)
             curves.append(profile([list(map(distance, runs.get(case, []))) for case in group.cases]))
@@ -143,9 +147,10 @@ def _profile(group: Group, palette: Palette) -> Chart:
         for at, (standing, (distances, shares)) in enumerate(zip(solvers, curves, strict=True)):
             x, y = np.r_[0, distances, edge], np.r_[0, shares, shares.max(initial=0)]
             start = int((distances == 0).sum())
-            marked = round((len(x) - start - 1) * (at + 1) / (len(curves) + 1))
+            # Markers all along tell the curves apart in grey. Each curve has them at other steps.
+            every = math.ceil((len(x) - start) / MARKERS_ON_A_PROFILE)
             style = palette.line_of(standing)
-            axes.plot(x[start:], y[start:], drawstyle="steps-post", markevery=[marked], **style)
+            axes.plot(x[start:], y[start:], drawstyle="steps-post", markevery=slice(at % every, -1, every), **style)
         _gap_axis(axes, "x", np.concatenate([[0], *(distances for distances, _ in curves)]))
         in_percent(axes.yaxis)
         axes.set(xlabel="distance from the best known solution", ylabel="instances within it", ylim=(-0.03, 1.03))
@@ -155,7 +160,7 @@ def _profile(group: Group, palette: Palette) -> Chart:
         f"Performance profile over all {len(group.cases):,} instances: higher and further left is better. "
         "A run that failed or was skipped counts as never within reach."
     )
-    return Chart(f"{group.name}: performance profile", caption, draw, 2.7)
+    return Chart(f"{group.stem}: performance profile", caption, draw, 2.7)
 
 
 def _gap_axis(axes: Axes, which: Literal["x", "y"], values: Floats) -> None:

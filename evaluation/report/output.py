@@ -3,15 +3,16 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ...formulations.data.atomic import replacing
 from ...formulations.errors import error_context
-from .text import guarded, slug
+from .text import free_slug, guarded
 
 LIST = ".cachegap.files"
+GENERATED = ("figures/*.pdf", "tables/*.tex", "plans/*.csv")
 
 
 class Output:
@@ -20,10 +21,12 @@ class Output:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._written: set[str] = set()
+        self._stems: dict[str, set[str]] = {}
 
     def free_name(self, subfolder: str, title: str, suffix: str) -> str:
-        names = (f"{subfolder}/{slug(title)}{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
-        return next(name for name in names if name not in self._written)
+        taken = self._stems.setdefault(subfolder, set())
+        taken.add(stem := free_slug(title, taken))
+        return f"{subfolder}/{stem}{suffix}"
 
     @contextmanager
     def file(self, name: str) -> Iterator[Path]:
@@ -43,7 +46,7 @@ class Output:
         with error_context(self.folder):
             listed = self.folder / LIST
             stale = set(listed.read_text(errors="replace").split() if listed.exists() else ()) - self._written
-            for path in [*self.folder.glob("figures/*.pdf"), *self.folder.glob("plans/*.csv")]:
+            for path in [path for pattern in GENERATED for path in self.folder.glob(pattern)]:
                 if path.relative_to(self.folder).as_posix() in stale:
                     path.unlink()
         self.text(LIST, "\n".join(sorted(self._written)))

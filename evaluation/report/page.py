@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from ..style import Style
 from ..summary.text import plain
 from .blocks import Block, Chart, Section
 from .drawing import render
@@ -26,13 +27,13 @@ class Origin(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def write_page(output: Output, title: str, blocks: Sequence[Block], origin: Origin) -> Path:
+def write_page(output: Output, title: str, blocks: Sequence[Block], origin: Origin, style: Style | None = None) -> Path:
     """Each chart is also written as a PDF under figures/."""
 
     def save(chart: Chart) -> tuple[Markup, str]:
         name = output.free_name("figures", chart.name, ".pdf")
         with output.file(name) as draft:
-            svg = render(chart, draft)
+            svg = render(chart, draft, style or Style())
         return Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"), name
 
     environment = Environment(

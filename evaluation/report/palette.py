@@ -1,7 +1,7 @@
 """One colour and one marker for each solver, the same in every figure of a report."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import registry
@@ -17,14 +17,18 @@ MARKERS = "os^DvPX<>ph*d"
 GREYS = dict(zip(registry.PROVERS, ("#222222", "#666666", "#888888", "#A0A0A0"), strict=False))
 OPTIMUM, MUTED = "#000000", "#767676"
 # For the parts of a bar, which are not solvers: shades that differ in lightness.
-SHADES = ("#1F3A4D", "#6C8EA4", "#C3D2DC", "#E8D9B5")
+SHADES = ("#1F3A4D", "#5B7F96", "#A3B8C6", "#F3E7C6")
+BAND: dict[str, Any] = {"facecolor": "#B5B5B5", "edgecolor": OPTIMUM, "linewidth": 0.9}
 
 
 class Palette:
-    """`together` lists the solvers that share figures; these get different colours while there are any left."""
+    """`together` lists the solvers that share figures; these get different colours while there are any left.
 
-    def __init__(self, together: Iterable[Iterable[str]] = ()) -> None:
-        self._colours: dict[str, str] = dict(GREYS)
+    `builtins` say which solver each name that is shown stands for.
+    """
+
+    def __init__(self, together: Iterable[Iterable[str]] = (), builtins: Mapping[str, str] | None = None) -> None:
+        self._colours = {name: GREYS[builtin] for name, builtin in (builtins or {}).items() if builtin in GREYS}
         self._markers: dict[str, str] = {}
         groups = [list(group) for group in together]
         for name in dict.fromkeys(name for group in groups for name in group):
@@ -42,6 +46,11 @@ class Palette:
 
     def line_of(self, standing: Standing) -> dict[str, Any]:
         return self.line(standing.solver, online=standing.online) | {"label": standing.label}
+
+    def ordered(self, standings: Iterable[Standing]) -> list[Standing]:
+        """The same order in every figure, whoever wins there: the user's own solvers, and then the others."""
+        places = {name: at for at, name in enumerate(self._markers)}
+        return sorted(standings, key=lambda one: (one.kind != "own", places.get(one.solver, len(places))))
 
     def _assign(self, name: str, neighbours: Iterable[str]) -> None:
         if name in self._markers:

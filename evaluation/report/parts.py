@@ -1,23 +1,37 @@
 """What a report shows of one problem, beyond rankings and gaps. This is the default, which needs only results."""
 
 import math
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...formulations.data.arrays import Floats, Ints
 from ..results import Result
 from ..summary.standings import Group, Standing
 from ..summary.wording import mean_note, number
-from .blocks import Block, Chart
+from .blocks import Block
 from .palette import Palette
 from .ranking import by_solver
 from .sweeps import Slice
 
+MOST_METRICS = 4
+
+
+class Linear(NamedTuple):
+    """A metric that is `offset + objective / unit`."""
+
+    unit: float
+    offset: float = 0
+
+    def of(self, objective: float) -> float:
+        return self.offset + objective / self.unit
+
 
 class Parts:
-    """A variant has the `shares` and plans of its base. The rest explains the objective, which a variant changes."""
+    """A variant has its base's `shares`, metrics and plans. The rest explains the objective, which it changes."""
 
     plan_text = ""  # What the rows of a plan's file are. Without it, no plans are written.
+    headings: Mapping[str, str] = {}  # For the metrics whose own names will not do.
 
     def __init__(self, palette: Palette) -> None:
         self.palette = palette
@@ -30,7 +44,9 @@ class Parts:
             return "" if math.isnan(value) else number(int(value) if value.is_integer() else value)
 
         names = dict.fromkeys(name for result in group.results for name in result.metrics)
-        columns: dict[str, Any] = {name.replace("_", " "): partial(mean, name=name) for name in names}
+        columns: dict[str, Any] = {
+            group.style.names.get(name, name.replace("_", " ")): partial(mean, name=name) for name in names
+        }
         return (
             [by_solver(group, self.palette, columns, f"The metrics of each solver.{mean_note(group)}")] if names else []
         )
@@ -46,9 +62,30 @@ class Parts:
     def adaptation(self, group: Group) -> list[Block]:
         return []
 
-    def along(self, sweep: Slice) -> list[Chart]:
-        """Charts that replace those of the objective and the gap along a sweep."""
+    def usual_metrics(self, group: Group) -> list[str]:
+        """What a sweep shows unless the user chooses."""
+        gap = ["gap"] if any(run.gap for run in group.results) else []
+        own = self.own_metrics(group)
+        if own and not group.is_variant:
+            return own + gap
+        solved = [run.metrics for run in group.results if run.objective is not None]
+        scored = [name for name in solved[0] if all(name in metrics for metrics in solved)]
+        return list(dict.fromkeys(["objective", *(own or scored[:MOST_METRICS]), *gap]))
+
+    def own_metrics(self, group: Group) -> list[str]:
+        """Those that papers on this problem plot."""
         return []
+
+    def linear(self, run: Result, metric: str) -> Linear | None:
+        """The metric as a function of the objective, if that holds for every solution of this run's instance."""
+        return None
+
+    def floor(self, group: Group, metric: str) -> tuple[str, Callable[[Result], float]] | None:
+        """The label and value of a further line along a sweep, which all runs on an instance share."""
+        return None
+
+    def remark(self, sweep: Slice, metric: str) -> str:
+        return ""
 
     def plan(self, instance: Any, solution: Any) -> dict[str, Ints]:
         """The columns of a plan's file, `cache` and `item` among them."""

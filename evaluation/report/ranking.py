@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from ...formulations.workloads.remarks import counted
 from ..results import Result
@@ -44,15 +45,20 @@ def ranking(group: Group, palette: Palette) -> Table:
         columns["worst gap"] = _worst_gap
     columns["wins–ties–losses"] = _record
     if several:
-        columns["failed"] = _failures
+        columns["failed"] = failures
     columns["time"] = lambda s: _duration(s.seconds)
     columns["training"] = lambda s: _duration(s.mean_of(lambda run: run.training_seconds))
     columns["knew the future"] = lambda s: KNEW_THE_FUTURE[s.online]
-    caption = f"{_caption(group)}{_rivals(group)} {grouping_line(group.results)}".rstrip()
+    caption = f"{ranking_caption(group)}{_rivals(group)} {grouping_line(group.results)}".rstrip()
     table = by_solver(group, palette, columns, caption)
+    return with_unsolved(replace(table, name=f"{group.stem} ranking"), group, palette)
+
+
+def with_unsolved(table: Table, group: Group, palette: Palette) -> Table:
+    """With a row for each solver that has no solution."""
+    table = table if group.solved else replace(table, headings=["solver", "status"])
     unsolved = [_unsolved_row(one, table, palette) for one in group.standings if not one.solved]
-    headings = table.headings if group.solved else ["solver", "status"]
-    return Table(headings, [*table.rows, *unsolved], table.caption)
+    return replace(table, rows=[*table.rows, *unsolved])
 
 
 def messages(group: Group) -> Section:
@@ -102,7 +108,7 @@ def _rivals(group: Group) -> str:
     return f" Solvers that knew the future are paired with {next(iter(rivals.values()))}, and the others with {blind}."
 
 
-def _failures(standing: Standing) -> Cell:
+def failures(standing: Standing) -> Cell:
     tried = len(standing.tried)
     left_out = sum(not runs[0].unsolvable for runs in standing.group.cases.values()) - len(standing.objectives)
     return Cell(f"{tried - len(standing.solved):,} of {tried:,}", f"not run on {left_out:,}" if left_out else "")
@@ -114,13 +120,11 @@ def _duration(seconds: float) -> str:
 
 def _unsolved_row(standing: Standing, table: Table, palette: Palette) -> list[str | Cell]:
     status = ", ".join(dict.fromkeys(run.status for run in standing.runs))
-    rest = [
-        _failures(standing) if heading == "failed" and standing.objectives else "" for heading in table.headings[2:]
-    ]
+    rest = [failures(standing) if heading == "failed" and standing.objectives else "" for heading in table.headings[2:]]
     return [Cell(standing.solver, colour=palette.colour(standing.solver)), status, *rest]
 
 
-def _caption(group: Group) -> str:
+def ranking_caption(group: Group) -> str:
     firsts = [runs[0] for runs in group.cases.values()]
     if len(firsts) == 1:
         seeds = " Means over each solver's seeds." if len(group.results) > len(group.standings) else ""

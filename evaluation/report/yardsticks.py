@@ -9,6 +9,7 @@ from .. import registry
 from ..problems import BEST_FIXED, ONLINE
 from ..summary import online, pairs
 from ..summary.figures import Figure
+from ..summary.renaming import stored
 from ..summary.standings import Group, Standing, split
 from ..summary.statistics import Estimate
 from ..summary.wording import examined_note, intervals_note, mean_note
@@ -36,7 +37,9 @@ def online_section(group: Group, palette: Palette, parts: Parts) -> Section:
     caption = " ".join(online.notes(group)) + (mean_note(group) if len(points) == 1 else "") + intervals_note(group)
     if len(rows) > MOST_ROWS:
         caption += f" The first {MOST_ROWS} rows of {len(rows):,}; results.csv has all."
-    table = Table(headings, rows[:MOST_ROWS], caption, words=[1] if len(points) > 1 else [])
+    table = Table(
+        headings, rows[:MOST_ROWS], caption, words=[1] if len(points) > 1 else [], name=f"{group.stem} online"
+    )
     return Section("Among online solvers", [table, *(_regret_chart(group, palette, parts) if len(points) == 1 else [])])
 
 
@@ -45,7 +48,7 @@ def regret_curves(group: Group, parts: Parts) -> dict[str, Floats]:
     curves: dict[str, list[Floats]] = {}
     for runs in group.examined:
         online = [run for run in runs if run.regret is not None]
-        fixed = next((run for run in runs if registry.builtin_in(run.solver) == BEST_FIXED), None)
+        fixed = next((run for run in runs if registry.builtin_in(stored(run).solver) == BEST_FIXED), None)
         if not online or fixed is None:
             continue
         instance = fixed.load_instance()
@@ -61,8 +64,8 @@ def _regret_chart(group: Group, palette: Palette, parts: Parts) -> list[Block]:
     curves, unit = regret_curves(group, parts), ONLINE[group.problem].round
 
     def draw(axes: Axes) -> None:
-        axes.axhline(0, color=MUTED, linestyle=":", label=BEST_FIXED)
-        for standing in group.solved:
+        axes.axhline(0, color=MUTED, linestyle=":", label=group.style.shown(BEST_FIXED))
+        for standing in palette.ordered(group.solved):
             if standing.solver in curves:
                 axes.plot(
                     *curves[standing.solver], markevery=(POINTS // 8 - 1, POINTS // 8), **palette.line_of(standing)
@@ -73,7 +76,7 @@ def _regret_chart(group: Group, palette: Palette, parts: Parts) -> list[Block]:
 
     caption = f"The regret so far, against the contents that are best for all {unit}s.{examined_note(group)}"
     has_a_course = any(rounds[-1] > 1 for rounds, _ in curves.values())
-    return [Chart(f"{group.name}: regret", caption, draw)] if has_a_course else []
+    return [Chart(f"{group.stem}: regret", caption, draw)] if has_a_course else []
 
 
 def pairs_section(group: Group, palette: Palette) -> Section:
@@ -83,7 +86,14 @@ def pairs_section(group: Group, palette: Palette) -> Section:
         for one in pairs.others(group)
     ]
     if rows:
-        blocks.append(Table(["solver", *(figure.heading for figure in figures)], rows, pairs.pairs_note(group)))
+        blocks.append(
+            Table(
+                ["solver", *(figure.heading for figure in figures)],
+                rows,
+                pairs.pairs_note(group),
+                name=f"{group.stem} differences",
+            )
+        )
     elif group.against and not group.rival:
         blocks.append(Text(pairs.pairs_note(group)))
     return Section(f"Against {group.against}", blocks)

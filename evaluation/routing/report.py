@@ -8,7 +8,8 @@ from ...formulations.routing.solution import RoutingSolution
 from ..report.blocks import Block
 from ..report.causes import DELAY, bars, loss_chart
 from ..report.contents import stored
-from ..report.parts import Parts
+from ..report.palette import Palette
+from ..report.parts import Linear, Parts
 from ..report.ranking import by_solver, metric_shares
 from ..results import Result
 from ..summary.standings import Group
@@ -20,6 +21,10 @@ TERMS = {"service_quality": "service quality", "satisfaction": "satisfaction"}
 
 class RoutingParts(Parts):
     plan_text = "the items of each server"
+
+    def __init__(self, palette: Palette) -> None:
+        super().__init__(palette)
+        self._lines: dict[str, dict[str, Linear]] = {}
 
     def causes(self, group: Group) -> list[Block]:
         columns = metric_shares(**SOURCES, substitute_share="substitutes", **TERMS) | DELAY
@@ -38,6 +43,19 @@ class RoutingParts(Parts):
         parts = {label: [one.mean_metric(name) for one in group.solved] for name, label in SOURCES.items()}
         caption = f"Requests by source.{mean_note(group)}"
         return [bars("requests by source", caption, "share of the requests", group.solved, parts)]
+
+    def own_metrics(self, group: Group) -> list[str]:
+        return ["objective", "hit_ratio", "mean_delay"]
+
+    def linear(self, run: Result, metric: str) -> Linear | None:
+        """A term is the whole objective where only it has a weight."""
+        if run.fingerprint not in self._lines:
+            instance = run.load_instance()
+            assert isinstance(instance, RoutingInstance)
+            weights = zip(TERMS, (instance.alpha, instance.beta), strict=True)
+            used = {name: Linear(weight) for name, weight in weights if weight}
+            self._lines[run.fingerprint] = used if len(used) == 1 else {}
+        return self._lines[run.fingerprint].get(metric)
 
     def plan(self, instance: RoutingInstance, solution: RoutingSolution) -> dict[str, Ints]:
         return {"cache": solution.placement.cache, "item": solution.placement.item}

@@ -58,10 +58,11 @@ class SharedInstance:
         self._parcel = None
 
 
-def dry_run(job: Job) -> None:
-    """Raise `InputError` now if the solver's name or options are wrong. Other faults are left to its runs."""
+def dry_run(job: Job) -> bool:
+    """Whether the solver is ready to run. Wrong names or options raise `InputError`; other faults wait for its runs."""
     with borrowed(job.pool) as worker:
-        _Watch(worker, job, Trace(None), threading.Event()).until_ended(None)
+        ended = _Watch(worker, job, Trace(None), threading.Event()).until_ended(None)
+    return ended.ending == "returned"
 
 
 def run(

@@ -19,13 +19,18 @@ OPTION = re.compile(r"[\w-]+=")
 
 @dataclass(frozen=True)
 class Solver:
-    """`name` heads the solver's rows. `files` has a digest for each option that names a file."""
+    """`name` heads the solver's rows. `files` has a digest for each option that names a file, found from `folder`.
+
+    `sweep` are those of the options that a sweep has set.
+    """
 
     name: str
     builtin: str | None = None
     code: UserCode | None = None
     options: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
+    sweep: dict[str, str] = field(default_factory=dict)
+    folder: Path = Path()
 
     @property
     def proves(self) -> bool:
@@ -40,6 +45,19 @@ class Solver:
     def paths(self) -> list[Path]:
         """The user's files that it reads."""
         return (self.code.paths if self.code else []) + [Path(self.options[option]) for option in self.files]
+
+    def with_options(self, options: dict[str, str]) -> "Solver":
+        named = {} if self.builtin == LIBCACHESIM else options
+        paths = {key: os.path.join(self.folder, os.path.expanduser(value)) for key, value in named.items()}  # noqa: PTH111, PTH118
+        files = {key: user_code.file_digest(path) for key, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
+        found = {key: str(Path(paths[key])) for key in files}
+        return replace(self, options=self.options | options | found, files=self.files | files)
+
+    def at(self, point: dict[str, str]) -> "Solver":
+        """At a point of a sweep of its options, under the name that it would be given there."""
+        options = ",".join(f"{key}={value}" for key, value in point.items())
+        name = f"{self.name}{',' if OPTION.search(self.name) else ':'}{options}"
+        return replace(self.with_options(point), name=name, sweep=point) if point else self
 
 
 def solvers_from(given: str | Iterable[Any] | Mapping[str, Any], folder: Path = Path()) -> list[Solver]:
@@ -90,13 +108,9 @@ def _parse(text: str, folder: Path) -> Solver:
     for key, _, value in (pair.partition("=") for pair in pairs):
         if options.setdefault(key.replace("-", "_"), value) != value:
             raise InputError(f"{text}: the option {key} stands twice")
-    may_be_files = {} if head == LIBCACHESIM else options
-    paths = {key: os.path.join(folder, os.path.expanduser(value)) for key, value in may_be_files.items()}  # noqa: PTH111, PTH118
-    files = {key: user_code.file_digest(path) for key, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
-    options |= {key: str(Path(paths[key])) for key in files}
     if (name := head.rpartition(":")[0]) in registry.NAMES:
         raise InputError(f"{text}: options are written {name}:key=value")
     code = user_code.from_text(head, folder, f"function or class too, as in {head}:policy")
     if code is None and head not in registry.NAMES:
         raise unknown("solver", head, registry.NAMES)
-    return Solver(text, None if code else head, code, options, files)
+    return Solver(text, None if code else head, code, folder=folder).with_options(options)

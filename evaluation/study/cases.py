@@ -21,7 +21,7 @@ from ...formulations.workloads.log_source import LogSource
 from ...formulations.workloads.source import Source
 from ..calibration.logged import AsLogged, as_logged
 from ..runner.channel import Packed
-from ..runner.problem import Chosen, as_text
+from ..runner.problem import Chosen, NamedProblem, as_text
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Cases:
         first = whole_number("the seed", seed, 0)
         self._seeds: Sequence[int] = range(first, first + whole_number("the number of seeds", seeds, 1))
         self._windows = None if windows is None else whole_number("the number of windows", windows, 1)
-        self._sweep = {key: _values(key, values) for key, values in (sweep or {}).items()}
+        self._sweep = {key: swept_values(key, values) for key, values in (sweep or {}).items()}
         if "seed" in self._sweep:
             with error_context("seed"):
                 self._seeds = [whole(value) for value in self._sweep.pop("seed")]
@@ -103,6 +103,12 @@ class Cases:
     def paths(self) -> list[Path]:
         read = [path for source in self.sources for path in source.paths]
         return read + (self._chosen.named.paths if self._chosen else [])
+
+    @property
+    def problems(self) -> list[NamedProblem]:
+        if self._chosen:
+            return [self._chosen.named]
+        return list(map(NamedProblem, dict.fromkeys(source.problem for source in self.sources)))
 
     def __iter__(self) -> Iterator[Case]:
         for name, opened in zip(self._names, self.sources, strict=True):
@@ -163,7 +169,7 @@ class Cases:
         return error
 
 
-def _values(key: str, values: Iterable[Any]) -> list[Any]:
+def swept_values(key: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"sweep.{key} must be a list of values")
     listed = [

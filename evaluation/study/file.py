@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ...formulations.errors import InputError, error_context, unknown
 from ...formulations.sources import LOG_OPTIONS, SCENARIO_OPTIONS, builtin_scenarios
 from ..runner.problem import named_problem
+from ..style import Style
 
 SOURCE_OPTIONS = (*SCENARIO_OPTIONS, *LOG_OPTIONS)
 
@@ -34,6 +35,7 @@ class _StudyFile(BaseModel):
     out: str | None = None
     set: dict[str, Any] = {}
     sweep: dict[str, Any] = {}
+    report: dict[str, Any] = {}
 
 
 def read_study(path: Path) -> dict[str, Any] | None:
@@ -58,6 +60,8 @@ def read_study(path: Path) -> dict[str, Any] | None:
         # A number is the version of this file's format, and a word is the format of the logs.
         if isinstance(study["format"], int) and (version := study.pop("format")) != 1:
             raise InputError(f"format is {version}, but this version of cachegap reads format 1")
+        with error_context("report"):
+            study["style"] = Style().changed(study.pop("report"))
 
     def found(name: str | list[str]) -> Any:
         if isinstance(name, list):

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from ..runner.process import start_ahead
 from ..runner.run import dry_run, run
 from ..runner.solver import Solver
 from ..sizing_results import Sizing
-from .cases import Case, Cases
+from .ablation import cases_and_solvers
+from .cases import Case
 from .dispatch import Dispatcher, Progress, Runner
 from .instance_runner import InstanceRunner, seeds_of
 from .settings import Study
@@ -30,7 +32,8 @@ def run_on(sources: Any, study: Study, progress: Progress | None = None, /, **op
     """`options` are those of `Cases`, with the `problem` as users give it."""
     start_ahead()
     with imported(options.pop("problem", None)) as problem:
-        cases = Cases(sources, problem=problem, **options)
+        cases, solvers = cases_and_solvers(sources, study.solvers, problem=problem, **options)
+        study = replace(study, solvers=solvers)
         study.check_against(source.problem for source in cases.sources)
         return run_study(cases, cases.count, study, cases.paths, progress)
 
@@ -97,9 +100,8 @@ class _StudyRunner:
             raise KeyboardInterrupt
         setting = self._study.command, environment.versions(), environment.hardware()
         ending = dispatcher.stop.is_set(), len(dispatcher.reused)
-        return Comparison(
-            results, *setting, self._notes, *ending, self._sizing, list(self._caveats), self._study.against
-        )
+        shown = self._study.against, self._study.style
+        return Comparison(results, *setting, self._notes, *ending, self._sizing, list(self._caveats), *shown)
 
     def _open_each(self, cases: Iterable[Case]) -> None:
         runs, pending, step = 0, iter(cases), self._study.last_step

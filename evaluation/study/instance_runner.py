@@ -243,6 +243,7 @@ class InstanceRunner:
             instance_seed=case.instance_seed,
             window=case.window,
             sweep=case.sweep,
+            solver_sweep=next((solver.sweep for solver in self._solvers if solver.name == row.solver), {}),
             time_limit=row.time_limit,
             training_seconds=run.training_seconds,
             trace=run.trace,

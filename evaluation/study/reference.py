@@ -1,6 +1,6 @@
 """What is known of an instance's optimum, and each run measured against it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...formulations import gaps
@@ -18,7 +18,8 @@ from ..runner.problem import is_changed
 class Reference:
     """The optimum lies between `best_known` and `bound`. `origin` is the solver that proved the bound, or `KNOWN`.
 
-    An `origin` without a bound proved that there is no solution.
+    An `origin` without a bound proved that there is no solution. `metrics` are those of a run that reached
+    `best_known`, if one did.
     """
 
     problem: gaps.Aimed
@@ -26,6 +27,7 @@ class Reference:
     best_known: Number | None
     bound: Number | None
     origin: str | None
+    metrics: dict[str, Number] = field(default_factory=dict)
 
     def within(self, target_gap: float) -> bool:
         """Whether the best known solution is proven to have at most this gap."""
@@ -57,7 +59,13 @@ class Reference:
             for gap, captured, end in (("gap", "captured", self.bound), ("gap_to_best", "captured_of_best", best)):
                 measured[gap] = gaps.gap(self.problem, end, run.objective)
                 measured[captured] = gaps.captured(self.problem, end, run.objective, self.empty)
-        shared = {"bound": self.bound, "reference": self.origin, "best_known": self.best_known, "empty": self.empty}
+        shared: dict[str, Any] = {
+            "bound": self.bound,
+            "reference": self.origin,
+            "best_known": self.best_known,
+            "empty": self.empty,
+        }
+        shared |= {"best_metrics": self.metrics}
         return measured | shared | {"status": "optimal" if measured["gap"] == 0 else run.status}
 
 
@@ -111,8 +119,10 @@ def reference_from(
 
     if not trust_known:
         claims, best = [], max((objective for _, objective in reached), key=lambda value: sign * value, default=None)
+    solved = [(run.objective, run.metrics) for _, run in runs if run.objective is not None]
+    metrics = next((found for value, found in solved if best is not None and gaps.equal(problem, best, value)), {})
     if not proofs + claims:
-        return Reference(problem, empty, best, None, None)
+        return Reference(problem, empty, best, None, None, metrics)
     origin, bound = min(proofs + claims, key=lambda pair: sign * pair[1])
     confirmed = next((name for name, proven in proofs if gaps.equal(problem, bound, proven)), origin)
-    return Reference(problem, empty, best, bound, confirmed)
+    return Reference(problem, empty, best, bound, confirmed, metrics)

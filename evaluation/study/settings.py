@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from ..results import AS_LOGGED, Result
 from ..runner.problem import base_of
 from ..runner.solver import Solver, solvers_from
 from ..sizing_results import Sizing
+from ..style import Style
 from .cases import Case
 from .dispatch import Dispatcher, Progress
 from .store import Folder
@@ -60,6 +61,7 @@ class Study:
     yardsticks: bool = False
     against: str | None = None
     settles: bool = False
+    style: Style = field(default_factory=Style)
 
     def __post_init__(self) -> None:
         for name, seconds in (("time limit", self.time_limit), ("bound time", self.bound_time)):

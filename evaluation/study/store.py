@@ -25,7 +25,7 @@ from ..sizing_results import Sizing
 
 INDEX, LOCK = "results.json", ".cachegap.lock"
 # What `compare` and `report` replace in a folder each time.
-REWRITTEN = (INDEX, "results.csv", "report.html", "summary.md", "summary.tex", "figures", "plans")
+REWRITTEN = (INDEX, "results.csv", "report.html", "summary.md", "summary.tex", "figures", "tables", "plans")
 MEND = "the command that wrote this folder mends it if you run it again"
 _reader = cache(TypeAdapter)  # Making one takes a while, and most commands need none.
 
@@ -116,7 +116,8 @@ class Folder:
 
     def save_index(self, comparison: Comparison) -> None:
         document = {"format": FORMAT, **vars(comparison), "results": [r.to_json() for r in comparison.results]}
-        _write_json(self.path / INDEX, document | {"sizing": comparison.sizing and asdict(comparison.sizing)})
+        document |= {"sizing": comparison.sizing and asdict(comparison.sizing), "style": asdict(comparison.style)}
+        _write_json(self.path / INDEX, document)
 
     def solution(self, key: str) -> Solution:
         return self._read(files.read_solution, self._run(key, ".npz"))

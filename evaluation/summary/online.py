@@ -17,9 +17,13 @@ def measured(group: Group) -> list[Standing]:
 
 
 def figures(group: Group) -> list[Figure]:
+    return list(named_figures(group).values())
+
+
+def named_figures(group: Group) -> dict[str, Figure]:
     """Those that some result has."""
     if (terms := ONLINE.get(group.problem)) is None:
-        return []
+        return {}
     unproven = " (not proven)" if any(run.online_found is not None for run in group.results) else ""
     each = {
         "expected": Figure("expected", field("expected"), amount),
@@ -28,7 +32,7 @@ def figures(group: Group) -> list[Figure]:
         "average_regret": Figure(f"regret a {terms.round}", _average_regret, amount),
         "preloaded_regret": Figure("preloaded regret", field("preloaded_regret", "preloaded_regret_at_most"), amount),
     }
-    return [one for name, one in each.items() if any(getattr(run, name) is not None for run in group.results)]
+    return {name: one for name, one in each.items() if any(getattr(run, name) is not None for run in group.results)}
 
 
 def notes(group: Group) -> list[str]:
@@ -41,7 +45,7 @@ def online_sentence(standing: Standing) -> str:
         return ""
     gap = standing.mean_of(lambda run: run.online_gap)
     if any(run.online_bound is None for run in standing.solved):
-        solver = ONLINE[standing.group.problem].solver
+        solver = standing.group.style.shown(ONLINE[standing.group.problem].solver)
         return "" if gap == 0 else f"Its online gap, against {solver} and not proven, is {share(gap)}."
     if gap == 0:
         return "It is proven that no online policy can expect to do better."
@@ -59,7 +63,8 @@ def _online_note(group: Group) -> str:
     lead = "Online gap: by the objective that a solver's contents can expect under the request law, against"
     proven = sum(run.online_bound is not None for run in firsts)
     value = f" ({amount(firsts[0].online_bound or firsts[0].online_found or 0)})" if len(firsts) == 1 else ""
-    unproven = f"that of {ONLINE[group.problem].solver}{value}. This is not proven: an online policy may do better."
+    solver = group.style.shown(ONLINE[group.problem].solver)
+    unproven = f"that of {solver}{value}. This is not proven: an online policy may do better."
     if proven == len(firsts):
         return f"{lead} a bound that is proven for every online policy, even one that knows the law{value}."
     return (
@@ -74,8 +79,8 @@ def _regret_note(group: Group) -> str:
     closed = all(run.regret == run.regret_at_most for run in runs)
     which = "which is proven to have the best" if closed else "which may not have found the best"
     line = (
-        f"Regret: what a solver loses over all {ONLINE[group.problem].round}s against {BEST_FIXED}, {which} "
-        "unchanging contents in hindsight. It can be negative."
+        f"Regret: what a solver loses over all {ONLINE[group.problem].round}s against {group.style.shown(BEST_FIXED)}, "
+        f"{which} unchanging contents in hindsight. It can be negative."
     )
     if any(run.preloaded_regret is not None for run in runs):
         line += " Preloaded: against the best contents that are in place for free from the start."

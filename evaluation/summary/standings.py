@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -11,6 +11,8 @@ from typing import Literal, TypeVar
 
 from .. import registry
 from ..results import Number, Result
+from ..style import Style, without_origin
+from .renaming import stored, style_of
 from .statistics import Estimate, Range, Record, estimate, means_by, paired_record
 
 Key = TypeVar("Key", bound=Hashable)
@@ -78,10 +80,14 @@ class Standing:
         return False if any(run.online is False for run in runs) else runs[0].online
 
     @property
+    def builtin(self) -> str | None:
+        return registry.builtin_in(stored(self.runs[0]).solver)
+
+    @property
     def kind(self) -> Literal["own", "learned", "baseline", "prover", "logged"]:
         if self.runs[0].logged:
             return "logged"
-        name = registry.builtin_in(self.solver)
+        name = self.builtin
         if name is None:
             return "own"
         learned = any(run.training_seconds is not None for run in self.runs)
@@ -90,8 +96,12 @@ class Standing:
     @property
     def label(self) -> str:
         """For figures: without the file or module in front, unless another solver then has the same name."""
-        names = [_without_origin(other.solver) for other in self.group.standings]
-        return _without_origin(self.solver) if len(set(names)) == len(names) else self.solver
+        names = [other._short_name for other in self.group.standings]
+        return self._short_name if len(set(names)) == len(names) else self.solver
+
+    @property
+    def _short_name(self) -> str:
+        return without_origin(self.solver) if self.solver == stored(self.runs[0]).solver else self.solver
 
     @property
     def objective(self) -> Number | None:
@@ -151,6 +161,21 @@ class Group:
         return self.sources[0] if len(self.sources) == 1 else f"{len(self.sources):,} {self.problem} sources"
 
     @property
+    def stem(self) -> str:
+        """For the names of files, which stay as they are when things are renamed."""
+        return self.stem_at(())
+
+    def stem_at(self, keys: Collection[str]) -> str:
+        """With the first result's values of these swept keys."""
+        first = self.results[0]
+        pairs = (pair for key, pair in zip(first.sweep, stored(first).sweep.items(), strict=True) if key in keys)
+        return " ".join([self.name if self.sources[1:] else stored(first).source, *map(" ".join, pairs)])
+
+    @property
+    def style(self) -> Style:
+        return style_of(self.results[0])
+
+    @property
     def is_variant(self) -> bool:
         return self.problem != self.results[0].base
 
@@ -168,6 +193,15 @@ class Group:
         """The keys that take several values."""
         values = {key: list(dict.fromkeys(r.sweep[key] for r in self.results)) for key in self.results[0].sweep}
         return {key: texts for key, texts in values.items() if len(texts) > 1}
+
+    @cached_property
+    def solver_sweep(self) -> dict[str, list[str]]:
+        """The solvers' options that take several values, by their stored names."""
+        values: dict[str, dict[str, None]] = {}
+        for result in self.results:
+            for option, value in stored(result).solver_sweep.items():
+                values.setdefault(option, {})[value] = None
+        return {option: list(texts) for option, texts in values.items() if len(texts) > 1}
 
     @cached_property
     def standings(self) -> list[Standing]:
@@ -219,11 +253,6 @@ class Group:
         baselines = [other for other in self.solved if other.kind == "baseline"]
         as_blind = [other for other in baselines if other.online and standing.online]
         return next(iter(as_blind + baselines), None)
-
-
-def _without_origin(solver: str) -> str:
-    _, colon, rest = solver.partition(":")
-    return rest if colon and "=" not in rest.partition(":")[0] else solver
 
 
 def _mean(values: list) -> float:

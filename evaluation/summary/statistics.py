@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
@@ -46,6 +47,11 @@ def bootstrap_interval(samples: Sequence[float]) -> Range | None:
     The plain percentile interval is too narrow for few samples, so its percentiles are moved outwards to where
     Student's t puts them: Hesterberg's expanded percentile interval.
     """
+    return _bootstrap(tuple(samples))
+
+
+@lru_cache(maxsize=2**12)  # Tables and figures ask for the same means.
+def _bootstrap(samples: tuple[float, ...]) -> Range | None:
     values, count = np.sort(samples), len(samples)
     if count < 2 or not np.isfinite(values).all():
         return None

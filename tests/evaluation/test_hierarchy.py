@@ -146,7 +146,7 @@ def test_the_split_of_one_budget_is_answered_and_drawn(cachegap):
     for text in (" ".join(ran.out.split()), Path("out/report.html").read_text()):
         assert "lru costs least, with 100% of the bytes in parents. The edges then miss 100%" in text
         assert "the optimum is proven to be lowest at 100%." in text
-    assert Path("out/figures/hierarchy-small-requests-to-the-origin-by-parent-share.pdf").exists()
+    assert Path("out/figures/hierarchy-small-origin-ratio-by-parent-share.pdf").exists()
 
 
 def test_a_plan_lists_the_stays_at_both_levels(cachegap, log):

@@ -87,7 +87,7 @@ def test_equal_instances_of_a_sweep_share_their_online_gap():
 
 
 def test_a_study_with_against_is_shown_saved_resumed_and_reported(cachegap, monkeypatch):
-    monkeypatch.setattr("cachegap.evaluation.report.page.render", lambda chart, path: path.touch() or b"")
+    monkeypatch.setattr("cachegap.evaluation.report.page.render", lambda chart, path, style: path.touch() or b"")
     Path("study.toml").write_text(
         'sources = ["delivery-small"]\nsolvers = ["lru", "lfu", "best-fixed"]\nagainst = "lfu"\nseeds = 2\n'
         'out = "out"\n[set]\nsharing = "none"\n'

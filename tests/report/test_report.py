@@ -67,7 +67,7 @@ def percentages(text):
 
 
 def figure_text(folder, name):
-    (image,) = re.findall(rf'alt="[^"]*{name}" src="data:image/svg\+xml;base64,([^"]*)', read_page(folder))
+    (image,) = re.findall(rf'alt="[^"]*: {name}" src="data:image/svg\+xml;base64,([^"]*)', read_page(folder))
     return re.findall(r">([^<]+)</text>", base64.b64decode(image).decode())
 
 
@@ -168,7 +168,7 @@ def test_the_points_of_a_sweep_and_a_solvers_seeds_are_no_samples(sweep):
     group = Group(load_results(sweep).results)
     assert all(standing.gap.interval is None for standing in group.standings)
     assert "no interval" in read_page(sweep)
-    assert "objective" not in (sweep / "summary.md").read_text()
+    assert "objective" not in (sweep / "tables" / "log-ranking.tex").read_text()
 
 
 def test_a_sweep_on_a_trace_draws_the_miss_ratio_curve(sweep):
