@@ -46,8 +46,6 @@ class Online(NamedTuple):
 
 
 HEURISTICS = (
-    Builtin("greedy", ALL, "heuristics.greedy:greedy"),
-    Builtin("local-search", ALL, "heuristics.local_search:local_search", "small"),
     Builtin("belady", DELIVERY, "heuristics.delivery.belady:belady"),
     Builtin(BEST_FIXED, PLACEMENT, "solvers.placement.best_fixed:best_fixed", "small"),
     Builtin(BEST_FIXED, DELIVERY, "solvers.delivery.best_fixed:best_fixed", "small"),
@@ -75,6 +73,9 @@ HEURISTICS = (
     Builtin("ddpg", PLACEMENT, "rl.meta:Ddpg", "small", needs=RL_EXTRA),
     Builtin("maml-ddpg", PLACEMENT, "rl.placement.maml_ddpg:MamlDdpg", "none", needs=RL_EXTRA),
     Builtin("maa2c", DELIVERY, "rl.delivery.maa2c:Maa2c", "none", needs=RL_EXTRA),
+    # Last, since they share code with `auto`, which a first comparison compiles meanwhile.
+    Builtin("greedy", ALL, "heuristics.greedy:greedy"),
+    Builtin("local-search", ALL, "heuristics.local_search:local_search", "small"),
 )
 # Online by `Builtin.online`, but not with these options.
 HINDSIGHT = (("similarity", "placement", "greedy"),)

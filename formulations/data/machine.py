@@ -5,6 +5,7 @@ import os
 import resource
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 MEMBERSHIP, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -14,9 +15,14 @@ def cores() -> int:
     """`OMP_NUM_THREADS` lowers it, as for other numerical programs."""
     there = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    quotas = [*_numbers("", "cpu.max"), *_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-    limits = [math.ceil(quota / period) for quota, period in quotas] + ([int(asked)] if asked.isdecimal() else [])
+    limits = [*_quotas(), int(asked) if asked.isdecimal() else 0]
     return min([there, *(limit for limit in limits if limit > 0)])
+
+
+@cache
+def _quotas() -> list[int]:
+    quotas = [*_numbers("", "cpu.max"), *_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return [math.ceil(quota / period) for quota, period in quotas]
 
 
 def memory() -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Floats
+from ...formulations.data.machine import cores
 from ...formulations.errors import UNBOUNDED, InputError
 from ...formulations.milp.standard_form import StandardForm
 
@@ -48,6 +49,7 @@ def loaded(form: StandardForm, *, relaxed: bool = False, scaled: bool = True) ->
         lp.integrality_ = list(map(highspy.HighsVarType, form.integer.astype(int).tolist()))
     highs = highspy.Highs()
     highs.silent()
+    highs.setOptionValue("threads", (cores() + 1) // 2)  # Its own rule, but it would count all cores of the host.
     if highs.passModel(lp) == highspy.HighsStatus.kError:
         raise RuntimeError("HiGHS refused the model; a coefficient of 1e15 or more is the usual cause")
     return highs, scale

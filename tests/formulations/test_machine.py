@@ -29,8 +29,10 @@ def container(tmp_path, monkeypatch):
         monkeypatch.setattr(machine, "GROUPS", tmp_path)
         monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(16), raising=False)
         monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+        machine._quotas.cache_clear()
 
-    return enter
+    yield enter
+    machine._quotas.cache_clear()
 
 
 @pytest.mark.parametrize(
