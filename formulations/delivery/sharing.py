@@ -7,44 +7,53 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled import compiled
-from ..data.arrays import Bools, Ints, grouped, starts_of
+from ..data.arrays import Bools, Floats, Ints, grouped, starts_of
 from ..errors import Skipped
 from .instance import DeliveryInstance
 
-SAME_ITEM, NEVER = -2, -1
+NEVER = -1
 MOST_PAIRS = 100_000_000
 
 
 class Sharing(NamedTuple):
     """A *round* is a set of scored requests that sharing allows in one transmission. Its *members* are
-    `round_start[r]` to `round_start[r + 1]`, dearest first and with equal items side by side.
+    `round_start[r]` to `round_start[r + 1]`, dearest first and with equal items side by side. Its *kinds* are its
+    distinct items, numbered from 0 in that order.
 
     *Positions* go through each user's requests in turn, and *step* p lies between positions p and p + 1. A cache grows
     only after its own requests, so it fits at all times if it fits in every step.
 
     A retention *interval* keeps the item fetched at position `origin` until the user's request at position `until`.
-    Those of origin p are `interval_start[p]` to `interval_start[p + 1]`, shortest first; each implies the one before,
-    and adds the steps from `since` to `until`.
+    Those of origin p are `interval_start[p]` to `interval_start[p + 1]`, shortest first; each implies the one before.
 
-    For the a-th and b-th of the k members of round r, `need[need_start[r] + a * k + b]` is the interval by which a's
-    user has b's item, or `SAME_ITEM`, or `NEVER` if the two cannot share. For a = b it is the one that makes a hit.
+    `need[need_start[a] + g]` is the interval by which the user of member a has kind g of its round, or `NEVER` if a
+    cannot share with that kind. For a's own kind it is the interval that makes a hit.
     """
 
     round_start: Ints
     need_start: Ints
     need: NDArray[np.int32]
     member_row: Ints
-    member_item: Ints
+    member_kind: Ints
     member_cost: Ints
+    member_position: Ints
     interval_start: Ints
-    origin: Ints
-    since: Ints
-    until: Ints
+    origin: NDArray[np.int32]
+    until: NDArray[np.int32]
     # By position:
     row: Ints
     slot: Ints
     size: Ints
     capacity: Ints
+
+    def since(self) -> Ints:
+        """Each interval adds the steps from here to `until`."""
+        return np.where(np.diff(self.origin, prepend=-1) > 0, self.origin, np.roll(self.until, 1))
+
+    def multicast_shares(self) -> Floats:
+        """Each member's share of the cost if nothing is cached."""
+        cell = np.repeat(self.round_start[:-1], np.diff(self.round_start)) + self.member_kind
+        return self.member_cost / np.bincount(cell)[cell]
 
     def keep(self, held: Bools) -> Ints:
         """The `keep` of a solution that has these intervals."""
@@ -65,29 +74,31 @@ def sharing(instance: DeliveryInstance) -> Sharing:
     slot, item = requests.slot[first:], requests.item[first:]
     order = np.lexsort((item, -instance.item_cost[item], slot))
     member_row, item = order + first, item[order]
-    apart = (np.diff(slot) > 0) | (instance.sharing == "none") | ((instance.sharing != "xor") & (np.diff(item) != 0))
-    round_start = np.flatnonzero(np.concatenate(([True], apart, [True]))[: len(slot) + 1])
-    need_start = starts_of(np.diff(round_start) ** 2)
+    new_item = np.diff(item, prepend=-1) != 0
+    apart = (np.diff(slot, prepend=-1) > 0) | (instance.sharing == "none") | ((instance.sharing != "xor") & new_item)
+    round_start = np.append(np.flatnonzero(apart), len(slot))
+    kind, members = np.cumsum(apart | new_item), np.diff(round_start)
+    kind -= np.repeat(kind[round_start[:-1]], members)
+    need_start = starts_of(np.repeat(kind[round_start[1:] - 1] + 1, members))
     if need_start[-1] > MOST_PAIRS:
-        raise Skipped(f"{need_start[-1]:,} pairs of requests could share, over {MOST_PAIRS:,}; use auto or belady")
+        raise Skipped(
+            f"{need_start[-1]:,} pairs of a request and an item could share, over {MOST_PAIRS:,}; use auto or belady"
+        )
 
     position = np.argsort(row)
     size, capacity = instance.size[requests.item[row]], instance.capacity[requests.user[row]]
     tables = (requests.slot, requests.user, requests.item, position, size <= capacity, instance.items)
-    need, origin, until = _needs(round_start, need_start, member_row, *tables)
-    order = np.lexsort((until, origin))
-    origin, until = origin[order], until[order]
-    renumbered = np.concatenate((np.argsort(order), [SAME_ITEM, NEVER])).astype(np.int32)
+    need, interval_start, until = _needs(round_start, need_start, member_row, kind, *tables)
     return Sharing(
         round_start=round_start,
         need_start=need_start,
-        need=renumbered[need],
+        need=need,
         member_row=member_row,
-        member_item=item,
+        member_kind=kind,
         member_cost=instance.item_cost[item] * (member_row >= instance.first_scored),
-        interval_start=starts_of(np.bincount(origin, minlength=len(row))),
-        origin=origin,
-        since=np.where(np.diff(origin, prepend=-1) > 0, origin, np.roll(until, 1)),
+        member_position=position[member_row],
+        interval_start=interval_start,
+        origin=np.repeat(np.arange(len(row), dtype=np.int32), np.diff(interval_start)),
         until=until,
         row=row,
         slot=requests.slot[row],
@@ -121,39 +132,46 @@ def _needs(
     round_start: Ints,
     need_start: Ints,
     member_row: Ints,
+    kind: Ints,
     slot: Ints,
     user: Ints,
     item: Ints,
     position: Ints,
     fits: Bools,
     items: int,
-) -> tuple[Ints, Ints, Ints]:
-    need = np.full(need_start[-1], NEVER)
-    origin, until = np.empty(len(need), np.int64), np.empty(len(need), np.int64)
+) -> tuple[NDArray[np.int32], Ints, NDArray[np.int32]]:
+    """`need` first takes the origins. Their intervals are then numbered in the order of time."""
+    need, start = np.empty(need_start[-1], np.int32), np.zeros(len(slot) + 2, np.int64)
     latest = {-1: -1}
-    intervals = seen = 0
+    seen = 0
     for r in range(len(round_start) - 1):
-        rows = member_row[round_start[r] : round_start[r + 1]]
-        k = len(rows)
-        while slot[seen] < slot[rows[0]]:
+        first, stop = round_start[r], round_start[r + 1]
+        while slot[seen] < slot[member_row[first]]:
             if fits[position[seen]]:
                 latest[user[seen] * items + item[seen]] = position[seen]
             seen += 1
-        fetched = np.full((k, k), -1)
-        for a in range(k):
-            for b in range(k):
-                key = user[rows[a]] * items + item[rows[b]]
-                if key in latest:
-                    fetched[a, b] = latest[key]
-        for a in range(k):
-            last_item = -1
-            for b in range(k):
-                cell = need_start[r] + a * k + b
-                if a != b and item[rows[a]] == item[rows[b]]:
-                    need[cell] = SAME_ITEM
-                elif fetched[a, b] >= 0 and fetched[b, a] >= 0:
-                    if item[rows[b]] != last_item:
-                        origin[intervals], until[intervals], last_item = fetched[a, b], position[rows[a]], item[rows[b]]
-                        intervals += 1
-                    need[cell] = intervals - 1
-    return need, origin[:intervals], until[:intervals]
+        kinds = kind[stop - 1] + 1
+        wanted, offered = np.empty(kinds, np.int64), np.zeros((kinds, kinds), np.bool_)
+        for a in range(first, stop):
+            wanted[kind[a]] = item[member_row[a]]
+        for a in range(first, stop):
+            for g in range(kinds):
+                key = user[member_row[a]] * items + wanted[g]
+                need[need_start[a] + g] = latest[key] if key in latest else NEVER  # noqa: SIM401 (Numba types `get` as optional)
+                offered[kind[a], g] |= need[need_start[a] + g] != NEVER
+        for a in range(first, stop):
+            for g in range(kinds):
+                if not offered[g, kind[a]]:
+                    need[need_start[a] + g] = NEVER
+                elif need[need_start[a] + g] != NEVER:
+                    start[need[need_start[a] + g] + 2] += 1
+    for origin in range(len(slot)):
+        start[origin + 2] += start[origin + 1]
+    until = np.empty(start[-1], np.int32)
+    for a in range(len(member_row)):
+        for cell in range(need_start[a], need_start[a + 1]):
+            origin = need[cell]
+            if origin != NEVER:
+                need[cell], until[start[origin + 1]] = start[origin + 1], position[member_row[a]]
+                start[origin + 1] += 1
+    return need, start[:-1], until

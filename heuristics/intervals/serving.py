@@ -6,88 +6,152 @@ import numpy as np
 
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Bools, Floats, Ints
-from ...formulations.delivery.sharing import SAME_ITEM, Sharing
+from ...formulations.delivery.sharing import Sharing
 from ...formulations.delivery.solution import HIT, DeliverySolution
 
-UNSERVED = -2
+END = -1
+LEAST_SHARE = 0.01
 
 
 class Serving(NamedTuple):
-    """`packet` of each member is `HIT`, or the place in the round of one of the packet's members.
+    """`packet` of each member is `HIT` or a label, and a round's labels run from its first member to `labels[r]`.
+    A packet's members are a list in their own order, from `head[label]` through `after` to `END`.
 
-    `uses` counts who relies on each interval. By position: `reach` is the step up to which its item is held,
-    `excess` the bytes over capacity in its step, and `penalty` the cost of each of those.
+    By position: `reach` is the step up to which its item is held, `excess` the bytes over capacity in its step,
+    `penalty` the cost of each of those, and `paid` the cost of holding any byte through all earlier steps.
     """
 
     packet: Ints
-    uses: Ints
+    labels: Ints
+    head: Ints
+    after: Ints
+    used: Bools
     reach: Ints
     excess: Ints
     penalty: Floats
+    paid: Floats
 
 
-@compiled
 def serving_of(shared: Sharing, packet: Ints) -> Serving:
-    """`packet` is that of a feasible solution."""
+    """The members served as `packet` labels them, except that one whose intervals no longer fit is sent alone."""
     members, positions = len(shared.member_row), len(shared.row)
-    uses = np.zeros(len(shared.origin), np.int64)
-    state = Serving(np.full(members, UNSERVED), uses, np.arange(positions), -shared.capacity, np.zeros(positions))
-    for r in range(len(shared.round_start) - 1):
-        labels = packet[shared.member_row[shared.round_start[r] : shared.round_start[r + 1]]]
-        for a, label in enumerate(labels):
-            serve(shared, state, r, a, HIT if label == HIT else int(np.argmax(labels == label)))
+    state = Serving(
+        packet=np.full(members, HIT),
+        labels=shared.round_start[:-1].copy(),
+        head=np.full(members, END),
+        after=np.full(members, END),
+        used=np.zeros(len(shared.origin), np.bool_),
+        reach=np.arange(positions),
+        excess=-shared.capacity,
+        penalty=np.ones(positions),
+        paid=np.zeros(positions),
+    )
+    _serve_all(shared, state, packet.astype(np.int64))
     return state
+
+
+def cost_of(shared: Sharing, state: Serving) -> int:
+    return int(shared.member_cost[state.head[state.head != END]].sum())
+
+
+def keep_of(shared: Sharing, state: Serving) -> Ints:
+    keep = np.empty_like(shared.slot)
+    keep[shared.row] = shared.slot[state.reach]
+    return keep
 
 
 def solution_of(shared: Sharing, state: Serving) -> DeliverySolution:
     """Warm-up requests, which are in no round, are sent alone."""
     packet = np.arange(len(shared.row))
-    first_member = np.repeat(shared.round_start[:-1], np.diff(shared.round_start))
-    packet[shared.member_row] = np.where(state.packet == HIT, HIT, first_member + state.packet)
-    return DeliverySolution(shared.keep(state.uses > 0), packet)
+    packet[shared.member_row] = state.packet
+    return DeliverySolution(keep_of(shared, state), packet)
+
+
+@compiled
+def _serve_all(shared: Sharing, state: Serving, packet: Ints) -> None:
+    for r in range(len(state.labels)):
+        first = shared.round_start[r]
+        for a in range(first, shared.round_start[r + 1]):
+            label = HIT if packet[a] == HIT else first
+            while HIT < label < state.labels[r] and packet[state.head[label]] != packet[a]:
+                label += 1
+            if join(shared, state, a, label) > 0:
+                leave(shared, state, a)
+                label, packet[a] = state.labels[r], HIT
+                join(shared, state, a, label)
+            state.labels[r] = max(state.labels[r], label + 1)
 
 
 @inlined
-def serve(shared: Sharing, state: Serving, r: int, a: int, label: int) -> float:
-    """Put the unserved a-th member of round r into a packet, or take it out again. Returns the change in penalty."""
-    first, k = shared.round_start[r], shared.round_start[r + 1] - shared.round_start[r]
-    cells, change, sign = shared.need_start[r], 0.0, 1
-    if label == UNSERVED:
-        label, sign = state.packet[first + a], -1
-    state.packet[first + a] = label if sign > 0 else UNSERVED
+def need(shared: Sharing, a: int, kind: int) -> int:
+    return shared.need[np.uint64(shared.need_start[np.uint64(a)] + kind)]
+
+
+@inlined
+def join(shared: Sharing, state: Serving, a: int, label: int) -> float:
+    """Serve member a by this packet, or by a hit. Returns what its intervals, and those of the others, add in cost."""
+    state.packet[a], kind = label, shared.member_kind[a]
     if label == HIT:
-        return _use(shared, state, shared.need[cells + a * k + a], sign)
-    for b in range(k):
-        if b != a and state.packet[first + b] == label and shared.need[cells + a * k + b] != SAME_ITEM:
-            change += _use(shared, state, shared.need[cells + a * k + b], sign)
-            change += _use(shared, state, shared.need[cells + b * k + a], sign)
+        return use(shared, state, need(shared, a, kind), True)
+    change, before, b = 0.0, END, state.head[label]
+    while b != END:
+        if shared.member_kind[b] != kind:
+            change += use(shared, state, need(shared, a, shared.member_kind[b]), True)
+            change += use(shared, state, need(shared, b, kind), True)
+        before, b = b if b < a else before, state.after[b]
+    if before == END:
+        state.after[a], state.head[label] = state.head[label], a
+    else:
+        state.after[a], state.after[before] = state.after[before], a
     return change
 
 
 @inlined
-def penalty_of(shared: Sharing, state: Serving, interval: int, enough: float) -> float:
-    """What using the interval would add to the penalty, or some figure above `enough`."""
-    origin, total = shared.origin[interval], 0.0
-    size, step = shared.size[origin], shared.until[interval]
-    while step > state.reach[origin] and total <= enough:
-        step -= 1
-        total += state.penalty[np.uint64(step)] * min(max(state.excess[np.uint64(step)] + size, 0), size)
+def leave(shared: Sharing, state: Serving, a: int) -> None:
+    label, kind = state.packet[a], shared.member_kind[a]
+    if label == HIT:
+        use(shared, state, need(shared, a, kind), False)
+        return
+    if state.head[label] == a:
+        state.head[label] = state.after[a]
+    still_sent, b = False, state.head[label]
+    while b != END:
+        if state.after[b] == a:
+            state.after[b] = state.after[a]
+        still_sent, b = still_sent or shared.member_kind[b] == kind, state.after[b]
+    b = state.head[label]
+    while b != END:
+        if shared.member_kind[b] != kind:
+            use(shared, state, need(shared, a, shared.member_kind[b]), False)
+            if not still_sent:
+                use(shared, state, need(shared, b, kind), False)
+        b = state.after[b]
+
+
+@inlined
+def overflow(state: Serving, begin: int, end: int, size: int) -> float:
+    """What so many more bytes in these steps would add to the penalty."""
+    total = 0.0
+    for step in range(np.uint64(begin), np.uint64(end)):
+        total += state.penalty[step] * min(max(state.excess[step] + size, 0), size)
     return total
 
 
 @inlined
-def _use(shared: Sharing, state: Serving, interval: int, sign: int) -> float:
-    state.uses[interval] += sign
+def use(shared: Sharing, state: Serving, interval: int, used: bool) -> float:
+    """Rely on the interval, or stop doing so. Returns the change in cost."""
+    state.used[interval] = used
     origin, until = shared.origin[interval], shared.until[interval]
-    if sign > 0 and until > state.reach[origin]:
+    if used and until > state.reach[origin]:
         begin, state.reach[origin] = state.reach[origin], until
-    elif sign < 0 and until == state.reach[origin] and not state.uses[interval]:
-        while interval >= shared.interval_start[origin] and not state.uses[interval]:
+    elif not used and until == state.reach[origin]:
+        while interval >= shared.interval_start[origin] and not state.used[interval]:
             interval -= 1
         begin = state.reach[origin] = shared.until[interval] if interval >= shared.interval_start[origin] else origin
     else:
         return 0.0
-    change, delta = 0.0, sign * shared.size[origin]
+    delta = shared.size[origin] if used else -shared.size[origin]
+    change = delta * (state.paid[until] - state.paid[begin])
     for step in range(np.uint64(begin), np.uint64(until)):
         before = state.excess[step]
         state.excess[step] = before + delta
@@ -95,16 +159,14 @@ def _use(shared: Sharing, state: Serving, interval: int, sign: int) -> float:
     return change
 
 
+def hold_what_fits(shared: Sharing, state: Serving, x: Floats) -> None:
+    """Hold each interval that has a share `x` if there is room, the largest shares first, though nobody uses it yet."""
+    some = np.flatnonzero(x > LEAST_SHARE)
+    _hold(shared, state, some[np.lexsort((shared.until[some] - shared.origin[some], -x[some].round(3)))])
+
+
 @compiled
-def fitting_intervals(shared: Sharing, order: Ints) -> Bools:
-    """Take each of these intervals in turn, with the shorter ones that it implies, if there is room."""
-    room, reach = shared.capacity.copy(), np.arange(len(shared.row))
-    for interval in order:
-        origin, until = shared.origin[interval], shared.until[interval]
-        step = until
-        while step > reach[origin] and room[step - 1] >= shared.size[origin]:
-            step -= 1
-        if step == reach[origin]:
-            room[step:until] -= shared.size[origin]
-            reach[origin] = until
-    return shared.until <= reach[shared.origin]
+def _hold(shared: Sharing, state: Serving, intervals: Ints) -> None:
+    for interval in intervals:
+        if use(shared, state, interval, True) > 0:
+            use(shared, state, interval, False)

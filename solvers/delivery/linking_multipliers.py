@@ -5,91 +5,98 @@ from math import ceil
 
 import numpy as np
 
+from ...formulations.budget import Budget
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Floats, Ints
 from ...formulations.data.machine import cores
 from ...formulations.delivery.sharing import Sharing
-from .packet_profits import send
+from .cover_cuts import violated_cuts
+from .packet_profits import Packets, lower_rewards
 from .params import SHARED
+from .restricted_lp import RestrictedLp
 
-PAIRS_IN_A_PART = 100_000
+MEMBERS_IN_A_PART = 1_000
 
 
 class LinkingMultipliers:
-    """Multipliers on each request's service, on each link between an interval and its uses, and on each step's bytes.
+    """Multipliers on each request's service, each link between an interval and its uses, each step and each cut.
 
-    What is left falls apart into the best packet that each request could lead, and the best interval for each fetch.
-    The multipliers follow an average of the recent subgradients. `x` is the same average of the intervals chosen.
+    They are the duals of a restricted LP, and proving their bound finds the packets that it lacks: column generation.
+    `x` is the share of each interval that the LP holds, and `bounds` has the best bound after each iteration.
     """
 
-    def __init__(self, shared: Sharing, per_byte: Floats) -> None:
-        self.shared, self._per_byte = shared, per_byte.copy()
-        self._least_per_byte = 1e-3 * per_byte
-        paid = np.concatenate(([0.0], np.cumsum(per_byte)))
-        self._linking = shared.size[shared.origin] * (paid[shared.until] - paid[shared.since])
-        self._service = shared.member_cost / 2
-        request_cost = np.zeros(len(shared.row))
-        request_cost[np.argsort(shared.row)[shared.member_row]] = shared.member_cost
-        self._linking_scale = request_cost[shared.until]
-        self._unserved, self._overused = np.zeros(len(shared.member_row)), np.zeros(len(shared.origin))
-        self._overflow = np.zeros(len(shared.row))
-        self.x = np.zeros(len(shared.origin))
-        self._best, self.iterations = 0.0, 0
+    def __init__(self, shared: Sharing, typical: Floats) -> None:
+        self.shared, self.lp = shared, RestrictedLp(shared, typical)
+        self.x, self._linking = np.zeros((2, len(shared.origin)))
+        self.bounds: list[int] = []
+        self._last_gain, self._best = 0, 0.0
+        self._sized = len(np.unique(shared.size)) > 1
+        part = shared.round_start[:-1] // MEMBERS_IN_A_PART
+        self._parts = np.split(np.arange(len(part)), np.flatnonzero(np.diff(part)) + 1) if len(part) else []
 
-    def improve(self) -> None:
-        shared, rate = self.shared, SHARED.first_rate / (1 + self.iterations / SHARED.rate_decay) ** SHARED.rate_power
-        self.iterations += 1
-        served, used = np.zeros(len(self._unserved)), np.zeros(len(self.x))
+    def improve(self, budget: Budget) -> None:
+        done = len(self.bounds)
+        if self._sized and done >= SHARED.first_cuts and done % 2:
+            self.lp.add_cuts(violated_cuts(self.shared, self.x))
+        if done:
+            self.lp.solve(min(SHARED.first_steps + done, SHARED.most_steps), self.x, self._linking)
+        if not budget.expired():
+            self._prove(budget)
+        self.bounds.append(ceil(self._best))
 
-        nodes = max(1, min(SHARED.packet_nodes, 20 * SHARED.packet_nodes * len(served) // max(len(shared.need), 1)))
+    def settled(self) -> bool:
+        return len(self.bounds) > self._last_gain + SHARED.patience
 
-        def profit(rounds: Ints) -> float:
-            return send(shared, rounds, self._service, self._linking, nodes, served, used)
+    def _prove(self, budget: Budget) -> None:
+        shared, lp, mean, linking = self.shared, self.lp, self.lp.mean, self._linking
+        # On this grid, the sums of the capacity multipliers are exact.
+        grid = 2 * np.spacing(mean.per_byte.sum())
+        per_byte, service = np.floor(mean.per_byte / grid) * grid, mean.service.copy()
+        cut_charges = np.repeat(mean.cuts, lp.cuts.length) * lp.cuts.weight
+        linking[:], self.x[:] = 0, 0
+        linking[lp.intervals], self.x[lp.intervals] = mean.linking, lp.held
+        np.subtract.at(linking, lp.cuts.interval, cut_charges)
+        retaining = _retain(shared, linking, np.append(0.0, np.cumsum(per_byte)), self.x, np.empty(len(per_byte)))
+        np.add.at(linking, lp.cuts.interval, cut_charges)
+        np.maximum(linking, 0, out=linking)
+        work = min(SHARED.first_work * (1 + len(self.bounds)) ** 2, SHARED.most_work)
 
-        # Rounds share no member and no interval, so threads write to different places.
-        parts = np.array_split(np.arange(len(shared.round_start) - 1), 1 + len(shared.need) // PAIRS_IN_A_PART)
+        def priced(rounds: Ints) -> Packets | None:
+            return None if budget.expired() else lower_rewards(shared, rounds, service, linking, work)
+
+        # Rounds share no member, so threads write to different places.
         with ThreadPoolExecutor(cores()) as threads:
-            profits = sum((threads.map if len(parts) > 1 else map)(profit, parts))
-        retaining, held, load = _retain(shared, self._linking, self._per_byte)
-        space = float(self._per_byte @ shared.capacity)
-        magnitude = self._service.sum() + self._linking.sum() + space + profits
-        error = 8 * (len(used) + len(served) + 100) * np.finfo(float).eps * magnitude
-        self._best = max(self._best, self._service.sum() - profits + retaining - space - error)
-
-        _follow(self._service, self._unserved, 1 - served, shared.member_cost * rate)
-        _follow(self._linking, self._overused, used - held, self._linking_scale * rate)
-        overflow = np.clip(load / np.maximum(shared.capacity, 1) - 1, -1, 1)
-        self._overflow += (1 - SHARED.memory) * (overflow - self._overflow)
-        factor = np.exp(SHARED.capacity_rate * rate * self._overflow)
-        self._per_byte = np.maximum(self._per_byte * factor, self._least_per_byte)
-        self.x += SHARED.solution_rate * (held - self.x)
-
-    def bound(self) -> int:
-        return ceil(self._best)
+            found = list(filter(None, (threads.map if cores() > 1 < len(self._parts) else map)(priced, self._parts)))
+        if len(found) < len(self._parts):
+            return
+        limits = float(per_byte @ shared.capacity) + cut_charges.sum()
+        magnitude = mean.service.sum() + np.abs(service).sum() + linking.sum() + limits
+        terms = len(shared.need) + len(per_byte) + len(cut_charges) + 100
+        bound = service.sum() + retaining + mean.cuts.sum() - limits - 8 * terms * np.finfo(float).eps * magnitude
+        if bound > self._best * (1 + SHARED.least_gain):
+            self._last_gain = len(self.bounds)
+        self._best = max(self._best, bound)
+        lp.add_packets(found)
 
 
 @compiled
-def _follow(multiplier: Floats, direction: Floats, gradient: Floats, length: Floats) -> None:
-    for at in range(len(multiplier)):
-        direction[at] += (1 - SHARED.memory) * (gradient[at] - direction[at])
-        multiplier[at] = max(multiplier[at] + length[at] * direction[at], 0.0)
+def _retain(shared: Sharing, linking: Floats, paid: Floats, x: Floats, net: Floats) -> float:
+    """Each item is kept for as long as earns most. Returns charges less earnings.
 
-
-@compiled
-def _retain(shared: Sharing, linking: Floats, per_byte: Floats) -> tuple[float, Floats, Floats]:
-    """Each item is kept for as long as earns most. Returns charges less earnings, the intervals, and the loads."""
-    paid = np.concatenate((np.zeros(1), np.cumsum(per_byte)))
-    total, held, change = 0.0, np.zeros(len(linking)), np.zeros(len(paid))
+    `linking` is then raised as far as earns nothing more, and `x` to that of the intervals that imply it.
+    """
+    total = 0.0
     for origin in range(len(shared.row)):
-        first, earned, best, last = shared.interval_start[origin], 0.0, 0.0, -1
-        for interval in range(first, shared.interval_start[origin + 1]):
-            earned += linking[interval]
-            net = shared.size[origin] * (paid[shared.until[interval]] - paid[origin]) - earned
-            if net < best:
-                best, last = net, interval
-        if last >= 0:
-            total += best
-            held[first : last + 1] = 1
-            change[origin] += shared.size[origin]
-            change[shared.until[last]] -= shared.size[origin]
-    return total, held, np.cumsum(change[:-1])
+        first, count = shared.interval_start[origin], shared.interval_start[origin + 1] - shared.interval_start[origin]
+        earned, least, share = 0.0, np.inf, 0.0
+        for at in range(count):
+            earned += linking[first + at]
+            net[at] = shared.size[origin] * (paid[shared.until[first + at]] - paid[origin]) - earned
+        for at in range(count - 1, -1, -1):
+            net[at] = least = min(least, net[at])
+            x[first + at] = share = max(share, x[first + at])
+        least = min(least, 0.0)
+        total += least
+        for at in range(count):
+            linking[first + at], least = linking[first + at] + (net[at] - least), net[at]
+    return total

@@ -4,7 +4,9 @@ import numpy as np
 
 from ...formulations.data.arrays import Floats
 from ...formulations.delivery.instance import DeliveryInstance
-from ...heuristics.intervals.coded import CodedSearch
+from ...formulations.delivery.sharing import sharing
+from ...heuristics.delivery.packets import with_packets
+from ...heuristics.intervals.serving import LEAST_SHARE, hold_what_fits, keep_of, serving_of
 from ..bracket import Bracket
 from ..lagrangian.relaxation import Relaxation
 from ..methods import Methods
@@ -27,8 +29,12 @@ def relaxation(bracket: Bracket, rng: np.random.Generator) -> Relaxation:
 
 
 def round_intervals(bracket: Bracket, rng: np.random.Generator, x: Floats) -> None:
-    search = CodedSearch(bracket, rng)
-    search.round(x[: len(search.shared.origin)])
+    """Keep the intervals that fit, and send the best packets for them."""
+    assert isinstance(bracket.instance, DeliveryInstance)
+    shared = sharing(bracket.instance)
+    state = serving_of(shared, shared.member_kind)
+    hold_what_fits(shared, state, x[: len(shared.origin)] + 2 * LEAST_SHARE)
+    bracket.offer(with_packets(bracket.instance, keep_of(shared, state)))
 
 
 # Both relaxations start from the greedy solution, so none is needed before them.

@@ -28,15 +28,16 @@ def sharing_milp(instance: DeliveryInstance, most_terms: int) -> Milp:
     packets: list[tuple[int, ...]] = []
     costs: list[int] = []
     ways = [(use, HIT) for use, held in interval if held == item[use]]
-    for items, riders in _packets(shared):
+    for items, riders in _packets(shared, instance.requests.item):
         ways += [(request, len(packets)) for request in riders]
         packets.append(items)
         costs.append(instance.item_cost[items[0]] if riders[0] >= instance.first_scored else 0)
         check_terms(terms := terms + (3 + len(items)) * len(riders), most_terms)
     send, way = len(interval), len(interval) + len(packets)
 
-    rows = [Row([at, at - 1], [1, -1], 0) for at in np.flatnonzero(shared.since > shared.origin).tolist()]
-    first, stop = np.searchsorted(tight, (shared.since, shared.until)).tolist()
+    since = shared.since()
+    rows = [Row([at, at - 1], [1, -1], 0) for at in np.flatnonzero(since > shared.origin).tolist()]
+    first, stop = np.searchsorted(tight, (since, shared.until)).tolist()
     size = shared.size[shared.origin].tolist()
     for step, held in by_key((step, at) for at in range(send) for step in range(first[at], stop[at])).items():
         rows.append(Row(held, [size[at] for at in held], int(shared.capacity[tight[step]])))
@@ -93,17 +94,18 @@ def _tight_steps(shared: Sharing) -> tuple[Ints, int]:
     """The steps that could overflow, and the number of terms in their constraints."""
     change = np.zeros((len(shared.row) + 1, 2), np.int64)
     bytes_and_one = np.column_stack((shared.size[shared.origin], np.ones_like(shared.origin)))
-    np.add.at(change, shared.since, bytes_and_one)
+    np.add.at(change, shared.since(), bytes_and_one)
     np.subtract.at(change, shared.until, bytes_and_one)
     most_bytes, intervals = change[:-1].cumsum(axis=0).T
     tight = most_bytes > shared.capacity
     return np.flatnonzero(tight), int(intervals[tight].sum())
 
 
-def _packets(shared: Sharing) -> Iterator[tuple[tuple[int, ...], list[int]]]:
+def _packets(shared: Sharing, item: Ints) -> Iterator[tuple[tuple[int, ...], list[int]]]:
     """Each possible packet: its items, dearest first, and the requests that it could serve."""
-    for r, (first, stop) in enumerate(pairwise(shared.round_start.tolist())):
-        rows, wanted = shared.member_row[first:stop].tolist(), shared.member_item[first:stop].tolist()
-        possible = (shared.need[shared.need_start[r] : shared.need_start[r + 1]] != NEVER).reshape(len(rows), -1)
-        for items, riders in item_sets(wanted, [set(compress(wanted, others)) for others in possible.tolist()]):
+    for first, stop in pairwise(shared.round_start.tolist()):
+        rows, wanted = shared.member_row[first:stop].tolist(), item[shared.member_row[first:stop]].tolist()
+        possible = (shared.need[shared.need_start[first] : shared.need_start[stop]] != NEVER).reshape(len(rows), -1)
+        kinds = list(dict.fromkeys(wanted))
+        for items, riders in item_sets(wanted, [set(compress(kinds, others)) for others in possible.tolist()]):
             yield items, [rows[member] for member in riders]

@@ -1,4 +1,4 @@
-"""The hits and packets that pay, when multipliers reward serving a request and charge for using an interval."""
+"""The packets that pay, when multipliers reward serving a request and charge for using an interval."""
 
 from typing import NamedTuple
 
@@ -8,131 +8,178 @@ from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Floats, Ints
 from ...formulations.delivery.sharing import NEVER, Sharing
 
+# The room for packets that pay, in entries for each member. One that finds no room is only left out of the answer.
+ENTRIES = 64
 
-class Round(NamedTuple):
-    """Room for one round. A *kind* is one of its distinct items; `kind` gives that of each member.
 
-    For member a to ride beside kind g takes `interval[g, a]` and costs `charge[g, a]`. The rest is the search's stack.
+class Packets(NamedTuple):
+    """A packet is a set of kinds, and has so many `parts`: itself, and each rider that it can do without. Each part has
+    `length` of the `entries`: its members, and the intervals that they use, which are numbered after all members.
     """
 
-    kind: Ints
-    interval: Ints
+    cost: Ints
+    parts: Ints
+    length: Ints
+    entries: Ints
+
+
+class Search(NamedTuple):
+    """Room for one round, whose members are numbered from 0. For member a to ride beside kind g costs `charge[g, a]`.
+
+    At each depth of the search, the members up to `stop` could still add a `surplus`. The first `inside` are of the
+    packet's kinds, and with the leader's surplus, `lead`, they make its `value`. From `cursor` on they are of kinds
+    yet to be tried, which can add at most `hope`. `best` has the kinds of the best packet.
+    """
+
     charge: Floats
+    member: Ints
     surplus: Floats
-    gain: Floats
+    stop: Ints
+    inside: Ints
+    cursor: Ints
+    lead: Floats
     value: Floats
     hope: Floats
-    path: Ints
-    best_path: Ints
+    best: Ints
+
+
+def lower_rewards(shared: Sharing, rounds: Ints, service: Floats, linking: Floats, most_work: int) -> Packets:
+    """Lower `service` in these consecutive rounds until no hit and no packet pays. Returns packets that did."""
+    first, stop = shared.round_start[rounds], shared.round_start[rounds + 1]
+    members, kinds = int((stop - first).max()), int(shared.member_kind[stop - 1].max()) + 3
+    charge, surplus = np.zeros((2, kinds, members))
+    stop_at, inside, cursor, best = np.zeros((4, kinds), np.int64)
+    lead, value, hope = np.zeros((3, kinds))
+    member = np.zeros((kinds, members), np.int64)
+    search = Search(charge, member, surplus, stop_at, inside, cursor, lead, value, hope, best)
+    total = stop[-1] - first[0]
+    found = Packets(*np.empty((2, total), np.int64), *np.empty((2, ENTRIES * total), np.int64))
+    ends = np.zeros(3, np.int64)
+    _lower_rewards(shared, rounds, service, linking, most_work, search, found, ends)
+    return Packets(*(column[:end].copy() for column, end in zip(found, ends[[0, 0, 1, 2]], strict=True)))
 
 
 @compiled
-def send(
+def _lower_rewards(
     shared: Sharing,
     rounds: Ints,
     service: Floats,
     linking: Floats,
-    most_nodes: int,
-    served: Floats,
-    used: Floats,
-) -> float:
-    """In these rounds take every hit that pays, and for each member the best packet that it is the first of.
-
-    Returns their profit, and counts into `served` and `used`.
-    """
-    most = 1 + ((shared.round_start[1:] - shared.round_start[:-1]).max() if len(served) else 0)
-    square, row = np.zeros((most, most)), np.zeros(most, np.int64)
-    interval, line = square.astype(np.int64), np.zeros(most)
-    room = Round(row, interval, square, square.copy(), square.copy(), line, line.copy(), row.copy(), row.copy())
-    total = 0.0
+    most_work: int,
+    search: Search,
+    found: Packets,
+    ends: Ints,
+) -> None:
+    """A packet's *leader* is its first member. Going backwards, each pays back the profit of the best that it leads."""
     for r in rounds:
-        first, k = shared.round_start[r], shared.round_start[r + 1] - shared.round_start[r]
-        cells, reward = shared.need_start[r], service[first : first + k]
-        for b in range(k):
-            new_kind = b == 0 or shared.member_item[first + b] != shared.member_item[first + b - 1]
-            g = room.kind[b] = room.kind[b - 1] + new_kind if b else 0
-            for a in range(k):
-                if new_kind:
-                    room.interval[g, a], room.charge[g, a] = NEVER, np.inf
-                need = shared.need[cells + a * k + b]
-                if shared.member_item[first + a] == shared.member_item[first + b]:
-                    room.charge[g, a] = 0.0
-                elif need >= 0:
-                    room.interval[g, a], room.charge[g, a] = need, linking[need]
-        for leader in range(k):
-            hit = shared.need[cells + leader * k + leader]
-            if hit >= 0 and linking[hit] < reward[leader]:
-                total += reward[leader] - linking[hit]
-                served[first + leader] += 1
-                used[hit] += 1
-            profit, kinds, proper = _best_packet(room, leader, reward, shared.member_cost[first + leader], most_nodes)
-            total += profit
-            for a in range(leader, k if kinds else 0):
-                beside = room.best_path[: kinds if proper or a == leader else 1]
-                left, wanted = reward[a], False
-                for g in beside:
-                    left -= room.charge[g, a]
-                for g in room.best_path[:kinds]:
-                    wanted |= room.kind[a] == g
-                if wanted and (left > 0 or a == leader):
-                    served[first + a] += 1
-                    for g in beside:
-                        if g != room.kind[a]:
-                            used[room.interval[g, a]] += 1
-    return total
+        first, stop = shared.round_start[r], shared.round_start[r + 1]
+        kind, reward = shared.member_kind[first:stop], service[first:stop]
+        for a in range(len(kind)):
+            for g in range(kind[-1] + 1):
+                interval = shared.need[shared.need_start[first + a] + g]
+                search.charge[g, a] = np.inf if interval == NEVER else linking[interval]
+            reward[a] = min(reward[a], search.charge[kind[a], a], shared.member_cost[first + a])
+            search.charge[kind[a], a] = 0.0
+        for leader in range(len(kind) - 1, -1, -1):
+            # Without a reward of its own, the leader only adds cost to a packet that is known not to pay.
+            if reward[leader] > 0:
+                cost = shared.member_cost[first + leader]
+                value, kinds = _best_packet(search, kind, reward, leader, cost, most_work)
+                reward[leader] -= value - cost
+                if kinds and max(ends[1], ends[2]) + len(kind) * kinds < len(found.entries):
+                    found.cost[ends[0]] = cost
+                    _record(shared, first, stop, search.best[:kinds], found, ends)
+            search.member[0, leader], search.surplus[0, leader] = leader, reward[leader]
 
 
 @inlined
-def _best_packet(room: Round, leader: int, reward: Floats, cost: int, most_nodes: int) -> tuple[float, int, bool]:
-    """The best profit of a packet that `leader` is the first of, its number of kinds, and whether it is real.
+def _record(shared: Sharing, first: int, stop: int, kinds: Ints, found: Packets, ends: Ints) -> None:
+    """Append the packet, with all who could ride in it. `ends` are the numbers of packets, parts and entries so far."""
+    packet, head, entry = ends[0], ends[1], ends[2]
+    found.length[head], part = 0, head
+    for optional in range(2):
+        a = first
+        for g in kinds:
+            begin, riders = entry, 0
+            while a < stop and shared.member_kind[a] <= g:
+                able = shared.member_kind[a] == g
+                for h in kinds:
+                    able = able and (h == g or shared.need[shared.need_start[a] + h] != NEVER)
+                for h in kinds[: len(kinds) * able]:
+                    used = len(shared.member_row) + shared.need[shared.need_start[a] + h]
+                    found.entries[entry], entry = a if h == g else used, entry + 1
+                riders, a = riders + able, a + 1
+            if optional != (riders > 1):
+                entry = begin
+            elif optional:
+                for _ in range(riders):
+                    found.length[part + 1], part = len(kinds), part + 1
+            else:
+                found.length[head] += len(kinds)
+    found.parts[packet] = part + 1 - head
+    ends[0], ends[1], ends[2] = packet + 1, part + 1, entry
+
+
+@inlined
+def _best_packet(
+    search: Search, kind: Ints, reward: Floats, leader: int, cost: int, most_work: int
+) -> tuple[float, int]:
+    """A limit, of at least `cost`, on the value of the leader's packets, and the number of kinds of the best found.
 
     Depth-first over kinds. Adding one never helps another, so the gains of those left add up to a valid `hope`.
-    Past `most_nodes`, riders are let off holding each other's items, which can only raise the profit.
     """
-    kind, charge, surplus, gain, value, hope, path = (
-        room.kind,
-        room.charge,
-        room.surplus,
-        room.gain,
-        room.value,
-        room.hope,
-        room.path,
-    )
-    k, kinds = len(reward), kind[len(reward) - 1] + 1
-    best, best_length, depth = float(cost), 0, 0
-    path[0] = kind[leader]
-    for _ in range(most_nodes):
-        added = path[depth]
-        for g in range(path[0], kinds):
-            gain[depth, g] = 0.0
-        for a in range(leader, k):
-            surplus[depth, a] = (surplus[depth - 1, a] if depth else reward[a]) - charge[added, a]
-            gain[depth, kind[a]] += surplus[depth, a] if a == leader else max(surplus[depth, a], 0.0)
-        value[depth] = hope[depth] = 0.0
-        for level in range(depth + 1):
-            value[depth] += gain[depth, path[level]]
-        for g in range(added + 1, kinds):
-            gain[depth, g] = max(gain[depth, g] - charge[g, leader], 0.0)
-            hope[depth] += gain[depth, g]
-        if value[depth] > best:
-            best, best_length = value[depth], depth + 1
-            for level in range(depth + 1):
-                room.best_path[level] = path[level]
+    search.stop[0], search.inside[0], search.cursor[0] = len(kind), 0, leader + 1
+    search.lead[0], search.best[0] = reward[leader], kind[leader]
+    best, kinds, depth, added = float(cost), 0, 0, kind[leader]
+    while True:
+        most_work -= search.inside[depth] + search.stop[depth] - search.cursor[depth]
+        depth += _add_kind(search, kind, leader, depth, added)
+        if search.value[depth] > best:
+            best, kinds = search.value[depth], depth
+            for level in range(1, depth):
+                search.best[level] = kind[search.member[level, search.cursor[level] - 1]]
+        while depth and (
+            search.cursor[depth] == search.stop[depth] or search.value[depth] + search.hope[depth] <= best
+        ):
+            depth -= 1
+        if not depth or most_work <= 0:
+            for level in range(1, depth + 1):
+                best = max(best, search.value[level] + search.hope[level])
+            return best, kinds
+        added = kind[search.member[depth, search.cursor[depth]]]
 
-        g = added + 1
-        while True:
-            while g < kinds and gain[depth, g] == 0:
-                g += 1
-            if g < kinds and value[depth] + hope[depth] > best:
-                break
-            if depth == 0:
-                return best - cost, best_length, True
-            g, depth = path[depth] + 1, depth - 1
-            hope[depth] -= gain[depth, g - 1]
-        depth += 1
-        path[depth] = g
-    best, best_length, room.best_path[0] = value[0], 1, path[0]
-    for g in range(path[0] + 1, kinds):
-        if gain[0, g] > 0:
-            best, room.best_path[best_length], best_length = best + gain[0, g], g, best_length + 1
-    return best - cost, best_length, False
+
+@inlined
+def _add_kind(search: Search, kind: Ints, leader: int, depth: int, added: int) -> bool:
+    """Fill the next depth with this one's packet and the kind at its cursor, and move that on.
+
+    False if a kind of the packet no longer earns what the leader pays for it: the packet is better without.
+    """
+    member, surplus, charge, below = search.member, search.surplus, search.charge, depth + 1
+    begin = search.cursor[depth]
+    search.hope[depth] += charge[added, leader]
+    while search.cursor[depth] < search.stop[depth] and kind[member[depth, search.cursor[depth]]] == added:
+        search.hope[depth] -= surplus[depth, search.cursor[depth]]
+        search.cursor[depth] += 1
+    search.value[below] = search.lead[below] = search.lead[depth] - charge[added, leader]
+    search.hope[below], search.inside[below], count = 0.0, 0, 0
+    for at, stop in ((0, search.inside[depth]), (begin, search.stop[depth])):
+        while at < stop:
+            g, kept, gain = kind[member[depth, at]], count, 0.0
+            while at < stop and kind[member[depth, at]] == g:
+                left = surplus[depth, at] - charge[added, member[depth, at]]
+                if left > 0:
+                    member[below, count], surplus[below, count], count = member[depth, at], left, count + 1
+                    gain += left
+                at += 1
+            if g <= added:
+                if gain <= charge[g, leader] and g != kind[leader]:
+                    return False
+                search.value[below] += gain
+                search.inside[below] = count
+            elif gain > charge[g, leader]:
+                search.hope[below] += gain - charge[g, leader]
+            else:
+                count = kept
+    search.stop[below], search.cursor[below] = count, search.inside[below]
+    return True

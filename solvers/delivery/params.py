@@ -56,20 +56,27 @@ class FollowParams(NamedTuple):
 
 
 class SharedParams(NamedTuple):
-    first_rate: float = 0.12
-    rate_decay: int = 100  # iterations
-    rate_power: float = 1.2
-    capacity_rate: int = 3  # as a multiple of that rate
-    memory: float = 0.85  # of the average of the subgradients
-    solution_rate: float = 0.03  # of the average of the intervals chosen
-    packet_nodes: int = 10_000  # for each leader in a round of up to 20; fewer in a larger one, where a node costs more
-    iterations: int = 20
-    most_iterations: int = 4_000  # beyond this the time is better spent on the solution
-    sweeps: int = 10
-    small_pairs: int = 500_000  # with fewer pairs of requests, a round is longer in proportion,
+    """An iteration takes primal-dual steps on the restricted LP, and then looks for the packets that it lacks."""
+
+    iterations: int = 2
+    patience: int = 40  # the multipliers have settled after so many iterations,
+    least_gain: float = 2e-5  # none of which raised the bound by this share
+    first_steps: int = 8  # of an iteration; each takes one more,
+    most_steps: int = 30  # up to so many
+    first_reward: float = 0.5  # as a share of what a request costs if nothing is cached
+    first_price: float = 0.1  # as a share of the typical one
+    balance: float = 0.5  # the duals' steps are multiplied by it, and the variables' divided
+    least_share: float = 0.3  # a step is in proportion to the variable plus this,
+    least_dual: float = 0.03  # to a reward or a link's multiplier plus this share of that cost,
+    least_price: float = 0.2  # or to another multiplier plus this share of the typical one
+    idle_packets: int = 30  # iterations without use, after which a packet is dropped
+    idle_cuts: int = 5  # the same for cuts, which are renewed in every other iteration,
+    first_cuts: int = 5  # from this one on
+    first_work: int = 1_000  # riders looked at in the search for one leader's packet; times the iteration squared,
+    most_work: int = 1_000_000  # up to so many
+    sweeps: int = 20
+    small_pairs: int = 200_000  # with fewer pairs of a request and an item, a round is longer in proportion,
     most_scale: int = 8  # by up to this factor
-    lp_effort: int = 32  # the round that also solves the LP relaxation, which is a few tenths of a percent tighter,
-    lp_terms: int = 150_000  # if it has at most this many terms, and so takes seconds
 
 
 SEPARATE, GIANTS, FOLLOW, SHARED = SeparateParams(), GiantParams(), FollowParams(), SharedParams()

@@ -1,15 +1,14 @@
 """The relaxation of delivery with shared transmissions."""
 
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ...formulations.errors import Skipped
+from ...formulations.data.machine import cores
 from ...heuristics.intervals.coded import CodedSearch
 from ...heuristics.intervals.separate import SeparateSearch
 from ..bracket import Bracket
 from ..mip.branching import solve_if_small
-from ..mip.linear import relax
 from .linking_multipliers import LinkingMultipliers
 from .milp import sharing_milp
 from .params import SHARED
@@ -19,29 +18,47 @@ class SharedPackets:
     def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
         SeparateSearch(bracket, rng).greedy()
         self.bracket, self.search = bracket, CodedSearch(bracket, rng)
-        self.multipliers = LinkingMultipliers(self.search.shared, self.search.per_byte)
+        self.multipliers = LinkingMultipliers(self.search.shared, self.search.typical)
         # Large instances can afford few rounds, and small ones should not need many.
         self._scale = int(np.clip(SHARED.small_pairs // (len(self.search.shared.need) + 1), 1, SHARED.most_scale))
+        self._due = self._reported = 0  # iterations
 
     def tighten(self, effort: int) -> None:
-        left = SHARED.most_iterations - self.multipliers.iterations
-        if not left:
-            return
-        for done in range(min(SHARED.iterations * self._scale * effort, left)):
-            if self.bracket.done():
-                break
-            self.multipliers.improve()
-            if done % 5 == 4:
-                self.bracket.prove(self.multipliers.bound())
-        self.bracket.prove(self.multipliers.bound())
-        self.search.round(self.multipliers.x)
+        bracket, multipliers, before = self.bracket, self.multipliers, self._reported
+        self._due = max(self._due, SHARED.iterations * self._scale * (2 * effort - 1))
+        # One bound after another, so that it changes nothing how many iterations were done beforehand.
+        while not bracket.closed() and (self._reported < len(multipliers.bounds) or self._iterate()):
+            bracket.prove(multipliers.bounds[self._reported])
+            self._reported += 1
+        if self._reported > before and not bracket.done():
+            self.search.follow(multipliers.x, multipliers.lp.mean.per_byte)
 
     def polish(self, effort: int) -> None:
-        self.search.anneal(SHARED.sweeps * self._scale * effort)
-        if effort == SHARED.lp_effort and not self.bracket.done():
-            with suppress(Skipped):
-                form = sharing_milp(self.search.instance, SHARED.lp_terms).form
-                self.bracket.prove(relax(form, self.bracket.budget)[1])
+        """Meanwhile the other cores start on the next round's iterations."""
+        self._due += 2 * SHARED.iterations * self._scale * effort
+        searching = cores() > 1
+
+        def iterate() -> None:
+            while searching and self._iterate():
+                pass
+
+        with ThreadPoolExecutor(1) as thread:
+            job = thread.submit(iterate)
+            try:
+                self.search.anneal(SHARED.sweeps * self._scale * effort)
+            finally:
+                searching = False
+            job.result()
+        if self.bracket.budget.expired():
+            self.bracket.prove(max(self.multipliers.bounds, default=0))
 
     def finish(self) -> None:
         solve_if_small(self.bracket, sharing_milp)
+
+    def _iterate(self) -> bool:
+        """Improve the multipliers once, if that is due."""
+        multipliers, budget = self.multipliers, self.bracket.budget
+        due = len(multipliers.bounds) < self._due and not multipliers.settled() and not budget.expired()
+        if due:
+            multipliers.improve(budget)
+        return due

@@ -51,7 +51,7 @@ def test_brute_force(problem, seed):
 def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatch):
     # Tiny instances then take the paths of large ones: multipliers on blocks, and searches that give up.
     monkeypatch.setattr("cachegap.solvers.delivery.capacity_multipliers.SEPARATE", SeparateParams(first_blocks=3))
-    monkeypatch.setattr("cachegap.solvers.delivery.linking_multipliers.SHARED", SharedParams(packet_nodes=1))
+    monkeypatch.setattr("cachegap.solvers.delivery.linking_multipliers.SHARED", SharedParams(most_work=1))
     monkeypatch.setattr("cachegap.solvers.lagrangian.coverage.COPIES", CopiesParams(exact_states=20))
     for seed in range(100, 140):
         instance = KINDS[problem](np.random.default_rng(seed))
