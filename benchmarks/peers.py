@@ -2,28 +2,70 @@
 
 import subprocess
 import time
-from math import ceil
+from dataclasses import replace
+from math import ceil, inf
 from pathlib import Path
 
-from cachegap.formulations import DeliveryInstance, Instance
+import highspy
+import numpy as np
+from cachegap.formulations import Budget, DeliveryInstance, Instance
 from cachegap.formulations.data.limits import MODEL_TERMS
+from cachegap.formulations.milp.standard_form import StandardForm
 from cachegap.formulations.problems import problem_for
+from cachegap.heuristics.greedy import greedy
 from cachegap.solvers.mip.highs import loaded
+from cachegap.solvers.mip.linear import dual_bound
 from cachegap.solvers.problems import methods_of
 
+# The best bounds in short trials on the medium networks. The MIP's root takes only simplex or an interior point method,
+# and HiPO is not part of highspy itself. Without presolve, the duals of an unfinished LP are those of the whole model.
+MIP_OPTIONS = {"mip_lp_solver": "simplex"}
+LP_OPTIONS = {"solver": "hipdlp", "presolve": "off"}
 FOO_CANDIDATE_LIST = "4"  # The pivot rule of the example in FOO's README.
 
 
 def plain_highs(instance: Instance, seconds: float) -> tuple[float | None, float, float]:
-    """Objective, bound and seconds of HiGHS on our model, with its defaults and no start. Building is not timed."""
-    form = methods_of(problem_for(instance)).milp(instance, MODEL_TERMS).form
-    highs, scale = loaded(form)
-    highs.setOptionValue("time_limit", seconds)
+    """HiGHS on our model: the MIP from the greedy solution, and the LP relaxation beside it, each for `seconds`.
+
+    Returns the MIP's objective, the better bound and the longer time. Building and the start are not timed.
+    """
+    milp = methods_of(problem_for(instance)).milp(instance, MODEL_TERMS)
+    form, start = milp.form, milp.point(greedy(instance, Budget(seconds), np.random.default_rng(0)))
+    mip, scale = loaded(form)
+    mip.setSolution(_completed(form, start))
+    mip_seconds = _run(mip, MIP_OPTIONS, seconds)
+    info = mip.getInfo()
+    objective = form.sign * info.objective_function_value / scale if info.primal_solution_status else None
+    # Before its search begins, HiGHS shows a bound of 0 that proves nothing.
+    bound = info.mip_dual_bound / scale if info.mip_node_count >= 0 else -inf
+    if mip.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+        return objective, form.sign * bound, mip_seconds
+
+    lp, scale = loaded(form, relaxed=True)
+    lp_seconds = _run(lp, LP_OPTIONS, seconds)
+    # An unfinished LP's objective is no bound, but its duals give one.
+    if (found := lp.getSolution()).dual_valid:
+        bound = max(bound, dual_bound(form.with_implied_limits(), np.nan_to_num(found.row_dual) / scale))
+    return objective, form.sign * bound, max(mip_seconds, lp_seconds)
+
+
+def _completed(form: StandardForm, start: np.ndarray) -> highspy.HighsSolution:
+    """With the best values of the continuous variables. Finding them would cost the MIP solver its own time."""
+    lower, upper = (np.where(form.integer, start, limit) for limit in (form.lower, form.upper))
+    highs, _ = loaded(replace(form, lower=lower, upper=upper), relaxed=True)
+    highs.run()
+    solution = highspy.HighsSolution()
+    solution.col_value = highs.getSolution().col_value
+    return solution
+
+
+def _run(highs: highspy.Highs, options: dict[str, str], seconds: float) -> float:
+    for option, value in (*options.items(), ("time_limit", float(seconds))):
+        if highs.setOptionValue(option, value) != highspy.HighsStatus.kOk:
+            raise RuntimeError(f"HiGHS {highs.version()} does not take {option}={value}")
     start = time.perf_counter()
     highs.run()
-    info, unit = highs.getInfo(), form.sign / scale
-    objective = info.objective_function_value * unit if info.primal_solution_status else None
-    return objective, info.mip_dual_bound * unit, time.perf_counter() - start
+    return time.perf_counter() - start
 
 
 def foo(binary: Path, instance: DeliveryInstance, folder: Path) -> tuple[int, int, float]:
