@@ -101,7 +101,7 @@ def _names(given: Any) -> dict[str, str]:
             raise InputError(f'{name}: put a name with a dot in quotes, as in "mine.py:policy" = "Ours"')
         if not isinstance(name, str) or not isinstance(shown, str) or not shown.strip():
             raise InputError(f"{name}: expected some text to show, not {shown!r}")
-    return dict(given)
+    return {name: " ".join(shown.split()) for name, shown in given.items()}
 
 
 def _width(given: Any) -> float:

@@ -145,7 +145,7 @@ class _Report:
         if self._comparison.interrupted:
             head.append(Text("This study was interrupted, so some runs are missing. The same command resumes it."))
         if self._comparison.sizing:
-            head += disk_blocks(self._comparison.sizing, self._palette)
+            head += disk_blocks(self._comparison.sizing, self._palette, self.style)
         summary, answers, chapters = list(head), [], []
         for overall in self._problems:
             answers.append(Text(answer(overall), lead=True))

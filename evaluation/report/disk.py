@@ -7,18 +7,19 @@ from matplotlib.axes import Axes
 from ...formulations.solution import share
 from ..sizing import advice, wording
 from ..sizing_results import Answer, Sizing
+from ..style import Style
 from .blocks import Block, Chart, Section, Table, Text
 from .drawing import in_percent, in_plain_numbers, legend
 from .palette import MUTED, OPTIMUM, Palette
 
 
-def disk_blocks(sizing: Sizing, palette: Palette) -> list[Block]:
+def disk_blocks(sizing: Sizing, palette: Palette, style: Style) -> list[Block]:
     total = sizing.total
     sentences, advised = wording.sentences(sizing, total), advice.sentences(sizing, total)
     blocks: list[Block] = [*map(Text, sentences[2:]), _policy_table(sizing, total)]
     if total.capacity and total.lru_curve:
         measures = [sizing.in_bytes, not sizing.in_bytes] if sizing.sized else [sizing.in_bytes]
-        blocks += [_curve(sizing, palette, in_bytes) for in_bytes in measures]
+        blocks += [_curve(sizing, palette, style, in_bytes) for in_bytes in measures]
     if len(sizing.sites) > 1:
         blocks += _site_blocks(sizing)
     leads = [Text(" ".join(lines), lead=True) for lines in (sentences[:2], advised) if lines]
@@ -55,7 +56,7 @@ def _policy_table(sizing: Sizing, answer: Answer) -> Table:
     return Table(*wording.policy_rows(sizing, answer), f"{caption} The best possible knows the future.")
 
 
-def _curve(sizing: Sizing, palette: Palette, in_bytes: bool) -> Chart:
+def _curve(sizing: Sizing, palette: Palette, style: Style, in_bytes: bool) -> Chart:
     answer, measure = sizing.total, wording.measure(in_bytes)
     asked, is_optimised = answer.asked.cost(in_bytes), in_bytes == sizing.in_bytes
 
@@ -65,11 +66,11 @@ def _curve(sizing: Sizing, palette: Palette, in_bytes: bool) -> Chart:
             axes.plot([1, end / answer.capacity], [share(cost, asked)] * 2, markevery=[0], zorder=3, **look)
 
         points = [(room / answer.capacity, share(missed.cost(in_bytes), asked)) for room, missed in answer.lru_curve]
-        unmarked: dict[str, Any] = palette.line("lru") | {"marker": ""}
+        unmarked: dict[str, Any] = palette.line(style.name_of("lru")) | {"marker": ""}
         axes.plot(*zip(*(point for point in points if point[0]), strict=True), **unmarked)
         if answer.best != "lru":
             matched_at = answer.lru_equal if is_optimised else answer.capacity
-            level(answer.missed[answer.best].cost(in_bytes), matched_at, **palette.line(answer.best))
+            level(answer.missed[answer.best].cost(in_bytes), matched_at, **palette.line(style.name_of(answer.best)))
         if is_optimised:
             level(answer.bound, answer.lru_limit, color=OPTIMUM, marker="v", linestyle="--", label="proven limit")
         floor = share(answer.unlimited.cost(in_bytes), asked)
