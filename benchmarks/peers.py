@@ -1,6 +1,5 @@
 """The exact methods that `auto` is compared with."""
 
-import subprocess
 import time
 from dataclasses import replace
 from math import ceil, inf
@@ -16,12 +15,14 @@ from cachegap.heuristics.greedy import greedy
 from cachegap.solvers.mip.highs import loaded
 from cachegap.solvers.mip.linear import dual_bound
 from cachegap.solvers.problems import methods_of
+from measuring import timed
 
 # The best bounds in short trials on the medium networks. The MIP's root takes only simplex or an interior point method,
 # and HiPO is not part of highspy itself. Without presolve, the duals of an unfinished LP are those of the whole model.
 MIP_OPTIONS = {"mip_lp_solver": "simplex"}
 LP_OPTIONS = {"solver": "hipdlp", "presolve": "off"}
 FOO_CANDIDATE_LIST = "4"  # The pivot rule of the example in FOO's README.
+PFOO_STEP = 500_000  # Also as there.
 
 
 def plain_highs(instance: Instance, seconds: float) -> tuple[float | None, float, float]:
@@ -68,13 +69,27 @@ def _run(highs: highspy.Highs, options: dict[str, str], seconds: float) -> float
     return time.perf_counter() - start
 
 
-def foo(binary: Path, instance: DeliveryInstance, folder: Path) -> tuple[int, int, float]:
+def foo(checkout: Path, instance: DeliveryInstance, folder: Path) -> tuple[int, int, float]:
     """FOO's lower bound on the misses, its feasible count, and its seconds."""
     trace = folder / "foo.txt"
     items = instance.requests.item
     trace.write_text("".join(f"{at} {item} {instance.size[item]}\n" for at, item in enumerate(items.tolist())))
-    start = time.perf_counter()
-    command = [binary, trace, str(instance.capacity[0]), FOO_CANDIDATE_LIST, folder / "foo.out"]
-    words = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-    seconds = time.perf_counter() - start
-    return ceil(len(items) - float(words[words.index("hitc") + 1])), len(items) - int(words[-1]), seconds
+    run = timed(checkout / "OHRgoal/FOO/foo", trace, instance.capacity[0], FOO_CANDIDATE_LIST, folder / "foo.out")
+    words = run.output.split()
+    return ceil(len(items) - float(words[words.index("hitc") + 1])), len(items) - int(words[-1]), run.seconds
+
+
+def pfoo_l(checkout: Path, trace: Path, capacity: int) -> tuple[int, float]:
+    """PFOO-L's lower bound on the misses, and its seconds. It gives bounds only for powers of two."""
+    seconds = timed(checkout / "OHRgoal/PFOO-L/pfool", trace, capacity, out := trace.with_suffix(".out")).seconds
+    _, size, hits, requests, *_ = out.read_text().splitlines()[-1].split()
+    assert float(size) == capacity
+    return int(requests) - int(hits), seconds
+
+
+def pfoo_u(checkout: Path, trace: Path, capacity: int) -> tuple[int, float]:
+    """The misses of PFOO-U's solution, and its seconds."""
+    binary, out = checkout / "OHRgoal/PFOO-U/pfoou", trace.with_suffix(".out")
+    run = timed(binary, trace, capacity, FOO_CANDIDATE_LIST, PFOO_STEP, out)
+    words = run.output.splitlines()[-1].split()
+    return int(words[words.index("oR") + 1]) - int(words[words.index("iH") + 1]), run.seconds

@@ -4,15 +4,19 @@ import argparse
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+import brackets
+import envs
 import gill
 import reading
 import replay
+import waiting
 from cachegap.formulations import load
 from measuring import measure
-from peers import foo, plain_highs
-from traces import write_expiring_log, write_trace
+from peers import foo, pfoo_l, pfoo_u, plain_highs
+from traces import write_expiring_log, write_text, write_trace
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -83,6 +87,19 @@ def trace(args: argparse.Namespace, millions: int = 10) -> Iterator[str]:
     path.unlink()
 
 
+def text(args: argparse.Namespace) -> Iterator[str]:
+    """The capacities are the powers of two nearest to 2% of the catalogue."""
+    path = args.folder / "trace.txt"
+    for millions, capacity, peer in ((10, 2**30, pfoo_l), (1, 2**26, pfoo_u)):
+        write_text(path, millions * 1_000_000, millions * 100_000, args.seed)
+        ours = measure(path, "--capacity", f"{capacity}B", "--target-gap", "0.2%")
+        yield f"time id size, {millions} million requests, to 0.2%: {ours}"
+        if args.foo:
+            misses, seconds = peer(args.foo, path, capacity)
+            yield f"  {peer.__name__}: {misses} in {seconds:.1f} s, {seconds / ours.seconds:.1f}× our time"
+    path.unlink()
+
+
 def huge(args: argparse.Namespace) -> Iterator[str]:
     return trace(args, 100)
 
@@ -124,19 +141,30 @@ def chain(args: argparse.Namespace) -> Iterator[str]:
 
 
 def coded(args: argparse.Namespace) -> Iterator[str]:
-    for name, limit in (("delivery-medium", 60), ("delivery-large", 120)):
-        yield from _rows(args, f"{name} --time-limit {limit}", f"{name} --solver belady")
+    return _rows(args, "delivery-large --time-limit 120", "delivery-large --solver belady")
 
 
-ROWS = {row.__name__: row for row in (medium, highs, large, coupled, variants, cloudphysics, trace, huge, expiry)}
-ROWS |= {row.__name__: row for row in (hierarchy, inherited, chain, coded)}
+def crowd(args: argparse.Namespace) -> Iterator[str]:
+    return _rows(args, "delivery-medium --solver lru --set users=500 --set items=200 --set capacity=20 --set slots=400")
+
+
+def _bracket(shape: str, args: argparse.Namespace) -> Iterator[str]:
+    return brackets.run(shape, args.folder, args.seed)
+
+
+ROWS = {row.__name__: row for row in (medium, highs, large, coupled, variants, cloudphysics, trace, text, huge)}
+ROWS |= {row.__name__: row for row in (expiry, hierarchy, inherited, chain, coded, crowd)}
+ROWS |= {shape: partial(_bracket, shape) for shape in brackets.SHAPES}
+ROWS |= {"waiting": lambda args: waiting.run(args.folder, args.seed), "envs": lambda args: envs.run()}
 ROWS |= {"replay": lambda args: replay.run(args.folder), "reading": lambda args: reading.run(args.folder)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; all by default")
-    parser.add_argument("--foo", type=Path, help="the binary of FOO, to time it too")
+    parser.add_argument(
+        "--foo", type=Path, help="a built checkout of dasebe/optimalwebcaching, to time its programs too"
+    )
     parser.add_argument("--data", type=Path, default=Path(os.environ.get("CACHEGAP_DATA", "../shared/data")))
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

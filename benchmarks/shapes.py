@@ -1,5 +1,7 @@
 """Seeded instances of shapes that no scenario makes."""
 
+from pathlib import Path
+
 import numpy as np
 from cachegap.formulations import RoutingInstance
 from cachegap.formulations.routing.instance import Demand, Offers
@@ -34,3 +36,12 @@ def ring(
         alpha=0.6,
         beta=0.4,
     )
+
+
+def write_giants(path: Path, seed: int, zipf: float, requests: int = 50_000, items: int = 5_000) -> None:
+    """A log of Zipf requests. Sizes are Pareto(0.9) with no upper limit, so a few items make most of the bytes."""
+    rng = np.random.default_rng(seed)
+    size = (1000 * (1 + rng.pareto(0.9, items))).astype(np.int64)
+    popularity = np.arange(1, items + 1) ** -zipf
+    item = rng.choice(items, requests, p=popularity / popularity.sum())
+    np.savetxt(path, np.column_stack((item, size[item])), "%d", ",", header="item,size", comments="")

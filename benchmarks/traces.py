@@ -1,4 +1,4 @@
-"""A seeded trace of independent Zipf requests, in libCacheSim's oracleGeneral format or as a log with lifetimes."""
+"""A seeded trace of independent Zipf requests, in libCacheSim's oracleGeneral format, as text, or with lifetimes."""
 
 from pathlib import Path
 
@@ -27,6 +27,13 @@ def write_trace(path: Path, requests: int = 10_000_000, items: int = 1_000_000, 
             records["next"] = _next_requests(part, first + 1, upcoming)
             file.seek(first * RECORD.itemsize)
             file.write(records.data)
+
+
+def write_text(path: Path, requests: int, items: int, seed: int) -> None:
+    """`time id size`, as webcachesim and FOO read it."""
+    size, _, item = _draw(np.random.default_rng(seed), requests, items)
+    rows = pd.DataFrame({"time": np.arange(requests), "id": item, "size": size[item]})
+    duckdb.from_df(rows).write_csv(str(path), sep=" ", header=False)
 
 
 def write_expiring_log(path: Path, requests: int = 10_000_000, items: int = 1_000_000, seed: int = 0) -> None:
