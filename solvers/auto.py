@@ -16,6 +16,7 @@ from .mip.branching import SMALL_MODEL, BranchAndBound
 from .mip.linear import relax
 from .mip.milp import milp_of
 from .problems import methods_of
+from .rivals import Rivals
 
 # Of the time left: for the problem without a variant's rule; and for the LP of a model that HiGHS may not finish.
 UNCHANGED_SHARE, LP_SHARE = 0.2, 0.4
@@ -30,7 +31,9 @@ def auto(
     """
     bracket = Bracket(instance, budget, problem)
     if methods := methods_of(bracket.problem):
-        methods.solve(bracket, rng)
+        rivals = Rivals(bracket, rng)
+        methods.solve(bracket, rng, rivals.try_quick_ones)
+        rivals.try_local_search()
     else:
         _solve_from_the_model(bracket, rng)
     return bracket.solution

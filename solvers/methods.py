@@ -30,7 +30,7 @@ class Methods(NamedTuple):
     round: Callable[[Bracket, np.random.Generator, Floats], None]
     extended: Callable[[Any, Any], "Extended | None"] | None = None
 
-    def solve(self, bracket: Bracket, rng: np.random.Generator) -> Solution:
+    def solve(self, bracket: Bracket, rng: np.random.Generator, rivals: Callable[[], None] = lambda: None) -> Solution:
         """What `auto` does on the unchanged problem."""
         bracket.prove(self.loose_bound(bracket.instance))
         if self.quick_solution:
@@ -38,6 +38,7 @@ class Methods(NamedTuple):
         try:
             relaxation = self.relaxation(bracket, rng)
         except Skipped:
-            return bracket.solution
-        run_rounds(relaxation, bracket)
+            rivals()
+        else:
+            run_rounds(relaxation, bracket, rivals)
         return bracket.solution

@@ -1,6 +1,8 @@
 """The table of the problems that have methods of their own. Any other, and any variant, is solved from its model."""
 
+from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
 from ..formulations.delivery import DELIVERY
 from ..formulations.hierarchy import HIERARCHY
@@ -14,6 +16,15 @@ MODULES = {
     ROUTING: ".routing.methods",
     DELIVERY: ".delivery.methods",
     HIERARCHY: ".hierarchy.methods",
+}
+# Besides greedy: the quick heuristics that can beat `auto`, each with the instances on which it can.
+RIVALS: dict[Problem, list[tuple[str, Callable[[Any], bool]]]] = {
+    PLACEMENT: [
+        ("solvers.placement.best_fixed:best_fixed", lambda instance: instance.slots > 1 and instance.fetch_cost > 0)
+    ],
+    DELIVERY: [
+        ("heuristics.delivery.belady:belady", lambda instance: not instance.independent or instance.expires is not None)
+    ],
 }
 
 

@@ -5,12 +5,15 @@ from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement.episode import play
 from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.delivery.belady import belady
+from cachegap.heuristics.greedy import greedy
+from cachegap.heuristics.local_search import local_search
 from cachegap.heuristics.placement.baselines import Popular
 from cachegap.solvers.auto import auto
 from cachegap.solvers.delivery.params import GiantParams, SeparateParams
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
+from cachegap.solvers.placement.best_fixed import best_fixed
 from cachegap.solvers.placement.rolling import Rolling
 from known import known, run
 
@@ -19,6 +22,14 @@ from known import known, run
 def test_a_run_that_ends_before_its_limit_repeats(name):
     first, second = (auto(load(name), Budget(limit), np.random.default_rng(3)) for limit in (1000, 5000))
     assert fingerprint(first) == fingerprint(second)
+
+
+def test_it_is_not_behind_a_heuristic_that_its_own_rounds_cannot_match(monkeypatch):
+    monkeypatch.setattr("cachegap.solvers.lagrangian.coverage.Copies.finish", lambda self: None)
+    monkeypatch.setattr("cachegap.solvers.lagrangian.coverage.Copies.polish", lambda self, effort: None)
+    instance = load("placement-medium", settings={"users": 40, "items": 60, "stations": 5, "slots": 4, "fetch_cost": 1})
+    best = max(run(solver, instance)[0] for solver in (greedy, local_search, best_fixed))
+    assert run(lagrange, instance)[0] < best <= run(auto, instance)[0]
 
 
 def test_it_stops_at_the_target_gap():
