@@ -8,12 +8,19 @@ from cachegap.formulations.routing.instance import Demand, Offers
 
 
 def ring(
-    seed: int, servers: int = 10, users: int = 1000, items: int = 2000, share: float = 0.02, offers: int = 5
+    seed: int,
+    servers: int = 10,
+    users: int = 1000,
+    items: int = 2000,
+    share: float = 0.02,
+    offers: int = 5,
+    *,
+    scattered: bool = False,
 ) -> RoutingInstance:
     """Servers in a ring, each with a `share` of all bytes. Every demand has offers of satisfaction 0.4 to 0.9.
 
-    The substitutes are drawn uniformly for each demand, so hardly any two demands merge. Sizes, popularity, requests,
-    wired rates and weights are those of `routing-medium`, with one taste for all.
+    The substitutes are the next items in popularity. If `scattered`, they are drawn uniformly for each demand, which is
+    harder. Sizes, popularity, requests, wired rates and weights are those of `routing-medium`, with one taste for all.
     """
     rng = np.random.default_rng(seed)
     size = np.ceil(rng.lognormal(np.log(10e6), 1.0, items)).astype(int)
@@ -22,6 +29,8 @@ def ring(
     user, item = np.nonzero(requests)
     # Sorted draws, each raised by its rank, are distinct steps away from the item.
     step = np.sort(rng.integers(1, items - offers + 1, (len(item), offers))) + np.arange(offers)
+    if not scattered:
+        step[:] = 1 + np.arange(offers)
     substitute = ((item[:, None] + step) % items).ravel()
     return RoutingInstance(
         size=size,

@@ -19,6 +19,14 @@ class AnnealParams(NamedTuple):
     multiplier_rate: float = 0.2  # how fast a multiplier follows its cache's overflow from sweep to sweep
     least_gain: float = 0.5  # a copy that gains less than this share of its charge is passed over
     run_end: float = 0.15  # the chance that a flip's run of slots ends at each
+    most_shifted: float = 2.0  # a copy that gains over so many times its charge is not shifted
+    rivals: int = 16  # options looked at for a shift
+
+
+class RefineParams(NamedTuple):
+    temperature: float = 0.04
+    cooling: float = 5
+    shifts: float = 0.3  # the share of the stored copies that a sweep tries to shift
 
 
 class PerturbParams(NamedTuple):
@@ -50,4 +58,4 @@ class FetchLimitParams(NamedTuple):
 
 
 SEARCH, ANNEAL, PERTURB = SearchParams(), AnnealParams(), PerturbParams()
-PEER, FETCH_LIMIT = PeerParams(), FetchLimitParams()
+REFINE, PEER, FETCH_LIMIT = RefineParams(), PeerParams(), FetchLimitParams()

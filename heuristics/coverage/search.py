@@ -12,7 +12,7 @@ from ..incumbent import Incumbent
 from ..schedule import schedule
 from .annealing import capacity_multipliers, sweep
 from .filling import fill, repack_all
-from .params import ANNEAL, PEER, PERTURB, SEARCH
+from .params import ANNEAL, PEER, PERTURB, REFINE, SEARCH
 from .peer_multipliers import PeerMultipliers
 from .perturbation import perturb
 from .state import reset, state_of
@@ -72,8 +72,19 @@ class CopySearch:
                 self.peer.adapt(cover, self._state.stored.astype(float), PEER.rate)
                 cover = self.peer.applied()
                 reset(cover, self._state, self._state.stored)
-            sweep(cover, self._state, per_byte, temperature / ANNEAL.cooling**done, int(self.rng.integers(2**31)))
+            sweep(cover, self._state, per_byte, temperature / ANNEAL.cooling**done, 0.0, int(self.rng.integers(2**31)))
         self._repack(cover)
+        self._offer()
+
+    def refine(self, core: Coverage, start: Bools, sweeps: int) -> None:
+        """Anneal from `start`, coolly and with shifts, on a `core` that has the same copies and fewer options."""
+        state = state_of(core, start)
+        per_byte = capacity_multipliers(core, state)
+        for done in schedule(sweeps, self.incumbent.budget):
+            temperature = REFINE.temperature / REFINE.cooling**done
+            sweep(core, state, per_byte, temperature, REFINE.shifts, int(self.rng.integers(2**31)))
+        reset(self.cover, self._state, state.stored)
+        self._repack(self.cover)
         self._offer()
 
     def perturb(self, sweeps: int) -> None:

@@ -18,10 +18,20 @@ class GroupMultipliers:
     """Each group pays a charge for every copy that it uses, and the copy's cache earns the charges.
 
     Unlike the LP relaxation, a group cannot use half of a copy. The charges start from what the demands' multipliers
-    imply, and move by a pool of good sets of copies. Only branch and bound proves anything.
+    imply, and move by a pool of good sets of copies. Only branch and bound proves anything. Where many copies fit a
+    cache, no pool can stand for its contents, so the charges are not `moving`.
     """
 
-    def __init__(self, groups: Groups, start: DemandMultipliers, bracket: Bracket, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        groups: Groups,
+        start: DemandMultipliers,
+        bracket: Bracket,
+        rng: np.random.Generator,
+        *,
+        moving: bool = True,
+    ) -> None:
+        self._moving = moving
         self.groups, self.bracket, self.rng, self._whole = groups, bracket, rng, start.cover
         cover, multiplier = groups.cover, start.demand[groups.demand]
         earned = np.maximum(cover.option_value - np.repeat(multiplier, np.diff(cover.option_start)), 0.0)
@@ -37,12 +47,14 @@ class GroupMultipliers:
         self._searches = [GroupSearch(groups, int(group), multiplier) for group in with_demands]
         self._move_work = GROUPS.option_work * len(cover.option_copy) + GROUPS.copy_work * cover.copies
         self._moves = self._proof_work = 0
-        self._cut_short = False
+        self._cut_short = True
 
     def tighten(self, effort: int) -> None:
         """Move the charges and prove their bound, in turn and with about equal work."""
         left = allowed = GROUPS.work * effort
-        while left > 0 and not self.bracket.done():
+        if self._cut_short and not self._moves:
+            self._prove(min(allowed, GROUPS.most_work))
+        while self._moving and left > 0 and not self.bracket.done():
             moves = max(GROUPS.least_moves, min(self._proof_work, allowed) // self._move_work)
             for _ in range(moves):
                 if self.bracket.budget.expired():
@@ -73,6 +85,7 @@ class GroupMultipliers:
         """Branch wherever a group's bound is furthest above its best set. Returns the work done."""
         known, budget, work = self._find_columns(GROUPS.last_kicks), self.bracket.budget, 0
         if self.bracket.bound is not None and self._constant + known.sum() >= self.bracket.bound:
+            self._cut_short = False
             return work
         for group, search in enumerate(self._searches):
             if budget.expired():

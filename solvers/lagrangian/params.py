@@ -23,6 +23,7 @@ class RoundParams(NamedTuple):
 
 class MultiplierParams(NamedTuple):
     step: float = 0.3  # of a demand's multiplier, as a share of its best option's value
+    least_step: float = 0.03  # it shrinks as the effort grows, down to this, unless fetches have multipliers or limits
     steps: int = 5  # between two moves of the peer multipliers
     peer_decay: int = 100  # steps after which those move half as fast
     knapsack_states: int = 2_000  # for one cache's part of the bound
@@ -39,12 +40,17 @@ class CopiesParams(NamedTuple):
     sweeps: int = 8
     temperature: float = 0.03
     greedy_gap: float = 0.01  # above this, greedy is tried once
-    restart_gap: float = 0.003  # above this, once the bound has settled, a longer and hotter run follows
-    restart_sweeps: int = 32
+    restart_gap: float = 0.003  # above this, one of three longer searches joins the rounds:
+    restart_sweeps: int = 32  # a hotter run, with fetch costs or peer limits, once the bound has settled;
     restart_temperature: float = 0.2
-    few_copies: int = 16  # with no more in a cache on average, that run repacks whole caches
-    perturb_sweeps: int = 96
-    group_gap: float = 0.005  # above this, once the bound has settled, the demands are split into groups
+    few_copies: int = 16  # a run by whole caches, with no more copies in a cache on average;
+    perturb_sweeps: int = 16
+    sweeps_beside_groups: int = 96  # (more, to match the time that the groups of demands take)
+    refine_sweeps: int = 64  # else a run with shifts on the core,
+    core_width: float = 0.1  # where a copy is in doubt if its profit is within this share of the charge for its bytes
+    core_fraction: float = 0.4  # of a copy in the LP relaxation, for the first such run to start with it
+    group_gap: float = 0.005  # above this, once the bound has settled, the demands are split into groups,
+    least_split: int = 10_000  # if the model has more terms than this
 
 
 class GroupParams(NamedTuple):

@@ -1,4 +1,4 @@
-"""The decomposition of placement and routing into groups of demands."""
+"""Placement and routing where the LP relaxation is loose: groups of demands, and the search on the core."""
 
 from itertools import product
 
@@ -9,6 +9,7 @@ from cachegap.formulations.problems import PROBLEMS
 from cachegap.solvers.auto import auto
 from cachegap.solvers.bracket import Bracket
 from cachegap.solvers.lagrange import lagrange
+from cachegap.solvers.lagrangian.core import CoreSearch
 from cachegap.solvers.lagrangian.group_multipliers import GroupMultipliers
 from cachegap.solvers.lagrangian.group_search import GroupSearch
 from cachegap.solvers.lagrangian.groups import split
@@ -93,3 +94,18 @@ def test_auto_passes_the_linear_relaxation_where_few_items_fit():
     objective, bound = run(auto, instance, Budget(3600, target_gap=0.02))
     assert bound - objective <= 0.02 * bound
     assert bound < 0.99 * run(lagrange, instance)[1]
+
+
+def test_the_core_search_gains_and_ignores_what_runs_meanwhile():
+    settings = {"variety": 0, "items": 500, "capacity": "5%", "users": 200, "weights": [1, 0, 0]}
+    instance, found = load("placement-medium", settings=settings), []
+    for improvements in (0, 20):
+        bracket = Bracket(instance, Budget(3600))
+        relaxation = methods_of(bracket.problem).relaxation(bracket, np.random.default_rng(0))
+        relaxation.tighten(4)
+        relaxation.polish(4)
+        width, multipliers = bracket.width(), relaxation.multipliers
+        CoreSearch(relaxation.search, multipliers, bracket).run(4, [multipliers.improve] * improvements)
+        assert bracket.width() < 0.95 * width
+        found.append(bracket.solution.placement)
+    assert found[0] == found[1]
