@@ -87,6 +87,7 @@ def sharing(instance: DeliveryInstance) -> Sharing:
 
     position = np.argsort(row)
     size, capacity = instance.size[requests.item[row]], instance.capacity[requests.user[row]]
+    capacity = capacity - capacity % np.gcd.reduce(instance.size)  # No contents fill the rest, but an LP would.
     tables = (requests.slot, requests.user, requests.item, position, size <= capacity, instance.items)
     need, interval_start, until = _needs(round_start, need_start, member_row, kind, *tables)
     return Sharing(

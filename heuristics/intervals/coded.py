@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from math import ceil
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from .params import CODED
 from .separate import SeparateSearch
 from .serving import Serving, cost_of, hold_what_fits, serving_of, solution_of
 
-MEMBERS_A_CALL = 20_000  # of the compiled search, so that the clock is asked often enough
+# So that the clock is asked often enough. A member counts once more for so many steps in the mean interval.
+MEMBERS_A_CALL, STEPS_A_MEMBER = 20_000, 500
 
 
 class CodedSearch:
@@ -35,6 +37,8 @@ class CodedSearch:
         self.typical = usual / np.maximum(shared.capacity, self._unit)
         self._price = self._scale = CODED.first_price * self.typical
         self._rounds = np.arange(len(shared.round_start) - 1)
+        steps = int((shared.until - shared.origin).sum()) / max(len(shared.origin), 1)
+        self._calls = (len(shared.member_row) + 1) * (1 + steps / STEPS_A_MEMBER) / MEMBERS_A_CALL  # for one sweep
         # The packets of the latest solution that equals the best. From these the search can drift along a plateau.
         self._latest, self._latest_cost = shared.member_kind, np.inf
 
@@ -43,7 +47,7 @@ class CodedSearch:
         users_mean = (np.bincount(self._user, per_byte) / np.maximum(np.bincount(self._user), 1))[self._user]
         self._price, self._scale = per_byte, np.maximum((per_byte + users_mean) / 2, CODED.least_scale * self.typical)
         state = serving_of(self.shared, self.shared.member_kind)
-        hold_what_fits(self.shared, state, x)
+        hold_what_fits(self.shared, state, x, CODED.least_share)
         self._descend(state)
         self._finish(state)
 
@@ -57,7 +61,7 @@ class CodedSearch:
                 self.incumbent.solution.packet[self.shared.member_row],
                 self.incumbent.objective,
             )
-        if sweeps > CODED.longest_run:
+        if sweeps > CODED.longest_run and len(self._rounds):
             with ThreadPoolExecutor(cores()) as threads:
                 for _ in range(int(sweeps / (CODED.stretches * CODED.stretch * CODED.stretch_run))):
                     if self.incumbent.done():
@@ -65,7 +69,7 @@ class CodedSearch:
                     self._splice(list(threads.map(self._anneal_stretch, self.rng.spawn(CODED.stretches))))
             return
         run, before = self._run(serving_of(self.shared, self._latest), self.rng), 0.0
-        at_once = int(np.clip(MEMBERS_A_CALL // (len(self._latest) + 1), 1, max(sweeps // 8, 1)))
+        at_once = int(np.clip(1 / self._calls, 1, max(sweeps // 8, 1)))
         for done in schedule(sweeps // at_once, self.incumbent.budget.share(CODED.time_share)):
             self._sweep(run, _stages(np.linspace(before, done, at_once + 1)[1:]))
             before = done
@@ -76,7 +80,7 @@ class CodedSearch:
         return Run(state, move, self._scale, self._unit, self._price.copy(), stubborn, -rng.gumbel(size=NOISES))
 
     def _sweep(self, run: Run, stages: Floats, *, repriced: bool = True) -> None:
-        for at, rounds in enumerate(np.array_split(self._rounds, 1 + len(self._latest) // MEMBERS_A_CALL)):
+        for at, rounds in enumerate(np.array_split(self._rounds, ceil(self._calls))):
             if not self.incumbent.budget.expired():
                 anneal(self.shared, run, rounds, stages, repriced and not at, int(self.rng.integers(2**31)))
 
@@ -102,7 +106,7 @@ class CodedSearch:
             self._run(serving_of(self.shared, self._latest), rng),
             _stages(np.linspace(0, 1, CODED.stretch_run)),
         )
-        for some in np.array_split(stages, 1 + len(stages) * (members.stop - members.start) // (5 * MEMBERS_A_CALL)):
+        for some in np.array_split(stages, ceil(len(stages) * CODED.stretch * self._calls)):
             if not self.incumbent.budget.expired():
                 anneal(self.shared, run, rounds, some, True, int(rng.integers(2**31)))
         return cost_of(self.shared, run.state), members, run.state.packet[members]

@@ -92,7 +92,7 @@ def _forget(state: Serving, move: Move, label: int) -> None:
 
 @inlined
 def _sharing_price(shared: Sharing, state: Serving, move: Move, count: int, label: int, enough: float) -> float:
-    """What the intervals cost if at least one mover rides in this packet, or some figure of at least `enough`."""
+    """What the intervals cost if at least one mover rides in this packet, or some figure above `enough`."""
     kind, total, regret, willing = shared.member_kind[move.movers[0]], 0.0, np.inf, 0
     for at in range(count):
         if total >= enough:
@@ -108,7 +108,7 @@ def _sharing_price(shared: Sharing, state: Serving, move: Move, count: int, labe
             move.switch[b] = _switch_price(shared, state, b)
         move.switches[b] = price > max(move.switch[b], 0.0)
         total, b = total + (move.switch[b] if move.switches[b] else price), state.after[b]
-    return total
+    return total if b == END else np.inf
 
 
 @inlined

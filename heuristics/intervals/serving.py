@@ -10,7 +10,6 @@ from ...formulations.delivery.sharing import Sharing
 from ...formulations.delivery.solution import HIT, DeliverySolution
 
 END = -1
-LEAST_SHARE = 0.01
 
 
 class Serving(NamedTuple):
@@ -159,9 +158,9 @@ def use(shared: Sharing, state: Serving, interval: int, used: bool) -> float:
     return change
 
 
-def hold_what_fits(shared: Sharing, state: Serving, x: Floats) -> None:
-    """Hold each interval that has a share `x` if there is room, the largest shares first, though nobody uses it yet."""
-    some = np.flatnonzero(x > LEAST_SHARE)
+def hold_what_fits(shared: Sharing, state: Serving, x: Floats, least: float = -np.inf) -> None:
+    """Hold the intervals with a share above `least` that fit, the largest first, though nobody uses them yet."""
+    some = np.flatnonzero(x > least)
     _hold(shared, state, some[np.lexsort((shared.until[some] - shared.origin[some], -x[some].round(3)))])
 
 

@@ -13,6 +13,7 @@ from ...formulations.delivery.sharing import Sharing
 
 MOST_ITEMS = 48  # of a step, those that take the most room
 NEGLIGIBLE = 0.02  # of a share or a violation; and of a cache, for an item that is held in part
+SMALLEST = 0.001  # share of a cache, of an item in a cut
 
 
 class Cuts(NamedTuple):
@@ -21,6 +22,10 @@ class Cuts(NamedTuple):
     length: Ints
     interval: Ints
     weight: Floats
+
+
+def cuts_can_help(shared: Sharing) -> bool:
+    return bool((shared.size > NEGLIGIBLE * shared.capacity).any() and np.diff(shared.size).any())
 
 
 def violated_cuts(shared: Sharing, x: Floats) -> Cuts:
@@ -45,7 +50,10 @@ def _separate(shared: Sharing, x: Floats, cuts: Cuts, live: Ints, size: Ints, la
     count = end = 0
     for step in range(len(shared.row)):
         candidates, count, split = count, 0, False
-        if shared.interval_start[step] < shared.interval_start[step + 1]:
+        if (
+            shared.interval_start[step] < shared.interval_start[step + 1]
+            and shared.size[step] > SMALLEST * shared.capacity[step]
+        ):
             live[candidates], candidates = shared.interval_start[step], candidates + 1
         for place in range(candidates):
             j = live[place]

@@ -10,12 +10,12 @@ from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Floats, Ints
 from ...formulations.data.machine import cores
 from ...formulations.delivery.sharing import Sharing
-from .cover_cuts import violated_cuts
+from .cover_cuts import cuts_can_help, violated_cuts
 from .packet_profits import Packets, lower_rewards
 from .params import SHARED
 from .restricted_lp import RestrictedLp
 
-MEMBERS_IN_A_PART = 1_000
+MEMBERS_IN_A_PART = 250
 
 
 class LinkingMultipliers:
@@ -30,16 +30,16 @@ class LinkingMultipliers:
         self.x, self._linking = np.zeros((2, len(shared.origin)))
         self.bounds: list[int] = []
         self._last_gain, self._best = 0, 0.0
-        self._sized = len(np.unique(shared.size)) > 1
+        self._cutting = cuts_can_help(shared)
         part = shared.round_start[:-1] // MEMBERS_IN_A_PART
         self._parts = np.split(np.arange(len(part)), np.flatnonzero(np.diff(part)) + 1) if len(part) else []
 
     def improve(self, budget: Budget) -> None:
         done = len(self.bounds)
-        if self._sized and done >= SHARED.first_cuts and done % 2:
+        if self._cutting and done >= SHARED.first_cuts and done % 2:
             self.lp.add_cuts(violated_cuts(self.shared, self.x))
         if done:
-            self.lp.solve(min(SHARED.first_steps + done, SHARED.most_steps), self.x, self._linking)
+            self.lp.solve(min(SHARED.first_steps + done, SHARED.most_steps), self.x, self._linking, budget)
         if not budget.expired():
             self._prove(budget)
         self.bounds.append(ceil(self._best))

@@ -6,7 +6,7 @@ from ...formulations.data.arrays import Floats
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import sharing
 from ...heuristics.delivery.packets import with_packets
-from ...heuristics.intervals.serving import LEAST_SHARE, hold_what_fits, keep_of, serving_of
+from ...heuristics.intervals.serving import hold_what_fits, keep_of, serving_of
 from ..bracket import Bracket
 from ..lagrangian.relaxation import Relaxation
 from ..methods import Methods
@@ -33,7 +33,7 @@ def round_intervals(bracket: Bracket, rng: np.random.Generator, x: Floats) -> No
     assert isinstance(bracket.instance, DeliveryInstance)
     shared = sharing(bracket.instance)
     state = serving_of(shared, shared.member_kind)
-    hold_what_fits(shared, state, x[: len(shared.origin)] + 2 * LEAST_SHARE)
+    hold_what_fits(shared, state, x[: len(shared.origin)])
     bracket.offer(with_packets(bracket.instance, keep_of(shared, state)))
 
 

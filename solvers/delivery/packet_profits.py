@@ -85,7 +85,7 @@ def _lower_rewards(
             if reward[leader] > 0:
                 cost = shared.member_cost[first + leader]
                 value, kinds = _best_packet(search, kind, reward, leader, cost, most_work)
-                reward[leader] -= value - cost
+                reward[leader] = max(reward[leader] - (value - cost), 0.0)
                 if kinds and max(ends[1], ends[2]) + len(kind) * kinds < len(found.entries):
                     found.cost[ends[0]] = cost
                     _record(shared, first, stop, search.best[:kinds], found, ends)

@@ -58,7 +58,7 @@ class FollowParams(NamedTuple):
 class SharedParams(NamedTuple):
     """An iteration takes primal-dual steps on the restricted LP, and then looks for the packets that it lacks."""
 
-    iterations: int = 2
+    iterations: int = 8
     patience: int = 40  # the multipliers have settled after so many iterations,
     least_gain: float = 2e-5  # none of which raised the bound by this share
     first_steps: int = 8  # of an iteration; each takes one more,
@@ -72,7 +72,7 @@ class SharedParams(NamedTuple):
     idle_packets: int = 30  # iterations without use, after which a packet is dropped
     idle_cuts: int = 5  # the same for cuts, which are renewed in every other iteration,
     first_cuts: int = 5  # from this one on
-    first_work: int = 1_000  # riders looked at in the search for one leader's packet; times the iteration squared,
+    first_work: int = 400  # riders looked at in the search for one leader's packet; times the iteration squared,
     most_work: int = 1_000_000  # up to so many
     sweeps: int = 20
     small_pairs: int = 200_000  # with fewer pairs of a request and an item, a round is longer in proportion,

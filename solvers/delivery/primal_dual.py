@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...formulations.budget import Budget
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Floats, Ints
+
+ENTRIES_A_CALL = 10_000_000  # so that the clock is asked often enough
 
 
 class Variables(NamedTuple):
@@ -56,11 +59,15 @@ class Room(NamedTuple):
     last: Ints
 
 
-def mean_duals(lp: Program, steps: int) -> Floats:
+def mean_duals(lp: Program, steps: int, budget: Budget) -> Floats:
     """Take so many steps. The mean of the duals over them is nearer to the optimum than the last ones."""
     mean, activity, paid, wish = np.zeros((4, len(lp.limit) + 1))
     charge, ahead, mass = np.zeros((3, len(lp.size)))
-    _take_steps(lp, Room(activity, paid, charge, ahead, wish, mass, np.zeros(len(lp.size), np.int64)), steps, mean)
+    room = Room(activity, paid, charge, ahead, wish, mass, np.zeros(len(lp.size), np.int64))
+    at_once = 1 + ENTRIES_A_CALL // (len(lp.entries) + 1)
+    for done in range(0, steps, at_once):
+        if not budget.expired():
+            _take_steps(lp, room, min(at_once, steps - done), mean)
     return mean[:-1] / steps
 
 

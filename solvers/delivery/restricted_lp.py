@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...formulations.budget import Budget
 from ...formulations.data.arrays import Array, Bools, Floats, Ints, starts_of
 from ...formulations.delivery.sharing import NEVER, Sharing
 from .cover_cuts import Cuts
@@ -64,7 +65,7 @@ class RestrictedLp:
         self.cuts, self._cuts_idle = Cuts(length[kept], interval[entries], weight[entries]), idle[kept]
         self._duals = self._duals._replace(cuts=_padded(self._duals.cuts, length)[kept])
 
-    def solve(self, steps: int, x: Floats, linking: Floats) -> None:
+    def solve(self, steps: int, x: Floats, linking: Floats, budget: Budget) -> None:
         """Go on from the last solution. An interval that is new starts from its entries in the other two."""
         members = len(self.shared.member_row)
         used = np.zeros(members + len(x), np.bool_)
@@ -73,7 +74,7 @@ class RestrictedLp:
         self.intervals = np.flatnonzero(used[members:])
         self.held, duals = x[self.intervals], self._duals._replace(linking=linking[self.intervals])
         lp = self._program(duals, np.cumsum(used, dtype=np.uint32) - np.uint32(1))
-        mean = mean_duals(lp, steps)
+        mean = mean_duals(lp, steps, budget)
         for values in (mean, lp.duals.value):
             values[:members] *= -1
         self.mean, self._duals = (Multipliers(*np.split(values, lp.blocks[1:])) for values in (mean, lp.duals.value))

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ...formulations.data.machine import cores
+from ...formulations.delivery.instance import DeliveryInstance
+from ...heuristics.delivery.belady import belady
 from ...heuristics.intervals.coded import CodedSearch
 from ...heuristics.intervals.separate import SeparateSearch
 from ..bracket import Bracket
@@ -16,7 +18,10 @@ from .params import SHARED
 
 class SharedPackets:
     def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
+        assert isinstance(bracket.instance, DeliveryInstance)
         SeparateSearch(bracket, rng).greedy()
+        if not bracket.done():
+            bracket.offer(belady(bracket.instance, bracket.budget, rng))
         self.bracket, self.search = bracket, CodedSearch(bracket, rng)
         self.multipliers = LinkingMultipliers(self.search.shared, self.search.typical)
         # Large instances can afford few rounds, and small ones should not need many.
@@ -25,7 +30,7 @@ class SharedPackets:
 
     def tighten(self, effort: int) -> None:
         bracket, multipliers, before = self.bracket, self.multipliers, self._reported
-        self._due = max(self._due, SHARED.iterations * self._scale * (2 * effort - 1))
+        self._due = max(self._due, self._scale * (1 + SHARED.iterations * (effort - 1)))
         # One bound after another, so that it changes nothing how many iterations were done beforehand.
         while not bracket.closed() and (self._reported < len(multipliers.bounds) or self._iterate()):
             bracket.prove(multipliers.bounds[self._reported])
@@ -35,7 +40,7 @@ class SharedPackets:
 
     def polish(self, effort: int) -> None:
         """Meanwhile the other cores start on the next round's iterations."""
-        self._due += 2 * SHARED.iterations * self._scale * effort
+        self._due += SHARED.iterations * self._scale * effort
         searching = cores() > 1
 
         def iterate() -> None:
