@@ -39,7 +39,8 @@ class LinkingMultipliers:
         if self._cutting and done >= SHARED.first_cuts and done % 2:
             self.lp.add_cuts(violated_cuts(self.shared, self.x))
         if done:
-            self.lp.solve(min(SHARED.first_steps + done, SHARED.most_steps), self.x, self._linking, budget)
+            steps = min(SHARED.first_steps + int(SHARED.more_steps * done), SHARED.most_steps)
+            self.lp.solve(steps, self.x, self._linking, budget)
         if not budget.expired():
             self._prove(budget)
         self.bounds.append(ceil(self._best))

@@ -61,7 +61,8 @@ class SharedParams(NamedTuple):
     iterations: int = 8
     patience: int = 40  # the multipliers have settled after so many iterations,
     least_gain: float = 2e-5  # none of which raised the bound by this share
-    first_steps: int = 8  # of an iteration; each takes one more,
+    first_steps: int = 5  # of an iteration; few, while many packets are lacking,
+    more_steps: float = 0.25  # and so many more with each,
     most_steps: int = 30  # up to so many
     first_reward: float = 0.5  # as a share of what a request costs if nothing is cached
     first_price: float = 0.1  # as a share of the typical one
