@@ -1,7 +1,8 @@
 PYTHON ?= python3
+NEWEST ?= python3.14
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint versions lowest newest
 
 install: .venv/installed
 
@@ -23,3 +24,16 @@ lint: install
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/typecheck && ln -sfn ../.. .venv/typecheck/cachegap
 	$(BIN)/mypy
+
+# The main job from an ordinary install: with the lowest version of each library, and on the newest Python.
+versions: lowest newest
+
+lowest:
+	$(PYTHON) -m venv --clear .venv/$@
+	.venv/$@/bin/pip install --quiet . $$(sed -nE 's/^    "([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml)
+	tests/main_job.sh .venv/$@/bin/cachegap
+
+newest:
+	$(NEWEST) -m venv --clear .venv/$@
+	.venv/$@/bin/pip install --quiet .
+	tests/main_job.sh .venv/$@/bin/cachegap

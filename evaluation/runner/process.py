@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 
+from ...formulations.errors import InputError
 from ..defaults import YOUNG_OBJECTS
 
 STANDARD_ERROR = 2
@@ -28,6 +29,8 @@ class Worker:
     """A fresh interpreter in a process group of its own, out of reach of Ctrl-C. What it prints goes to stderr."""
 
     def __init__(self) -> None:
+        if not hasattr(os, "killpg"):
+            raise InputError("solvers run in POSIX processes, which this system lacks; on Windows, use WSL")
         self.channel, far_end = Pipe()
         self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0)
         with far_end:
@@ -102,4 +105,5 @@ def close_idle_workers() -> None:
             idle.pop().close()
 
 
-os.register_at_fork(after_in_child=_idle.clear)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)

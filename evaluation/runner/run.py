@@ -27,7 +27,7 @@ OFF_THE_CLOCK_SECONDS = 600.0
 SECONDS_TO_WRAP_UP = 1.0
 POLL_SECONDS = 0.05
 # A process that dies of one of these is not at fault.
-FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGXCPU)
+FROM_OUTSIDE = [one for one in signal.Signals if one.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGXCPU")]
 
 
 class SharedInstance:

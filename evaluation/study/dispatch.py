@@ -23,7 +23,7 @@ from .store import Folder, Memory
 Runner = Callable[[Job, SharedInstance, threading.Event, Callable[[], None]], tuple[Run, Solution | None]]
 # Hears of each run as it ends, and of its solution unless that is in the results folder. It may add to the run.
 Listener = Callable[["Done", Solution | None], "Done"]
-COMPILING = "Compiling for this machine, which takes some seconds. Later runs reuse the code"
+COMPILING = "Compiling for this machine, which takes some seconds. Later runs reuse the code, where it can be saved"
 # Past so many requests, or rows of demand, a further run at a time might not have the memory.
 MOST_ROWS_BESIDE = 2_000_000
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -27,9 +26,12 @@ def _quotas() -> list[int]:
 
 def memory() -> int:
     """In bytes."""
-    caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    import psutil
+
+    kinds = [getattr(psutil, name) for name in ("RLIMIT_AS", "RLIMIT_DATA") if hasattr(psutil, name)]
+    caps = [psutil.Process().rlimit(kind)[0] for kind in kinds]
     caps += [cap for (cap,) in (*_numbers("", "memory.max"), *_numbers("memory", "memory.limit_in_bytes"))]
-    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *(cap for cap in caps if cap > 0)])
+    return min([psutil.virtual_memory().total, *(cap for cap in caps if cap > 0)])
 
 
 def _numbers(controller: str, *names: str) -> Iterator[list[int]]:
