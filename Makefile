@@ -1,5 +1,5 @@
 PYTHON ?= python3
-NEWEST ?= python3.14
+NEWEST ?= python3.15
 BIN := .venv/bin
 
 .PHONY: install demo test lint versions lowest newest

@@ -6,7 +6,7 @@ import sys
 
 NOT_POSIX = """
 import os, signal, subprocess, sys
-del os.killpg, os.register_at_fork, os.sysconf, os.sched_getaffinity
+del os.fork, os.killpg, os.register_at_fork, os.sysconf, os.sched_getaffinity
 del signal.SIGKILL, signal.SIGHUP, signal.SIGXCPU, signal.SIGUSR1
 from cachegap.evaluation import solve
 from cachegap.evaluation.cli import main
