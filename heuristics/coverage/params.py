@@ -32,8 +32,9 @@ class RefineParams(NamedTuple):
 class PerturbParams(NamedTuple):
     """The noise is the largest share by which a copy's gain is off."""
 
-    noise: float = 0.4  # at the start
-    cooling: float = 4  # the first noise over the last
+    run: int = 384  # sweeps
+    first_noise: tuple[float, float] = (0.25, 0.9)  # drawn for each run, since the best one differs by instance
+    last_noise: float = 0.08
     knapsack_states: int = 200
 
 

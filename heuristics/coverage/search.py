@@ -88,14 +88,19 @@ class CopySearch:
         self._offer()
 
     def perturb(self, sweeps: int) -> None:
-        """Anneal from the best copies so far by whole caches, which always fit."""
-        cover, best, behind = self.peer.applied(), self.best.copy(), 0.0
-        caches, no_charge = (0, len(cover.capacity)), np.zeros(cover.copies)
+        """Anneal from the best copies so far by whole caches, which always fit. Many short runs beat one long run."""
+        cover, best, budget = self.peer.applied(), self.best.copy(), self.incumbent.budget
+        caches, no_charge, run = (0, len(cover.capacity)), np.zeros(cover.copies), min(sweeps, PERTURB.run)
         reset(cover, self._state, best)
-        for done in schedule(sweeps, self.incumbent.budget):
-            noise = PERTURB.noise / PERTURB.cooling**done
-            behind, _ = perturb(cover, self._state, caches, no_charge, noise, self.rng, best, behind)
-        reset(cover, self._state, best)
+        for _ in range(sweeps // run):
+            behind = 0.0
+            for noise in np.geomspace(self.rng.uniform(*PERTURB.first_noise), PERTURB.last_noise, run).tolist():
+                if budget.expired():
+                    break
+                behind, _ = perturb(cover, self._state, caches, no_charge, noise, self.rng, best, behind)
+            reset(cover, self._state, best)
+            if budget.expired():
+                break
         self._repack(cover)
         self._offer()
 
