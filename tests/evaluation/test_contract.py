@@ -1,14 +1,19 @@
 """What every registered solver promises, checked on known optima and on generated instances."""
 
+import numpy as np
 import pytest
 from cachegap.evaluation import compare, registry
 from cachegap.evaluation.checks import OPTIMA
-from cachegap.formulations import load, open_source, read_instance, score
+from cachegap.evaluation.runner.binding import bind
+from cachegap.evaluation.runner.solver import solver_from
+from cachegap.formulations import Budget, load, open_source, read_instance
 from cachegap.formulations.files import fingerprint
+from cachegap.formulations.problems import problem_for
 from cachegap.rl.policy import write_policy
 from cachegap.rl.problems import METHODS
 from cachegap.rl.training import train
 from cachegap.rl.training_set import training_set_from
+from cachegap.solvers.mip.milp import milp_of
 
 OFFLINE = {"auto", "exact", "lp", "lagrange", "greedy", "local-search", "belady", "best-fixed", "best-expected"}
 FORECASTING = {"rolling", "popular", "meta-rl", "ddpg", "maml-ddpg"}
@@ -30,16 +35,21 @@ def test_a_solver_is_feasible_honest_and_repeatable(name, tmp_path):
         source = open_source(f"{problems[0]}-small", settings=TINY[problems[0]])
         write_policy(train(name, training_set_from(source), {"iterations": 1}), tmp_path / "policy.npz")
         solver = f"{name}:policy={tmp_path / 'policy.npz'}"
-    first, again = (compare(instances, [solver], time_limit=60).results for _ in range(2))
-    ran = [(one, other) for one, other in zip(first, again, strict=True) if one.status != "skipped"]
-    assert {result.problem for result, _ in ran} == set(problems)
-    for result, repeated in ran:
+    ran = [result for result in compare(instances, [solver], time_limit=60).results if result.status != "skipped"]
+    assert {result.problem for result in ran} == set(problems)
+    for result in ran:
         assert result.status in ("optimal", "feasible"), result.message
-        assert score(result.load_instance(), result.solution).objective == result.objective
-        assert fingerprint(result.solution) == fingerprint(repeated.solution)
-        assert result.own_bound == repeated.own_bound
-        assert (result.own_bound is not None) == (name in registry.PROVERS)
-        shown_the_demand = name in FORECASTING and getattr(result.load_instance(), "forecast", ()) is None
+        instance, budget = result.load_instance(), Budget(60)
+        milp = milp_of(problem := problem_for(instance), instance)
+        point = milp.point(result.solution)
+        assert not len(milp.form.broken_rows(point))
+        assert milp.form.value(point) == pytest.approx(result.objective)
+        # Again in this process, since a worker passes on only the bounds of the solvers that prove.
+        repeated = bind(solver_from(solver), problem).run(instance, budget, np.random.default_rng(0))
+        assert fingerprint(repeated) == fingerprint(result.solution)
+        assert budget.bound == result.own_bound
+        assert (budget.bound is not None) == (name in registry.PROVERS)
+        shown_the_demand = name in FORECASTING and getattr(instance, "forecast", ()) is None
         assert result.online == (name not in OFFLINE and not shown_the_demand)
 
 

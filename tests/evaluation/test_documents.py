@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = ("second_chance.py", "sticky_placement.py", "random_restarts.py")
+EXAMPLES = {"second_chance.py": 64, "sticky_placement.py": 0.222697, "random_restarts.py": 0.768125}
 PROBLEMS = (
     "licence_limit",
     "backhaul_budget",
@@ -48,10 +48,10 @@ def checkout(cachegap, tmp_path, monkeypatch):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_an_example_runs_by_the_command_that_it_gives(cachegap, checkout, example):
     (line,) = re.findall(r"^ *cachegap (.*)", Path("examples", example).read_text(), re.MULTILINE)
-    outcome = cachegap(f"{line} --json")
+    outcome = cachegap(f"{line} --target-gap 10% --json")
     (row,) = [row for row in outcome.json if example in row["solver"]]
     assert (outcome.status, row["message"]) == (0, None)
-    assert 0.3 < row["captured"] <= 1
+    assert row["objective"] == pytest.approx(EXAMPLES[example], rel=1e-5)
 
 
 @pytest.mark.parametrize("example", PROBLEMS)

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from cachegap.formulations import InputError, load, open_source, write
 from cachegap.rl.marl import Marl
 from cachegap.rl.meta import MetaRL
+from cachegap.rl.networks import one_thread
 from cachegap.rl.policy import PRETRAINED, read_policy, write_policy
 from cachegap.rl.problems import METHODS
 from cachegap.rl.training import train
@@ -125,13 +127,19 @@ def test_wrong_policy_files_are_named(tmp_path):
 
 
 @pytest.mark.parametrize("solver", [name for name, method in METHODS.items() if method.mix])
-def test_shipped_policies_are_those_of_the_default_command(solver):
-    policy = read_policy(PRETRAINED / f"{solver}.npz")
+def test_shipped_policies_have_the_default_settings_and_score_as_they_did_in_training(solver):
+    policy, method = read_policy(PRETRAINED / f"{solver}.npz"), METHODS[solver]
     assert (policy.settings, policy.seed, policy.training_set) == (
-        METHODS[solver].settings().model_dump(),
+        method.settings().model_dump(),
         0,
         "the built-in mix",
     )
+    rng = np.random.default_rng([0, 0])
+    learner = method.learner(method.settings(), method.mixed_training_set(), rng, torch.device("cpu"))
+    for name, tensor in learner.parameters.items():
+        tensor.detach().copy_(torch.tensor(policy.parameters[name]))
+    with one_thread():
+        assert learner.validate() == pytest.approx(policy.curve[-1]["score"], abs=0.005)
     # In placement the score is a share of what known demand allows, much of which no forecast can reach.
     assert policy.curve[-1]["score"] > policy.curve[0]["score"] + (0.05 if solver == "marl" else 0.04)
 
