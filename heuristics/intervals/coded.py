@@ -24,7 +24,10 @@ MEMBERS_A_CALL, STEPS_A_MEMBER = 20_000, 500
 
 
 class CodedSearch:
-    """Each method offers what it finds to the incumbent. `typical` is a guess at each step's capacity multiplier."""
+    """Each method offers what it finds to the incumbent. `typical` is a guess at each step's capacity multiplier.
+
+    `slowness` is about how many times longer a move takes than with short intervals.
+    """
 
     def __init__(self, incumbent: Incumbent, rng: np.random.Generator) -> None:
         instance = incumbent.instance
@@ -38,7 +41,8 @@ class CodedSearch:
         self._price = self._scale = CODED.first_price * self.typical
         self._rounds = np.arange(len(shared.round_start) - 1)
         steps = int((shared.until - shared.origin).sum()) / max(len(shared.origin), 1)
-        self._calls = (len(shared.member_row) + 1) * (1 + steps / STEPS_A_MEMBER) / MEMBERS_A_CALL  # for one sweep
+        self.slowness = 1 + steps / STEPS_A_MEMBER
+        self._calls = (len(shared.member_row) + 1) * self.slowness / MEMBERS_A_CALL  # for one sweep
         # The packets of the latest solution that equals the best. From these the search can drift along a plateau.
         self._latest, self._latest_cost = shared.member_kind, np.inf
 

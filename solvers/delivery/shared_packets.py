@@ -1,6 +1,7 @@
 """The relaxation of delivery with shared transmissions."""
 
 from concurrent.futures import ThreadPoolExecutor
+from math import ceil
 
 import numpy as np
 
@@ -26,21 +27,22 @@ class SharedPackets:
         self.multipliers = LinkingMultipliers(self.search.shared, self.search.typical)
         # Large instances can afford few rounds, and small ones should not need many.
         self._scale = int(np.clip(SHARED.small_pairs // (len(self.search.shared.need) + 1), 1, SHARED.most_scale))
-        self._due = self._reported = 0  # iterations
+        # Counts of iterations. Where the search is slow, the bound should not have to wait for it.
+        self._due, self._reported = self._scale * min(int(self.search.slowness), SHARED.iterations), 0
 
     def tighten(self, effort: int) -> None:
-        bracket, multipliers, before = self.bracket, self.multipliers, self._reported
-        self._due = max(self._due, self._scale * (1 + SHARED.iterations * (effort - 1)))
+        bracket, multipliers, reported, before = self.bracket, self.multipliers, self._reported, self.bracket.bound or 0
         # One bound after another, so that it changes nothing how many iterations were done beforehand.
         while not bracket.closed() and (self._reported < len(multipliers.bounds) or self._iterate()):
             bracket.prove(multipliers.bounds[self._reported])
             self._reported += 1
-        if self._reported > before and not bracket.done():
+        gaining = (bracket.bound or 0) - before > SHARED.fast_gain * bracket.width()
+        self._due += SHARED.iterations * self._scale * (effort if gaining else 1)
+        if self._reported > reported and not bracket.done():
             self.search.follow(multipliers.x, multipliers.lp.mean.per_byte)
 
     def polish(self, effort: int) -> None:
         """Meanwhile the other cores start on the next round's iterations."""
-        self._due += SHARED.iterations * self._scale * effort
         searching = cores() > 1
 
         def iterate() -> None:
@@ -50,7 +52,7 @@ class SharedPackets:
         with ThreadPoolExecutor(1) as thread:
             job = thread.submit(iterate)
             try:
-                self.search.anneal(SHARED.sweeps * self._scale * effort)
+                self.search.anneal(ceil(SHARED.sweeps * self._scale * effort / self.search.slowness))
             finally:
                 searching = False
             job.result()
