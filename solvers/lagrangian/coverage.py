@@ -47,7 +47,6 @@ class Copies:
             if self._core_search.wanted and not self.bracket.done():
                 self._core_search.run(effort)
             return
-        self.multipliers.shorten_steps(effort)
         improvements = [self._improve] * (COPIES.improvements * effort)
         if self._core_search.wanted:
             self._core_search.run(effort, meanwhile=improvements)

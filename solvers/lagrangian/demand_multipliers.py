@@ -24,7 +24,7 @@ class DemandMultipliers:
         self.demand, self._fetch = np.zeros(cover.demands), np.zeros(cover.copies)
         self.capacity = np.zeros((len(cover.capacity), 3) if cover.fetch_limited else len(cover.capacity))
         self.profit = np.zeros(cover.copies)
-        self._step, self._steps = MULTIPLIERS.step, 0
+        self._steps = 0
         self.revalue(cover)
         self._move_multipliers(self.profit)
 
@@ -33,24 +33,13 @@ class DemandMultipliers:
         self.cover = self.charged = cover
         self._fetch = np.where(cover.before < 0, cover.fetch, self._fetch)
         self.demand = np.minimum(self.demand, cover.option_value[cover.option_start[:-1]])
-        self._size_steps()
-
-    def _size_steps(self) -> None:
-        cover = self.cover
         # The method converges if each copy's step is at most one over the pull of the multipliers that it moves.
-        count, reach = np.diff(cover.option_start), self._step * cover.option_value[cover.option_start[:-1]]
+        count, reach = np.diff(cover.option_start), MULTIPLIERS.step * cover.option_value[cover.option_start[:-1]]
         fetch_reach = MULTIPLIERS.step * cover.fetch * (cover.before >= 0)
         pull = np.bincount(cover.option_copy, np.repeat(reach, count), cover.copies) + fetch_reach
         pull += np.append(fetch_reach, 0.0)[cover.after] + 0.01 * (np.abs(cover.linear_profit) + cover.fetch)
         self._demand_step, self._fetch_step = reach / count, fetch_reach / 2
         self._copy_step = 1 / np.maximum(pull, 1e-9 * pull.max(initial=0) + 1e-200)
-
-    def shorten_steps(self, effort: int) -> None:
-        """Multipliers come near their optimum long before `x` does, and shorter steps for them allow longer for `x`."""
-        step = max(MULTIPLIERS.step / effort, MULTIPLIERS.least_step)
-        if step < self._step and not self.cover.fetch_limited and (self.cover.before < 0).all():
-            self._step = step
-            self._size_steps()
 
     def improve(self) -> None:
         if self.cover.limited:

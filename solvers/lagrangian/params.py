@@ -23,7 +23,6 @@ class RoundParams(NamedTuple):
 
 class MultiplierParams(NamedTuple):
     step: float = 0.3  # of a demand's multiplier, as a share of its best option's value
-    least_step: float = 0.03  # it shrinks as the effort grows, down to this, unless fetches have multipliers or limits
     steps: int = 5  # between two moves of the peer multipliers
     peer_decay: int = 100  # steps after which those move half as fast
     knapsack_states: int = 2_000  # for one cache's part of the bound

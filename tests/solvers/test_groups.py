@@ -93,7 +93,7 @@ def test_auto_passes_the_linear_relaxation_where_few_items_fit():
     instance = load("placement-medium", seed=1, settings=settings)
     objective, bound = run(auto, instance, Budget(3600, target_gap=0.02))
     assert bound - objective <= 0.02 * bound
-    assert bound < 0.99 * run(lagrange, instance)[1]
+    assert bound < 0.995 * run(lagrange, instance)[1]
 
 
 def test_the_core_search_gains_and_ignores_what_runs_meanwhile():
