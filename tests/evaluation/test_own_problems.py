@@ -291,7 +291,7 @@ def test_a_new_problem_passes_through_every_command(cachegap):
     rows = cachegap("compare a.json --problem new.py:videos --solvers lru --solution best.npz --json").rows
     assert (rows["best.npz"]["status"], rows["best.npz"]["reference"]) == ("optimal", "known")
     assert rows["lru"]["status"] == "skipped"
-    assert set(cachegap(f"compare {source} --json").rows) == {"auto", "exact"}
+    assert set(cachegap(f"compare {source} --json").rows) == {"auto"}
     assert cachegap("check --problem new.py:videos --seeds 2 --out before").status == 0
     assert cachegap("check --problem new.py:videos --baseline before").status == 0
     with pytest.raises(AssertionError, match="and was"):
@@ -369,7 +369,7 @@ def test_a_better_solution_starts_the_reference_again(monkeypatch):
     write(best.solution, "best.json")
     nothing = PlacementSolution([[[]] * instance.caches] * instance.slots)
 
-    def weak(job, shared, stop):
+    def weak(job, shared, *_):
         from cachegap.evaluation.results import Run
 
         started.append(job.start is not None)
