@@ -15,8 +15,8 @@ SCENARIOS = {
     "xor-50": "delivery-medium users=50 items=20 capacity=10 slots=100",
     "xor-200": "delivery-medium users=200 items=200 capacity=20 slots=100",
 }
-SHAPES = ("ring", "giants", *SCENARIOS)
-SECONDS = dict.fromkeys(SHAPES, 20) | {"ring": 10, "xor-6": 60}
+SHAPES = ("ring", "ring-scattered", "giants", *SCENARIOS)
+SECONDS = dict.fromkeys(SHAPES, 20) | {"ring": 10, "ring-scattered": 10, "xor-6": 60}
 
 
 def run(shape: str, folder: Path, first_seed: int) -> Iterator[str]:
@@ -26,8 +26,8 @@ def run(shape: str, folder: Path, first_seed: int) -> Iterator[str]:
 
 def _solved(shape: str, folder: Path, seed: int) -> Run:
     limits = "--seed", seed, "--time-limit", SECONDS[shape]
-    if shape == "ring":
-        write(ring(seed), path := folder / "ring.npz")
+    if shape.startswith("ring"):
+        write(ring(seed, scattered=shape != "ring"), path := folder / "ring.npz")
         return measure(path, *limits)
     if shape == "giants":
         write_giants(path := folder / "giants.csv", seed, zipf=(0.8, 1.0)[seed % 2])

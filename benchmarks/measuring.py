@@ -5,9 +5,8 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 from typing import NamedTuple
-
-import psutil
 
 CACHEGAP = (sys.executable, "-P", "-m", "cachegap.evaluation.cli")
 
@@ -34,18 +33,24 @@ class Run(NamedTuple):
 
 
 def timed(*command: object, env: dict[str, str] | None = None) -> Timed:
-    """Memory is what the machine loses meanwhile, so that what processes share counts once. Run it on an idle one."""
-    available, ended = [psutil.virtual_memory().available], threading.Event()
+    """Memory is what all processes gain meanwhile, so that what they share counts once. Run it on an idle machine."""
+    taken, ended = [_bytes_taken()], threading.Event()
 
     def watch() -> None:
         while not ended.wait(0.05):
-            available.append(psutil.virtual_memory().available)
+            taken.append(_bytes_taken())
 
     threading.Thread(target=watch, daemon=True).start()
     start = time.perf_counter()
     output = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True, env=env).stdout
     ended.set()
-    return Timed(output, time.perf_counter() - start, (available[0] - min(available)) / 1e9)
+    return Timed(output, time.perf_counter() - start, (max(taken) - taken[0]) / 1e9)
+
+
+def _bytes_taken() -> int:
+    """The kernel's count of free memory lags by hundreds of megabytes, and these two do not."""
+    lines = map(str.split, Path("/proc/meminfo").read_text().splitlines())
+    return 1024 * sum(int(words[1]) for words in lines if words[0] in ("AnonPages:", "Shmem:"))
 
 
 def measure(*arguments: object) -> Run:
