@@ -41,6 +41,10 @@ def compare(
     With `out`, runs are saved there with a `report`, and a later call reuses the runs. Ctrl-C returns what has been
     found by then. With `sizing` or `target_miss`, and unasked with `out`, the comparison's `sizing` answers
     "policy or disk" for separate caches. `against` names the solver that the report's paired differences refer to.
+
+    `solutions` are files to rank, and a list within `sources` is read as one log. Bad input raises `InputError`.
+    Without `out`, the comparison keeps up to 2 GiB of solutions and instances in memory. A loop of comparisons on one
+    instance proves the bound once, unless it names the solver that proves it.
     """
     named = None if solvers is None else solvers_from(solvers)
     shown = {"sources": sources, "solvers": [solver.name for solver in named or ()] or None, "time_limit": time_limit}

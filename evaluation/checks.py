@@ -63,9 +63,17 @@ def verdict(
     progress: Progress | None = None,
     **options: Any,
 ) -> Verdict:
-    """Without `sources`, the instances are those of the baseline, or else the known optima that ship with cachegap.
+    """Check a solver against `max_gap`, a `baseline` folder, or both.
 
-    Without a solver, `exact` must reach each optimum. `options` are `seed`, `seeds` and those of `load`.
+    Without a solver, `exact` must reach each optimum. Where the optimum is not proven, the gap against the bound
+    counts. `tolerance` is a share of the gain from caching nothing to the best known solution, or of the best known
+    objective where caching nothing is no solution. An instance or seed that the baseline lacks is a failure. Where the
+    baseline holds several solvers, the one of the same name counts. An instance that is proven to have no solution is
+    skipped, and a check in which all are skipped fails.
+
+    Without `sources`, the instances are those of the baseline, or else the known optima that ship with cachegap.
+    `problem` picks those of one problem or of a variant's base, and a new problem draws its own with `generate`. A
+    baseline of your own problem needs `problem` again. Other `options` are `seed`, `seeds` and those of `load`.
     """
     checked = solver_from("exact" if solver is None else solver)
     most = read_share("the largest gap", max_gap) if max_gap is not None else 0.0 if solver is None else None

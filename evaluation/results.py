@@ -61,12 +61,39 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """One row of a comparison. docs/studies.md gives the meaning of each field.
+    """One solver on one instance. It has the same fields in `--json`, in a results folder and in Python.
 
-    The true gap lies between `gap_to_best` and `gap`, and the true captured between `captured` and `captured_of_best`.
-    Rows with the same `case` were scored on the same instance, and share `bound`, `best_known` and `empty`.
-    `calibrated` says whether a replay agrees with the log's own cache status, and is None where none was compared.
-    Only online solvers have the fields from `expected` on, which docs/online.md explains.
+    A value that does not exist is None. The true gap lies between `gap_to_best` and `gap`, and the true captured
+    between `captured` and `captured_of_best`.
+
+    - `problem`, `instance`, `solver`, `seed`: what ran.
+    - `base`, `options`: the problem that a variant changes, or else `problem` again; and the variant's options.
+    - `maximise`, `integral`: whether a higher objective is better, and whether objectives are whole numbers.
+    - `status`: `optimal`, `feasible`, `infeasible`, `unsolved` (a bound, but no solution), `skipped`, `failed`, or
+      `logged` for a real cache. `message` gives the cause, or says that the run had to be stopped.
+    - `objective`, `metrics`: from the scorer. `metrics` also has the solver's own figures.
+    - `bound`, `reference`: the tightest bound on this instance, and the solver that proved it or `known`. A `reference`
+      without a `bound` proved that there is no solution. `own_bound` is what this solver proved.
+    - `best_known`, `best_metrics`: the best objective found on this instance, and the metrics of a run that reached it.
+      `empty` is the objective with nothing cached.
+    - `gap`, `captured`: against `bound`. `gap_to_best` and `captured_of_best` are against `best_known`.
+    - `online`: whether the solver did not know the future.
+    - `calibrated`: whether a replay agrees with the log's own cache status.
+    - `grouping`: how a policy's misses were grouped into XOR packets.
+    - `seconds`, `training_seconds`, `time_limit`: its time, that of its training, and its limit.
+    - `trace`: `[seconds, objective, own bound]` at some of its reports. `curves` are those of a learned solver.
+    - `case`, `source`, `instance_seed`, `window`, `sweep`: the instance's number in the study, and where it came from.
+      `solver_sweep` has the solver's swept options.
+    - `fingerprint`, `key`: the names of the instance's file and of the run's files.
+
+    Only online solvers have these:
+
+    - `regret`, `regret_at_most`: against `best-fixed`, and against its bound. `average_regret` is `regret` for each
+      scored request, or slot of placement.
+    - `preloaded_regret`, `preloaded_regret_at_most`: likewise, against contents that are in place from the start.
+    - `expected`: the expected objective under the request law.
+    - `online_bound`, `online_found`: the proven bound on that, or else the expected objective of `static`. `online_gap`
+      is against whichever there is.
     """
 
     problem: str
@@ -168,12 +195,12 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`results` are in the order of their cases, and best first within each, but with "as logged" last.
+    """The results of `compare`. `comparison["lru"]` is one of them, and a notebook shows the ranking as a table.
 
-    `notes` say how the sources were read, and `caveats` what is assumed of a log that checks no replay.
-    `sizing` answers "policy or disk", where that was asked of separate caches.
-    `against` is the solver that paired differences refer to, if one was chosen.
-    `style` is how the comparison is shown. The results keep their own names whatever it says.
+    `results` are in the order of their cases, and best first within each, but with "as logged" last. `notes` say how
+    the sources were read, and `caveats` what is assumed of a log that checks no replay. `sizing` answers "policy or
+    disk", where that was asked of separate caches. `against` is the solver that paired differences refer to, if one was
+    chosen. `style` is how the comparison is shown; the results keep their own names whatever it says.
     """
 
     results: list[Result]

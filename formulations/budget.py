@@ -17,10 +17,12 @@ class Listener(Protocol):
 
 
 class Budget:
-    """Ask `expired()` often, and `report` each better solution or bound: a run that is stopped keeps its last report.
+    """A solver's time, and its channel for what it finds on the way.
 
-    Solvers that prove bounds stop once the `gap` of their own solution is at most `target_gap`.
-    `metrics` takes figures about the run, which are shown beside the scorer's own. `start` is a solution to begin from.
+    Ask `expired()` often, and `report` each better solution or bound: a run that is stopped keeps its last report.
+    `metrics` takes figures about the run, which are shown beside the scorer's own; `training_seconds` is shown apart
+    from the time. `start` is a solution to begin from. Solvers that prove bounds stop once the gap of their own
+    solution is at most `target_gap`.
     """
 
     def __init__(
@@ -47,9 +49,11 @@ class Budget:
         return self._clock() - self._began
 
     def remaining(self) -> float:
+        """The seconds that are left."""
         return max(0.0, self.seconds - self.elapsed())
 
     def expired(self) -> bool:
+        """Whether the time is up."""
         return self.remaining() == 0
 
     def report(self, solution: Solution | None = None, bound: float | None = None) -> None:

@@ -1,7 +1,10 @@
-"""Instances and solutions in files: `.npz` by that suffix, JSON otherwise.
+"""Instances and solutions in files: `.npz` by that suffix, JSON otherwise. A file names its problem, never code.
 
-An `.npz` has a JSON header for scalars and text, and a member for each array and each column of a table.
-A file names its problem, never code.
+An `.npz` has the scalars and text in its member `header`, as UTF-8 JSON. A list is an array of its own name, and a
+table has one array for each column, such as `requests.slot`. Lists of items for each cache are `NAME.item`, cut at
+`NAME.start`. A placement solution keeps them under `contents`, in list `slot × stations + station`.
+
+In JSON, an empty array with several dimensions is written as in `{"shape": [0, 3]}`.
 """
 
 import codecs
@@ -68,6 +71,7 @@ def read_instance(path: str | Path, problem: Problem | None = None, *, or_record
 
 
 def read_solution(path: str | Path, problem: Problem | None = None, *, or_record: bool = False) -> Solution:
+    """The options are those of `read_instance`."""
     with error_context(path):
         document = _read(Path(path))
         if or_record and problem is None and document["problem"] not in PROBLEMS:
@@ -84,6 +88,7 @@ def is_document(path: Path) -> bool:
 
 
 def write(value: Instance | Solution, path: str | Path) -> None:
+    """Write the file whole or not at all: as `.npz` by that suffix, and as JSON otherwise."""
     with error_context(path), replacing(Path(path)) as draft:
         if draft.suffix == ".npz":
             write_archive(draft, *_split(_document(value, compact=True)))

@@ -18,11 +18,28 @@ KNOWN_KEYS = ("optimum", "solution", "empty", "lru", "lfu", "fifo")
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Instance(ReadOnly):
-    """An instance is checked when it is made and cannot change. Fields take lists, as in JSON, or arrays.
+    """The data of one case of a problem. It is checked when it is made, and cannot change.
 
-    A subclass is a `@dataclass(frozen=True, kw_only=True)`, whose own fields become what their annotations say.
-    `setting_kinds` names the fields that `--set` may change in a file, each with a kind of workloads/file_source.py.
-    Without it, all may be changed, and are read by their annotations.
+    Fields take lists, as in JSON, or arrays. A table is a list of rows, and in memory one read-only array for each
+    column. Users, items, caches and slots are indices from 0. Every instance has:
+
+    - `size`: the whole bytes of each item, above 0.
+    - `capacity`: the whole bytes of each cache, 0 or more.
+    - `labels`: optional names for the `users`, `items` and `caches`.
+    - `name`, `note`: free text.
+    - `known`: optional. `optimum` and one `solution` that reaches it, and the objectives `empty`, `lru`, `lfu` and
+      `fifo`.
+
+    Every number is finite. Rates are in bit/s and above 0; weights and demands are 0 or more. An absent row of demand
+    or `held` is 0, and an absent link, neighbour pair or offer does not exist. An empty table is not the same as an
+    omitted one. These are refused: an unknown field, a repeated key in a table other than `history`, an index out of
+    range, no items or no caches, and given contents that do not fit.
+
+    A subclass of your own is a `@dataclass(frozen=True, kw_only=True)`. Each field becomes what its annotation says:
+    `np.ndarray`, `NDArray[np.float32]` and the like, `int`, `float`, `str`, `bool`, or a `list`, `tuple`, `set` or
+    `dict` of these, with or without `None`. Its `__post_init__` must call that of this class first. The names `format`,
+    `problem`, `header`, `file`, `allow_pickle`, `items`, `caches` and `asked` are taken. `--set` may change `capacity`
+    and its own fields, or else those that `setting_kinds` names, each with a kind of workloads/file_source.py.
     """
 
     problem: ClassVar[str]

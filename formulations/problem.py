@@ -14,15 +14,24 @@ from .solution import Score, Solution
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Problem:
-    """docs/own-problem.md shows how to write one.
+    """A problem's instances, solutions, scorer and model.
 
-    `integral` promises that every objective is a whole number, so that bounds can be rounded.
-    `score(instance, solution)` returns the objective or a `Score`, and raises `Infeasible` if a rule is broken.
-    `build_model(instance)` returns plain Pyomo, and `extract(instance, model)` the solution that its variables hold.
-    `empty(instance)` is the solution that caches nothing. Without it, `captured` is null.
-    `start_from(instance, model, solution)` is the inverse of `extract`.
-    `generate(rng, **settings)` draws an instance, which gives seeds and sweeps.
-    `base` is a problem of the same instances and direction whose bounds hold here too.
+    - `name`, `maximise`: what it is called, and whether a higher objective is better.
+    - `instance`, `solution`: subclasses of `Instance` and `Solution`.
+    - `score(instance, solution)` returns the objective or a `Score`, and raises `Infeasible` if a rule is broken. Write
+      it apart from the model, so that each checks the other.
+    - `build_model(instance)` returns a linear Pyomo model with one objective.
+    - `extract(instance, model)` returns the solution that the model's variables hold.
+
+    The rest are optional.
+
+    - `integral` promises that every objective is a whole number, so that bounds can be rounded.
+    - `empty(instance)` returns the solution that caches nothing. Without it, `captured` is null.
+    - `start_from(instance, model, solution)` is the inverse of `extract`. With it, HiGHS can start from a solution, and
+      the problem can have variants.
+    - `generate(rng, **settings)` draws an instance. The problem's name is then a source, and these keywords are the
+      keys of `--set` and `--sweep`.
+    - `base` is a problem of the same instances and direction whose bounds hold here too. That is your claim.
     """
 
     name: str
@@ -51,11 +60,21 @@ class Problem:
                 kind.problem = self.name
 
     def variant(self, name: str, rule: Callable[..., Any], *, score: Callable[..., Any] | None = None) -> "Problem":
-        """The problem with a rule of your own.
+        """The problem with a rule of your own. A variant of a variant has the rules and the options of both.
 
         `rule(instance, model, **options)` adds variables and constraints to the built model. It may return a cost,
-        which is charged to the objective. `score(instance, solution, **options)` is optional: it gives the variant's
-        objective without the model, for speed, and must agree with it.
+        which is charged to the objective, or assign `model.objective` with either sense. A rule that removes or changes
+        one of the problem's constraints, widens a variable, is not linear, leaves the objective without a limit, or
+        raises, is an `InputError`.
+
+        A solution is scored by the problem's own scorer, and then by the rule's rows with its decisions fixed. The
+        rule's own variables take their best values. A row of whole numbers on 0/1 variables must hold exactly. Other
+        rows may be off by 10⁻¹² of their size, or by 10⁻⁸ where they have a continuous variable. A row that mixes
+        integer variables of your own with coefficients above 10⁶ has no exact form: the bound holds, but the gap may
+        stay open.
+
+        `score(instance, solution, **options)` is optional. It gives the variant's objective without the model, for
+        speed, or raises `Infeasible`. The search then uses it, and each result is checked both ways.
         """
         if self.start_from is None:
             raise InputError(f"{name}: a variant scores solutions with its model, so {self.name} needs start_from")
@@ -74,6 +93,7 @@ class Problem:
         return defaults | dict(self.rules.settings if self.rules else {})
 
     def with_options(self, **values: Any) -> "Problem":
+        """The same variant, with these values for its options."""
         for name in sorted(values.keys() - self.options.keys()):
             raise unknown(f"option of {self.name}", name, self.options)
         return self.rules.problem(self.name, settings={**self.rules.settings, **values}) if self.rules else self

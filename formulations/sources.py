@@ -32,9 +32,13 @@ def open_source(
 ) -> Source:
     """Open an instance file, a scenario file, a built-in scenario, a log, or several files that form one log.
 
-    `options` are those of the command line, `SCENARIO_OPTIONS` and `LOG_OPTIONS`; None stands for one not given.
-    `settings` change any field of the scenario, as `--set` does.
+    `options` are those of the command line, such as `capacity` and `where`; None stands for one that is not given.
     `problem` is a `Problem` or a built-in one's name. If it has `generate`, its own name is a source too.
+
+    `settings` change any key of the scenario, as `--set` does. In an instance file they change `capacity`; `backhaul`,
+    `backhaul_factor`, `weights`, `hidden_weights` and `fetch_cost`; `edge_rate`, `cloud_rate`, `alpha`, `beta` and
+    `peer_limit`; `sharing`, `cost`, `link_cost` and `warmup`. Any change drops `known`, which described the file as it
+    was.
     """
     from .workloads.fields import overridden
 

@@ -1,4 +1,8 @@
-"""How a learned solver keeps to its time limit."""
+"""How a learned solver keeps to its time limit.
+
+An episode has no solution until its last slot. So when time runs low, a learned solver keeps its contents for the
+remaining slots, which the metric `undecided_slots` counts. A run without that metric repeats exactly.
+"""
 
 from collections.abc import Callable
 from typing import TypeVar

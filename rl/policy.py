@@ -1,4 +1,7 @@
-"""Policy files: `.npz` with a JSON header and one array for each parameter. Opening one runs no code."""
+"""Policy files: `.npz` with a JSON header and one array for each parameter. Opening one runs no code.
+
+The header has the format version, solver, settings, seed, training data, training seconds and learning curve.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path

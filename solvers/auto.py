@@ -1,4 +1,9 @@
-"""The solver that combines the others."""
+"""The solver that combines the others.
+
+It first reports a bound that needs no search. It then runs rounds of the Lagrangian relaxation and of local search,
+each twice as long as the last, and the built-in heuristics that could beat it. Once the rounds stall, a small model
+goes to HiGHS. Above a target gap, rounds go on until the time is up. The `params.py` of each search has its thresholds.
+"""
 
 import numpy as np
 

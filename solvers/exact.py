@@ -40,7 +40,11 @@ def exact(
 
 
 def solve_model(instance: Instance, model: "ConcreteModel", budget: Budget) -> Solution:
-    """Solve a model from `build_model` that has further linear constraints. `budget.bound` is then that model's."""
+    """Solve a model from `build_model` that has further linear constraints. `budget.bound` is then that model's.
+
+    Capacities hold to the byte. The objective must stay as it is, since the scorer checks every solution. A nonlinear
+    term, an `SOSConstraint` or a disjunction is refused.
+    """
     # The scorer does not know the added rules, so only what HiGHS finds may count.
     problem, budget.start = replace(problem_for(instance), empty=None), None
     milp, bracket = milp_of(problem, instance, model), Bracket(instance, budget, problem)

@@ -1,4 +1,11 @@
-"""The model as a file for other MILP solvers, in the part of each format that CBC, GLPK and HiGHS read alike."""
+"""The model as a file for other MILP solvers, in the part of each format that CBC, GLPK and HiGHS read alike.
+
+`store_0_2_17` is `store[0, 2, 17]`, and the fixed variable `constant` carries the objective's constant. A row with
+numbers above 10⁶ is written as base-1000 digits with integer `carry` variables, so that no tolerance can overfill it. A
+continuous variable may be scaled by a power of two, which the head of the file then gives. Where the plain model is too
+large, the file holds the reduced MILP of `exact`, and says so. That has the same optimum, but a further rule may need a
+variable that it lacks.
+"""
 
 import re
 from dataclasses import replace

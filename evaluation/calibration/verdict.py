@@ -1,4 +1,15 @@
-"""Whether the replays agree with the log, and the row "as logged"."""
+"""Whether the replays agree with the log, and the row "as logged".
+
+LRU is replayed first, and then the other built-in policies until one agrees. An online solver of the user's counts too.
+LRU must agree by requests, and with a cost in bytes also by bytes. Any other policy must agree in both, since one of
+many may match a ratio by chance. It is then taken for today's policy.
+
+Requests with no known status count as misses, and the gap and the check span both readings. A log that is below the
+bound has no gap; it can still agree, since nginx serves a copy in the second in which it expires.
+
+The status describes only the cache that wrote the log. So there is no row with a sweep, `--problem`, other caches than
+the logged ones, a `--ttl` that changes logged lifetimes, rows that are counts, or shared transmissions.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,4 +1,14 @@
-"""Deciding past periods from the periods before them, and scoring the decisions on what then happened."""
+"""Deciding past periods from the periods before them, and scoring the decisions on what then happened.
+
+The earlier periods choose the half-life and the blend, and only the later ones are reported. Each period is decided
+from the requests and sizes seen before it, under the plan's download limit and fetch cost, by the plan's search without
+its final polish. A copy whose item turns out larger counts as a miss. Sites start empty, or full if the current
+contents are given.
+
+"Most popular" uses each site's counts or the network's, whichever did better on the choosing periods. "Keeping the
+current contents" flatters contents that were chosen after those periods, so the headline ignores it. The hindsight
+optimum is the best decision for each period from what the plan held before it, and a range where it is not proven.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,8 @@
-"""Forecasts of the next period: decayed counts, each site's blended with the whole network's."""
+"""Forecasts of the next period: decayed counts, each site's blended with the whole network's.
+
+Periods without requests do not count. Each area asks as often as it used to, for what is popular at its home site. On
+large inputs, a site's forecast keeps its likeliest items. Daily or weekly cycles are not modelled.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""Where a log's periods begin and end."""
+"""Where a log's periods begin and end.
+
+A ragged period at either end is left out, with a note: one in which the log is silent for over half the time at a
+stretch, and which has under half the requests of a usual period. So stray requests after midnight change nothing, a log
+that ends early in a day plans for that day, and a quiet day counts. Periods of more than a day are trimmed by days. In
+a table with a row for each period, one is left out if its count is below the square root of the usual one.
+"""
 
 import math
 

@@ -113,7 +113,21 @@ def make_plan(
     progress: Progress | None = None,
     **options: Any,
 ) -> Plan:
-    """What to store for the next `period`, such as "1d". `options` are those of `load`; docs/plan.md has the rest."""
+    """What to store for the next `period`, such as "1d". `options` are those of `load`.
+
+    The source is a log, a table of counts, or a placement scenario or instance, whose slots are then the periods.
+    Periods follow the clock in UTC, and those of a day or more end at midnight.
+
+    - `current`: a table of what is stored now, with the columns `cache` and `item`. It need not fit. An item that the
+      log never names stays while there is room, if a column `size` gives its size.
+    - `max_fetch`: what each site may download in a period, in bytes, as a `%` of its capacity, or as in `a=1GB,b=2GB`.
+    - `backtest_periods`: so many periods are reported, and as many before them choose the forecast.
+    - `time_limit`: the seconds for the plan itself, after the backtest.
+
+    The setting `fetch_cost=0.05` means that downloading all sites' whole capacity costs 0.05 of hit ratio; a download
+    must pay for itself within the period. What may not be stored, by its latest reply, is never planned, and is
+    evicted.
+    """
     progress = progress or Progress()
     for name in NOT_FOR_PLANS:
         if options.get(name) or name in (options.get("settings") or {}):

@@ -1,4 +1,8 @@
-"""Charts of where a gap comes from, which each problem fills in its own terms."""
+"""Charts of where a gap comes from, which each problem fills in its own terms.
+
+The price of the future splits an online solver's gap at that of `rolling` or `static`. It is an estimate, since neither
+is the best possible online policy.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -60,9 +60,23 @@ def write_report(
 ) -> Path:
     """Write report.html and the files beside it from a results folder, and return the page's path. No solver runs.
 
+    `choices` change the `style`, which is by default that of the study file:
+
+    - `metrics`: a list of the scorer's metrics, those of a solver's `budget.metrics`, `objective`, `gap`, `captured`,
+      `seconds`, and yardsticks such as `regret`. Every built-in problem has `hit_ratio`.
+    - `names`: from stored names to those to show. A name for `mine.py:Coop` also shows `mine.py:Coop:bonus=0` as `NAME
+      (bonus=0)`. Stored results, file names and the written advice on policy or disk keep theirs. Names are never read
+      as HTML, LaTeX or mathtext, so write `β` itself. Scripts such as Chinese need a font that has them, and XeLaTeX or
+      LuaLaTeX.
+    - `width`: inches, or text in `in`, `cm`, `mm` or TeX's `pt`.
+    - `font`, `font_size`: an installed font, and points. `serif` matches Times and is always there. Prefer `.ttf`
+      files, since PDF checkers may flag an embedded `.otf`.
+
     `against` is the solver that paired differences refer to, in place of the one that `compare` was given.
-    `choices` are `metrics` (a list), `names` (from stored names to those to show), `width` (inches, or text such as
-    "88mm"), `font` and `font_size`. They change the `style`, which is by default that of the study file.
+
+    `plans/*.csv` have the `cache`, `item` and `size` of each stored copy, with its `slot` in placement, `first_slot`
+    and `last_slot` in delivery, and `first_request` and `last_request` in a hierarchy. Past 100 files or a million rows
+    they need `all_plans`. In CSV, a name that a spreadsheet would run as a formula has an apostrophe in front.
     """
     load_results(folder)  # Locking would make a folder where the name is mistyped.
     if not (Path(folder) / "instances").is_dir():

@@ -1,4 +1,7 @@
-"""The gap by solver, against time, and as a performance profile."""
+"""The gap by solver, against time, and as a performance profile.
+
+Gap against time stretches each run of a solver to their mean time, and averages the gaps.
+"""
 
 import math
 from typing import Any, Literal

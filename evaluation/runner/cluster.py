@@ -1,4 +1,9 @@
-"""Runs on a Dask cluster. All that a run needs travels with it, so the cluster shares no disk with the caller."""
+"""Runs on a Dask cluster. All that a run needs travels with it, so the cluster shares no disk with the caller.
+
+That includes the user's source files and the files that a solver's options name, but not a file that a problem's option
+names. The runs of a lost worker move to another. Solutions of a user's problem are scored by the caller, so their
+`trace` has only bounds. `--jobs` defaults to the threads that the cluster has when the command starts.
+"""
 
 import tempfile
 import threading

@@ -1,4 +1,10 @@
-"""One run, watched from outside: its deadline, its reports, and the score of its last solution."""
+"""One run, watched from outside: its deadline, its reports, and the score of its last solution.
+
+At the time limit plus 10% and one second the process is killed, and the last report counts. The clock leaves out
+importing the solver, its constructor and Numba's compiling, which have limits of their own. A process that is killed
+from outside keeps its last solution and bound. One that crashes or raises has failed, but a bound that it had proven
+counts. The instance is read-only and has no `known`, and each run gets fresh copies of the user's modules and objects.
+"""
 
 import signal
 import threading

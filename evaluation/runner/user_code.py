@@ -1,4 +1,10 @@
-"""A user's solver or problem as a snapshot of its code, which is what runs on any machine and what keys results."""
+"""A user's solver or problem as a snapshot of its code, which is what runs on any machine and what keys results.
+
+A saved run is reused only with the same instance, solver, problem, options, seed, limits and starting solution. That
+covers the user's source, the modules of theirs that it imports, an object's state, and any file that an option names.
+cachegap's own code must be the same too, apart from what only presents results, and so must the versions of Python and
+of the numerical libraries. Runs that failed, were skipped, were cut short or are damaged run again.
+"""
 
 import ast
 import hashlib

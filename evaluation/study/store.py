@@ -173,6 +173,9 @@ class Folder:
 def load_results(folder: str | Path, problem: Problem | None = None) -> Comparison:
     """The comparison saved in a folder. Each result reads its `solution` and `load_instance()` from there.
 
+    The folder holds `results.json`, with the latest command's results, versions and hardware; `runs/KEY.json` and
+    `runs/KEY.npz` for each run that has finished there; and `instances/FINGERPRINT.npz`.
+
     No code of the user's runs. To get a new problem's own classes rather than records, pass it as `problem`.
     """
     index = Path(folder) / INDEX

@@ -1,4 +1,13 @@
-"""Means with intervals, paired counts and performance profiles. docs/reports.md gives the methods."""
+"""Means with intervals, paired counts and performance profiles.
+
+Intervals are 95% bootstrap percentile intervals of the mean, from 10,000 resamples, widened to where Student's t puts
+the percentiles. The interval of a range covers both its ends. A solver's own seeds, and in a ranking the points of a
+sweep, are first averaged within a sample. Objectives are never averaged across sources or sweeps.
+
+Wins, ties and losses are against `--against`, or else the best built-in heuristic that is not learned; an online solver
+meets the best online one. A failure loses, and a skipped run is left out. The performance profile gives the share of
+all instances that a solver solves within a given distance of the best known solution.
+"""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence

@@ -40,6 +40,13 @@ class LoggedRequests(Logged):
 
 
 class LoggedScenario(DeliveryScenario, LoggedRequests):
+    """The keys of delivery from a log. All requests after the warm-up are scored.
+
+    - `sharing` (`"none"`) and `cost` (`"packets"`), as in the instance.
+    - `slot`: with sharing, each cache's k-th request in a slot of this length forms round k, and a round may share
+      transmissions.
+    """
+
     sharing: Sharing = "none"
     slot: Duration | None = None
 

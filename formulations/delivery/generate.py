@@ -40,7 +40,14 @@ def _lifetimes(given: object) -> Sequence[int]:
 
 
 class GeneratedRequests(Catalogue, Patterns, Generated):
-    """Single requests at each cache, of which the first are a warm-up, and whose copies may expire."""
+    """The keys of generated requests, in delivery and hierarchies.
+
+    - `warmup` (0): slots, or a `%` of them.
+    - `locality` (0), `locality_depth` (5): the chance that a request repeats one of its user's last few, and how many
+      those are.
+    - `ttl`: a copy is fresh while its age in slots is below this. Each item draws its own from a range, `"10..100"`, or
+      from a list, `[0, 20, "unlimited"]`. In delivery it needs one user or `sharing = "none"`.
+    """
 
     locality: Share = 0.0
     locality_depth: Count = 5
@@ -77,6 +84,15 @@ class GeneratedRequests(Catalogue, Patterns, Generated):
 
 
 class GeneratedScenario(DeliveryScenario, GeneratedRequests):
+    """The keys of generated delivery.
+
+    - `users`, `slots`: how many there are.
+    - `sharing` (`"xor"`) and `cost` (`"packets"`), as in the instance.
+    - `activity` (1): the chance that a user asks in a slot.
+
+    Without `drift`, `locality` or patterns, the instance has `probabilities`, unless they are too many.
+    """
+
     caches_key = "users"
 
     users: Count

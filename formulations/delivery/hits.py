@@ -13,9 +13,12 @@ from .solution import HIT, DeliverySolution
 
 
 def from_hits(instance: DeliveryInstance, hits: Array | Sequence[int]) -> DeliverySolution:
-    """The solution that keeps no more than these hits need. Raises `Infeasible` if no cache could have had them.
+    """The solution that keeps no more than these hits need.
 
-    `hits` is true or false for each request, or for each after the warm-up.
+    `hits` is true or false for each request, or for each after the warm-up. It raises `Infeasible` on a hit at a
+    cache's first request for an item, on a hit of an expired copy, and where the kept items overflow the cache. Under
+    multicast, the misses of one slot for one item share a transmission. XOR with several requests in a slot is refused,
+    since its cost depends on held items that no hit reveals.
     """
     _refuse_coding(instance)
     given = np.asarray(hits)
@@ -37,7 +40,13 @@ def from_hits(instance: DeliveryInstance, hits: Array | Sequence[int]) -> Delive
 
 
 def from_hits_file(instance: DeliveryInstance, path: Path) -> DeliverySolution:
-    """Where the file names each row's cache, only the order within each cache counts."""
+    """A simulator's hits, one line for each request in the instance's order, which `cachegap build` writes.
+
+    A hit is `1`, `hit`, `h`, `true` or `yes`, and a miss `0`, `miss`, `m`, `false` or `no`, in any case. The file has
+    one value a line, or is a table in any form that a log may have, with a column `hit`, `result`, `outcome` or
+    `status`. With a column `cache`, of names or of indices from 0, only the order within each cache counts. A file with
+    a header may leave out the warm-up.
+    """
     from ..workloads.logs.hits import read_hits
 
     with error_context(path):

@@ -1,4 +1,4 @@
-"""The delivery instance. docs/delivery.md gives the meaning of each field."""
+"""The delivery instance."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,6 +32,19 @@ class Probabilities(Table):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class DeliveryInstance(Instance):
+    """The requests of users who each have a cache. It has the fields of `Instance`, and these:
+
+    - `requests`: rows `[slot, user, item]`, sorted by slot. A user asks at most once in a slot.
+    - `sharing`: `"xor"`, `"multicast"`, or `"none"` for caches on separate links, such as a CDN's sites.
+    - `cost`: with `"packets"` a transmission costs 1, and with `"bytes"` the size of its largest item.
+    - `warmup`: transmissions in earlier slots than this cost nothing.
+    - `probabilities`: optional rows `[user, item, p]`, which add up to at most 1 for a user: the law that the requests
+      were drawn from. Any solver may read it.
+    - `expires`: optional, for each request the last slot in which a copy that it transmits is fresh. It is at least the
+      request's own slot, which marks a reply that may not be stored. It need not grow from one request for an item to
+      the next, so it also carries purges and writes. It needs one user or `"none"`.
+    """
+
     problem = "delivery"
     setting_kinds: ClassVar = {"sharing": "text", "cost": "text", "warmup": "whole number"}
 

@@ -24,6 +24,15 @@ UNNAMED = "parent"
 
 
 class LoggedScenario(HierarchyScenario, LoggedRequests):
+    """A hierarchy from a log. An item has one size at all edges.
+
+    With `parent = "shield=1GB"`, the rows that were logged at `shield` are its edges' misses. They are left out of the
+    requests, and their cache status gives the origin traffic of the row `as logged`. Without such rows, or with more
+    than the edges missed, the gap of that row is a range. A later size without a name, as in a sweep, keeps the name.
+
+    A logged EXPIRED or write ends the copies that its own edge brought from the origin.
+    """
+
     def at_parents(self, log: Log) -> Bools:
         """The rows that a parent logged. They are its edges' misses."""
         if log.cache is None:

@@ -14,7 +14,11 @@ from .scenario import HierarchyScenario
 
 
 class GeneratedScenario(HierarchyScenario, GeneratedRequests):
-    """A slot is one request. The edges are dealt out to the parents in turn."""
+    """The keys of a generated hierarchy. Each request comes to a random edge, and counts as one slot.
+
+    - `edges`, `requests`: how many there are.
+    - `parents` (1): the edges are dealt out to so many in turn.
+    """
 
     caches_key = "edges"
 

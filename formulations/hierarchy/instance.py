@@ -1,4 +1,4 @@
-"""The hierarchy instance. docs/hierarchy.md gives the meaning of each field."""
+"""The hierarchy instance."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +24,17 @@ class Requests(Table):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class HierarchyInstance(Instance):
+    """Requests at edges and their parents, which all start empty. It has the fields of `Instance`, and these:
+
+    - `parent`: for each cache, the one that its misses go to, or -1 for the origin. A parent has no parent.
+    - `link_cost`: for each cache, the weight of its uplink: a whole number, 0 or more, and by default 1.
+    - `requests`: rows `[cache, item]`. Request i is at time i. A parent may have requests of its own.
+    - `cost`: with `"packets"` crossing a link costs its weight, and with `"bytes"` its weight times the item's size.
+    - `warmup`: the first so many requests cost nothing.
+    - `expires`: optional, for each request the last time at which what it brings from the origin is fresh. It is at
+      least the request's own time.
+    """
+
     problem = "hierarchy"
     setting_kinds: ClassVar = {"link_cost": "whole number of each cache", "cost": "text", "warmup": "whole number"}
 

@@ -24,7 +24,13 @@ def _two_weights(given: object) -> tuple[int, int]:
 
 
 class HierarchyScenario(Scenario):
-    """`parent` is the capacity of the parents, and `capacity` that of the other caches."""
+    """The keys of a hierarchy, whether it is generated or comes from a log.
+
+    - `parent`: the capacity of each parent. `capacity` is that of each edge.
+    - `parent_share`: divides the sum of all capacities anew, with this share for the parents.
+    - `link_cost` (`[0, 1]`): the weight of an edge's uplink, and of the origin's.
+    - `cost` (`"packets"`), as in the instance.
+    """
 
     parent: Capacity | None = None
     parent_share: Annotated[Fraction | None, PlainValidator(fraction)] = None

@@ -8,7 +8,14 @@ from ..solution import Solution
 
 
 class HierarchySolution(Solution):
-    """For each request: the links that it climbs, and the last time at which its cache and its parent hold the item."""
+    """Three lists of integers, each with one entry for each request.
+
+    - `hops`: how many links it climbs towards the origin; 0 is a hit at its own cache. The cache that serves it must
+      hold a fresh copy, and passing one that does is allowed. The caches below get that copy, with its expiry.
+    - `keep`, `keep_parent`: the last time at which its cache, and the parent, still hold the item, unless a later
+      request for it reaches that cache first. `keep_parent` is ignored where no parent is reached. What a cache holds
+      must fit at all times.
+    """
 
     problem = "hierarchy"
 

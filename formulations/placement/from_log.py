@@ -18,6 +18,13 @@ FORECAST_ROWS = 5_000_000
 
 
 class LoggedScenario(PlacementScenario, LoggedNetwork):
+    """The keys of placement from a log. The later half is scored, and there are no device caches.
+
+    - `slot`: the length of a slot. Without it, the scored part is one slot.
+    - `lookback`: a slot's forecast is the count of the requests within this time before it. Without it, all earlier
+      requests count, or with several slots at most the last `FORECAST_ROWS` ÷ slots of them.
+    """
+
     slot: Duration | None = None
     lookback: Duration | None = None
 

@@ -19,6 +19,23 @@ from .scenario import PlacementScenario, demand_by_slot
 
 
 class GeneratedScenario(PlacementScenario, Catalogue, Area):
+    """The keys of generated placement. Users rank the items as their home station's cell does.
+
+    - `stations`, `macros` (0): the number of stations, and how many of them are macro cells.
+    - `slots` (1), `requests` (100): so many requests are drawn for each user in each slot, and once more for the
+      `history`.
+    - `forecast_noise` (0): the forecast is multiplied by a log-normal error of mean 1, one for each slot, cell and
+      item. This is the deviation of its logarithm.
+    - `device_capacity`: a device holds the items that it asked for last in the slot before, up to these bytes or this
+      `%`.
+    - `keep_probability` (1): the chance h that it still has such an item. Requests that it serves stay out of
+      `history`.
+
+    The forecast knows the popularity law of each cell and slot, and nothing of the requests that are drawn from it. It
+    has as many requests as the demand, dealt out to the cell's users at random. Before any noise, a cell's count for an
+    item is within one of its expectation. Without `drift` the instance has `probabilities`, unless they are too many.
+    """
+
     caches_key = "stations"
 
     stations: Count | None = None

@@ -1,4 +1,4 @@
-"""The placement instance. docs/placement.md gives the meaning of each field."""
+"""The placement instance."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +54,25 @@ class Probabilities(Table):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class PlacementInstance(StoringInstance):
+    """Stations, their users' links, and the demand of each slot. It has the fields of `Instance`, and these:
+
+    - `backhaul`: each station's long-run mean rate to the core network.
+    - `backhaul_factor`: ξ > 0, which multiplies the backhaul delay.
+    - `links`: rows `[user, station, rate]`. Each user needs one.
+    - `slots`: the number of slots, T.
+    - `demand`: rows `[slot, user, item, p]`, where p is a probability or a count.
+    - `forecast`: optional rows like `demand`, which online solvers see in its place.
+    - `held`: optional rows `[slot, user, item, h]`, where h is the chance that the device serves the item itself.
+    - `weights`: one row `[w_hit, w_redundancy, w_delay]` for each slot.
+    - `hidden_weights`: whether online solvers must infer the weights from their rewards.
+    - `fetch_cost`: κ ≥ 0.
+    - `initial`: for each station, its items before slot 0. By default it is empty.
+    - `uncacheable`: the items that no station may store. Their requests count as misses.
+    - `history`: optional rows `[slot, user, item]` in time order, from slot -1: the requests that reached the network.
+    - `probabilities`: optional rows `[station, item, p]`, which add up to 1 for a station: the law from which each
+      request of its home users was drawn, independently. It gives the online gap, and online solvers are not shown it.
+    """
+
     problem = "placement"
     setting_kinds: ClassVar = {
         "backhaul": "rate of each cache",

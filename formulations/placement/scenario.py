@@ -27,6 +27,15 @@ def _weight_rows(given: Any) -> list[list[float]] | None:
 
 
 class PlacementScenario(Network):
+    """The keys of placement, whether it is generated or comes from a log.
+
+    - `backhaul` (`"100 Mbit/s"`), `backhaul_factor` (1), `fetch_cost` (0) and `hidden_weights` (false), as in the
+      instance.
+    - `weights` (`[1, 0, 0]`): those of hits, redundancy and delay. A list has such a row for each slot, or for each
+      stretch between `switch_at`. `"random"` is uniform on the simplex.
+    - `switch_at`: the slots at which the next row, or a new random one, takes over.
+    """
+
     backhaul: Rate = 100e6
     backhaul_factor: Positive = 1.0
     weights: Annotated[list[list[float]] | None, PlainValidator(_weight_rows)] = [[1.0, 0.0, 0.0]]  # noqa: RUF012

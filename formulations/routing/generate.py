@@ -16,6 +16,14 @@ STARS_SPREAD_BY_USER = 0.8
 
 
 class GeneratedScenario(RoutingScenario, Catalogue, Area):
+    """The keys of generated routing.
+
+    - `servers`: the number of servers.
+    - `requests` (100): so many are drawn for each user, and once more for the `history`. Users rate each request of the
+      history from 1 to 5, by the item's appeal plus their own noise.
+    - `tastes` (10): users fall into this many groups, whatever their server, each with its own ranking.
+    """
+
     caches_key = "servers"
 
     servers: Count | None = None

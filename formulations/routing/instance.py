@@ -1,4 +1,4 @@
-"""The routing instance. docs/routing.md gives the meaning of each field."""
+"""The routing instance."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +45,23 @@ class History(Table):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class RoutingInstance(StoringInstance):
+    """Servers, their users' demand, and the substitutes on offer. It has the fields of `Instance`, and these:
+
+    - `server`, `rate`: each user's local server, and its radio rate.
+    - `edge_rate`, `cloud_rate`: the rates between servers, and from the cloud.
+    - `neighbours`: rows `[a, b]`, each pair once, of servers that may serve each other's users. By default all may, and
+      with `[]` none.
+    - `demand`: rows `[user, item, w]`, where w is the expected number of requests.
+    - `offers`: optional rows `[user, item, substitute, satisfaction]`, each for a row of `demand`. Satisfaction is from
+      0 to 1.
+    - `alpha`, `beta`: the weights of service quality and of satisfaction.
+    - `pinned`: optional, the items of each server. Only the routes are then left to decide.
+    - `peer_limit`: optional, for each server the most Σ w · size that it sends to other servers' users, within a factor
+      of 1 + 10⁻⁹.
+    - `uncacheable`: the items that no server may store.
+    - `history`: optional rows `[user, item]` in time order, from before the period of `demand`.
+    """
+
     problem = "routing"
     setting_kinds: ClassVar = {
         "edge_rate": "rate",

@@ -26,6 +26,25 @@ def _read_neighbours(given: Any) -> int | list[tuple[str, str]]:
 
 
 class RoutingScenario(Network):
+    """The keys of routing, whether it is generated or comes from a log. A user's server is that of its fastest link.
+
+    - `neighbours` (`"all"`): or a number k, which links each server to its k nearest, or a list of pairs.
+    - `edge_rate` (`"100 Mbit/s"`), `cloud_rate` (`"10 Mbit/s"`), `alpha` (0.5) and `beta` (0.5), as in the instance.
+    - `peer_limit` (`"none"`): bytes, or a `%` of the bytes that the mean server's users ask for. It may be a list or a
+      table, like `capacity`.
+    - `offers` (5), `support` (3): the most substitutes for a demand, and the users that two items must share. A log
+      without ratings has offers only if this key is given.
+    - `threshold`: a rating above it counts as liking the item. The default is two thirds of the highest.
+
+    The offers are learnt from the warm-up alone. Let L(i) be the users who like item i, or without ratings who asked
+    for it, and n(m) the number of items that user m has rated or asked for::
+
+        sim(i, g) = Σ over m in L(i) ∩ L(g) of 1 / ln(1 + n(m))   /   sqrt(|L(i)| · |L(g)|)
+
+    A request for i is offered the most similar items that its user has not had; the lower index wins a tie. The
+    satisfaction of g is min(1, sim(i, g) / sim(i, i)).
+    """
+
     neighbours: Annotated[int | list[tuple[str, str]] | None, or_word("all", _read_neighbours)] = None
     edge_rate: Rate = 100e6
     cloud_rate: Rate = 10e6

@@ -16,7 +16,10 @@ class Routes(Table):
 
 
 class RoutingSolution(Solution):
-    """`placement[server]` lists the items stored; `routes` has an `[item, source]` for each row of demand."""
+    """`placement[server]` lists the items stored, and `routes` has an `[item, source]` for each row of demand.
+
+    The source is -1 for the cloud, or else the local server or a neighbour that holds the item.
+    """
 
     problem = "routing"
 

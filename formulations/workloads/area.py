@@ -24,6 +24,13 @@ class Layout(NamedTuple):
 
 
 class Area(Network, Generated):
+    """The keys that lay out the network of placement and routing.
+
+    - `users`: how many there are. They are spread evenly at random.
+    - `spacing` (`"200 m"`): the area is a square grid of this spacing, with one cache to a cell.
+    - `sites`, `user_positions`: tables of positions, in place of these two keys and the number of caches.
+    """
+
     spacing: Distance = 200.0
     users: Count | None = None
 

@@ -1,4 +1,9 @@
-"""The lifetime of each logged request, from `--ttl` and from what the log says. docs/http.md has the rules."""
+"""The lifetime of each logged request, from `--ttl` and from what the log says. docs/logs.md has the rules.
+
+Where an item has requests of lifetime 0 and others too, the former count as an item of their own, named as in `/page
+(not cacheable)`, and leave the others' copy alone. In a log without times, only a lifetime of 0 and writes count. All
+requests of a row of counts have that row's time.
+"""
 
 from dataclasses import replace
 

@@ -115,6 +115,16 @@ class Logged(Scenario):
 
 
 class LoggedNetwork(Logged, Network):
+    """The keys that give a log's users their links, in placement and routing.
+
+    - `rate` (`"20 Mbit/s"`): that of each user's one link.
+    - `user_positions`: a table from which the links are derived instead, with `sites`. Its names are those of the log's
+      users, or of its `cache` column where it has no users. Without names, the users are dealt out to the positions.
+
+    In a table of counts, the warm-up ends between two times, and counts without times are all scored. Where an order is
+    needed, as for LRU, the requests of one time are spread evenly among each other, which hides any bursts.
+    """
+
     rate: Rate = 20e6
 
     def connect(self, log: Log, notes: list[str]) -> tuple[Homes, Links]:

@@ -9,7 +9,14 @@ LOOPS = 3
 
 
 class Patterns(Section):
-    """Each is a share of the requests. `pattern_length` is the median length of a scan, a loop or a stretch of time."""
+    """The keys for patterns in delivery and hierarchies. All but the last are 0 by default.
+
+    - `scans`: the share of the time in which requests run through the catalogue in order.
+    - `loops`: the share of the time in which they run round one of three fixed stretches of it.
+    - `bursts`: the chance that a request repeats an earlier one of any user, whose distance is log-uniform up to 10 ×
+      `pattern_length`.
+    - `pattern_length` (1000): the median length of a scan or loop, in requests.
+    """
 
     scans: Share = 0.0
     loops: Share = 0.0

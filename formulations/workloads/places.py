@@ -69,7 +69,16 @@ class Sites(Places):
 
 
 def read_sites(path: str | Path) -> Sites:
-    """Every column is optional: name, position, capacity, backhaul, parent, and kind ("macro" or "small")."""
+    """A table of sites, in any form that a log may have. Every column is optional.
+
+    - The name: `site`, `site_id`, `cache`, `user`, `area`, `id` or `name`.
+    - The position: `latitude` and `longitude`, or `x` and `y` in metres. Degrees are projected onto a flat map, which
+      suits a city. A table of users has only these two columns.
+    - `capacity` and `backhaul`, with the unit in each cell or in the header, as in `capacity (GB)`. A scenario's own
+      key overrides them.
+    - `kind`, `type` or `tier`: `macro`, or anything else for a small cell.
+    - `parent`: the site that its misses go to, or empty for the origin. This column makes a log a hierarchy.
+    """
     with error_context(path):
         table = _Table(Path(path))
         kinds = table.values("kind", lambda kind: kind.lower().startswith("macro"), blank=False)

@@ -16,7 +16,14 @@ MOST_PROBABILITIES = 2_000_000
 
 
 class Catalogue(Section):
-    """The keys that all generated scenarios share."""
+    """The keys of every generated scenario. An item's index says nothing about its rank or size.
+
+    - `items`: the number of items.
+    - `size` (1), `size_spread` (0): sizes are log-normal, with this median and this deviation of their logarithm.
+    - `zipf` (0.8): the item of rank r is asked for in proportion to r^−zipf.
+    - `variety` (0): the share of the items that each cell, taste, edge or delivery user ranks in its own random order.
+    - `drift` (0): the share of the items that swap ranks with another from one slot to the next.
+    """
 
     items: Count
     size: Annotated[int, PlainValidator(lambda value: whole(value, 1, {**BYTES, **PLAIN}))] = 1

@@ -38,7 +38,17 @@ class MacroCell(Cell):
 
 
 class Radio(Cell):
-    """Its own fields describe the small cells."""
+    """The table `[radio]`, which describes the small cells. `[radio.macro]` has the same keys for the macro cells.
+
+    A link's rate is bandwidth × log2(1 + power × gain / noise). The path loss is `loss_at_1km` + 10 × `loss_exponent` ×
+    log10(km), from 10 m on, and the noise is −174 dBm/Hz plus `noise_figure`. There is no interference or fading. The
+    defaults are for small cells, then for macro cells:
+
+    - `bandwidth` of one link (`"20 MHz"`, `"10 MHz"`), and `power` (`"1 W"`, `"20 W"`).
+    - `loss_at_1km` (`"140.7 dB"`, `"128.1 dB"`), `loss_exponent` (3.67, 3.76) and `noise_figure` (`"9 dB"`).
+    - `reach` (`"200 m"`, `"500 m"`) and `max_links` (4): a user links to its fastest station, and to the next fastest
+      within reach, up to this number.
+    """
 
     macro: MacroCell = MacroCell.model_construct()
     max_links: Count = 4

@@ -13,6 +13,14 @@ from .radio import Radio
 
 
 class Scenario(Section):
+    """The keys of every scenario.
+
+    - `problem`: `placement`, `routing`, `delivery` or `hierarchy`.
+    - `name`, `description`: what outputs call the scenario, by default the file's name; and free text.
+    - `capacity`: of each cache, in bytes or as a `%` of the catalogue's bytes. A list has one for each cache. A table
+      goes by name, with `"*"` for the rest.
+    """
+
     problem: str
     description: str = ""
     capacity: Capacity | None = None

@@ -53,11 +53,19 @@ class Source(ABC):
         return None
 
     def windows(self, count: int) -> list["Source"]:
-        """Consecutive folds of a log, each scored after a warm-up of the same length."""
+        """Cut a log into `count` + 1 stretches of equal requests, and score each but the first after the one before it.
+
+        With a warm-up, that start is set aside, the rest is cut into `count`, and each is scored after a warm-up of
+        that length. All windows have the whole log's catalogue and capacity.
+        """
         raise InputError(f"{self.name}: only a log can be cut into windows; for a scenario, use several seeds")
 
     def part(self, name: str) -> "Source":
-        """The "train", "validation" or "test" part: other random draws of a scenario, or other times of a log."""
+        """The "train", "validation" or "test" part: other random draws of a scenario, or other times of a log.
+
+        No seed of a scenario gives an instance of the first two. A log trains on the first 80% of its warm-up, by
+        default its earlier half, validates on the rest of that, and is tested on what follows.
+        """
         if name not in PARTS:
             raise unknown("part", name, PARTS)
         return self._part(name)

@@ -1,4 +1,12 @@
-"""`--ttl`: lifetimes that the user gives, for all items or by their paths."""
+"""`--ttl`: lifetimes that the user gives, for all items or by their paths.
+
+A plain value, such as `1h` or `unlimited`, is for all requests but those with a logged lifetime of 0. A pattern also
+replaces a logged 0. It matches a path with any host, query or range, and may name a host or an ending, as in
+`shop.example.com/*=0` and `*.jpg=7d`. The longest pattern that matches counts, and one that matches nothing is refused.
+
+A swept `ttl` keeps the patterns, and `--sweep 'ttl./p/*=1min,1h'` sweeps one of them. In a scenario file and in Python,
+`ttl` is such a value, a list of them, or a table such as `{ "/p/*" = "1h", "*" = "1d" }`.
+"""
 
 import math
 import re

@@ -1,4 +1,12 @@
-"""Quantities with units. Units are case-sensitive, so that MB, MiB and Mb are never confused."""
+"""Quantities with units. Units are case-sensitive, so that MB, MiB and Mb are never confused.
+
+- Bytes: `B`, `kB` or `KB`, `MB`, `GB`, `TB` and `PB` are powers of 1,000, and `KiB` to `PiB` of 1,024. A plain number
+  is bytes, or items where all have size 1.
+- Rates: `Mbit/s`, `Mb/s` or `Mbps` for bits, and `MB/s` for bytes; also with `k`, `G` and `T`.
+- Times: `ms`, `s`, `min`, `h`, `d` and `w`. A plain number is seconds.
+- Shares: `%`, or a plain number from 0 to 1.
+- Frequencies are in `Hz` to `GHz`, powers in `dBm`, `W` or `mW`, and distances in `m` or `km`.
+"""
 
 import re
 from collections.abc import Mapping

@@ -27,7 +27,15 @@ NO_LOOKUP = ("LRB", "ThreeLCache")
 
 
 class LibCacheSim:
-    """Any policy of libCacheSim, where that is installed, with its own options, as in libcachesim:LRUK:k=3."""
+    """Any policy of libCacheSim, where that is installed, with its own options, as in libcachesim:LRUK:k=3.
+
+    Each cache runs its own copy. Warm-up, expiry and grouping are as for the built-in policies, and the library's own
+    TTL is off. Its clock counts the cache's requests, so an option in seconds is in requests. `hashpower` starts at 16,
+    which changes what a sampling policy draws. Only `Belady`, `BeladySize` and an option with `oracle` in its value are
+    told of the next request. `LRB` and `ThreeLCache` cannot tell what they hold, so they are skipped under XOR and
+    where some replies may not be stored. Some policies abort or hang on a cache of a few bytes, which fails that row
+    alone.
+    """
 
     def __init__(self, *, policy: str = "LRU", grouping: Grouping = "auto", **options: str) -> None:
         if find_spec(LIBRARY) is None:

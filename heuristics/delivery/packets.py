@@ -1,4 +1,12 @@
-"""Grouping the missing requests of a slot into transmissions."""
+"""Grouping the missing requests of a slot into transmissions.
+
+- `optimal`: branch and bound on each connected set of requests. It is exact for sets of up to 10, and for larger ones
+  within a limit on nodes. Past that, iterated first fit improves the best partition found. It is never worse than
+  `staged`.
+- `greedy`: the same with fewer nodes for the larger sets.
+- `auto`: `optimal`, or `greedy` where busy slots are many. It depends on the instance alone.
+- `staged`: multicast first; then one XOR packet if all the rest hold each other's items; else unicast.
+"""
 
 from typing import Literal
 

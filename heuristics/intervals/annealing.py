@@ -1,4 +1,9 @@
-"""Simulated annealing for shared transmissions."""
+"""Simulated annealing for shared transmissions.
+
+A move serves the requests for one item in one slot anew: as hits, in a packet of their own, or in another packet. Each
+byte has a price, which starts at the LP's multiplier. A cache may overflow during a run, at a penalty that grows while
+it lasts, and what still overflows at the end is sent alone.
+"""
 
 from typing import NamedTuple
 

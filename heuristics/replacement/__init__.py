@@ -1,4 +1,14 @@
-"""Replacement policies, and the loop that runs them. docs/replacement.md describes them."""
+"""Replacement policies, and the loop that runs them.
+
+Caches start empty. An item larger than the cache always misses, and the policy never hears of it. Under expiry, a
+request for a held but stale item is a `hit` to the policy; it costs a transmission, which renews the copy in place. An
+item that will not be fresh in the next slot is not offered. In placement and routing the policy replays the `history`
+of the cache's own users, and is skipped without one. Caches on separate links all get the same random numbers, so that
+each does what it would do alone.
+
+Each cache counts in the greatest common divisor of its items' sizes, so the unit of size changes no decision. Where a
+paper leaves open how sizes count, the policy follows libCacheSim 0.3.5, and the tests compare their counts.
+"""
 
 from importlib import import_module
 from typing import Any

@@ -1,4 +1,8 @@
-"""ARC, by Megiddo and Modha (FAST 2003), with its lists measured in bytes: where the paper counts an item, its size."""
+"""ARC, by Megiddo and Modha (FAST 2003), with its lists measured in bytes: where the paper counts an item, its size.
+
+With equal sizes it is the paper's. A request for a remembered item moves the split by the paper's step times the item's
+size. libCacheSim takes the step as bytes, so the two agree only for items of size 1.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,9 @@
-"""S3-FIFO, by Yang, Zhang, Qiu, Yue and Rashmi (SOSP 2023), with its queues measured in bytes."""
+"""S3-FIFO, by Yang, Zhang, Qiu, Yue and Rashmi (SOSP 2023), with its queues measured in bytes.
+
+It differs from libCacheSim in three cases. The queues' sizes are rounded to the common divisor, not to a byte. An item
+as large as the small queue is declined only once a smaller one has come, or a cache of under 20 equal items would stay
+empty. And nothing is evicted for an item of exactly that size.
+"""
 
 from typing import NamedTuple
 

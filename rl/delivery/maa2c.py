@@ -2,6 +2,10 @@
 
 Each user has its own actor and critic. They see the requests, the caches and the last actions, and all get the reward
 −K. The actor chooses the held item that a missed one replaces, or none.
+
+The source gives no layers, step sizes or encodings, so those are ours. Items are numbered by all users' requests so
+far, so it knows the ranking of a pooled `perfect-lfu`. All users are neighbours, and K leaves out local hits. With
+unequal sizes it chooses until the item fits. Training has an entropy bonus; scoring takes the likeliest action.
 """
 
 from collections.abc import Callable, Iterator
@@ -35,6 +39,13 @@ Drops = dict[int, list[int]]
 
 
 class Maa2cSettings(Settings):
+    """The settings of `maa2c`.
+
+    - `iterations`, `learning_rate`: batches of episodes, and Adam's rate.
+    - `episodes`, `slots`, `minibatch`: episodes a batch, the most slots of each, and the slots of each in one step.
+    - `discount`, `entropy`: the discount a slot, and the bonus for exploring.
+    """
+
     iterations: Count = 24
     learning_rate: Positive = 0.01
     # The episodes of an iteration, the most slots of each, and the slots of each that make a mini-batch.

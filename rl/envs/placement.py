@@ -34,6 +34,10 @@ class PlacementEnv(gymnasium.Env[Any, Array]):
 
     Each station stores its best knapsack by those values, so every action is feasible, and items at 0 or below are
     never stored. The mean reward of an episode is its objective.
+
+    The observation's `copies` are stations × items × 6: what the copy adds to the hit ratio, redundancy and delay
+    efficiency; its hit ratio in the last slot; whether it is in place; and its share of the capacity. Its `slot` has
+    the three weights (⅓ each when hidden), whether they are hidden, the fetch cost, the last reward and the progress.
     """
 
     metadata = METADATA

@@ -9,6 +9,19 @@ from ..training_set import Settings, log_uniform
 
 
 class MarlSettings(Settings):
+    """The settings of `marl`.
+
+    - `iterations`, `learning_rate`: batches of episodes, and Adam's rate, which falls to a twentieth.
+    - `episodes`, `decisions`, `minibatch`: episodes a batch, decisions sampled from each, and decisions a step.
+    - `entropy`: the bonus for exploring.
+    - `selfishness`: under XOR, the share of an agent's credit that is for its own hits. Without it, all may settle on
+      one poor item, which none gains by dropping first.
+    - `separate`: an actor and a critic for each user, where transmissions are shared. With more users than in training,
+      they repeat.
+
+    The validation score is the share saved of the cost without caches.
+    """
+
     iterations: Count = 60
     learning_rate: Positive = 0.004
     # Episodes in an iteration, the decisions sampled from each, and the decisions in one gradient step.

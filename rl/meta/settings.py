@@ -10,6 +10,16 @@ from ..training_set import Settings, log_uniform
 
 
 class MetaSettings(Settings):
+    """The settings of `meta-rl` and `ddpg`.
+
+    - `iterations`, `learning_rate`: batches of tasks, and Adam's rate, which falls to a twentieth.
+    - `tasks`, `discount`: tasks a batch, and the discount a slot.
+    - `buffer`, `inner_steps`: slots in a task's replay buffer, and gradient steps after each slot.
+    - `first_order`: leave out the second derivatives of `meta-rl`.
+
+    The validation score is the share reached of the gain that known demand and weights and free fetching would allow.
+    """
+
     iterations: Count = 150
     learning_rate: Positive = 0.005
     tasks: Count = 16

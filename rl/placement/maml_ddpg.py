@@ -2,6 +2,11 @@
 
 A task is a set of objective weights, which the networks know only through the reward. The inner loop adapts the critic
 and the actor on the task's replay buffer. The outer loop moves their initial parameters, by the losses after that.
+
+The source gives no layers, step sizes or encodings, so those are ours. Popularity is the forecast, summed over a
+station's users, and sizes are in the state. The actor's scores fill a station from the highest. All copies share one
+small network, whose outputs the critic adds up. Rewards are standardised in each buffer, steps are clipped, and the
+actor has its own loss, −Q. When scored, it adapts afresh from the initial parameters in each slot.
 """
 
 from collections import deque
@@ -40,6 +45,18 @@ TRAINING_INSTANCES, VALIDATION_TASKS = 256, 32
 
 
 class MamlDdpgSettings(Settings):
+    """The settings of `maml-ddpg`.
+
+    - `iterations`, `learning_rate`: batches of tasks, and Adam's rate.
+    - `tasks`, `updates`: tasks a batch, and outer steps on them.
+    - `buffer`, `inner_steps`, `actor_rate`, `critic_rate`: slots in a task's replay buffer, steps on it, and their
+      sizes.
+    - `discount`, `penalty`: the discount a slot, and the weight of the actor's squared scores.
+    - `noise`, `scoring_noise`: the deviation of the noise on the scores, in training and when scored.
+    - `outer_loop`: with false, one actor-critic is trained on all tasks as they come.
+    - `dense`: fully connected networks over the whole state, with items in the order of their forecast.
+    """
+
     iterations: Count = 100
     learning_rate: Positive = 0.003
     # The tasks of an iteration, and the gradient steps that the initial parameters take on them.

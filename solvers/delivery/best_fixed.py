@@ -1,4 +1,8 @@
-"""The best fixed set of items for each cache, in hindsight. It keeps each of them from the first request on."""
+"""The best fixed set of items for each cache, in hindsight. It keeps each of them from the first request on.
+
+It starts empty like every other solver, and fetches a stale item again when it is next asked for. Separate caches are
+proven by a knapsack each, and shared transmissions where all sets can be tried.
+"""
 
 import math
 

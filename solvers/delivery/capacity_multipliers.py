@@ -1,4 +1,13 @@
-"""The bound for one cache: multipliers on its bytes over time. docs/bounds.md has the proof."""
+"""The bound for one cache: multipliers on its bytes over time.
+
+Keeping an item from one request to the next is a retention interval, which saves one miss or its bytes. The capacity at
+each step has a multiplier μ, and an interval's charge is its size times the μ that it spans::
+
+    saved ≤ Σ over intervals of max(0, gain − charge) + capacity · Σ μ
+
+Under expiry, a run of hits lives on the copy that was fetched at its start. The most that an item can earn is then a
+longest path over its fetches, whose value replaces the first sum.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from math import floor

@@ -1,6 +1,8 @@
 """Knapsack cover inequalities, which keep the LP relaxation from holding parts of items that do not fit together.
 
-If some items exceed a cache by λ bytes, those left out make up λ, and none counts for more than λ.
+If some items exceed a cache by λ bytes, those left out make up λ, and none need count for more than λ::
+
+    Σ over the set of min(size, λ) · (1 − held) ≥ λ
 """
 
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""The bound for one cache whose every byte is worth the same: Belady's rule on items that may be cut up."""
+"""The bound for one cache whose every byte is worth the same: Belady's rule on items that may be cut up.
+
+That rule is optimal for such items, and is computed in integers. With equal sizes nothing is cut, so it is the optimum.
+"""
 
 import heapq
 

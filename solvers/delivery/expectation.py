@@ -1,4 +1,13 @@
-"""The contents of caches by their expected cost under a known law. docs/online.md has the proofs of the bounds."""
+"""The contents of caches by their expected cost under a known law, and the bound on that.
+
+Contents must fit, and hold only items that their user has asked for. The bound takes the least expected cost over all
+such contents in each slot. For separate caches that is a knapsack; where those are many, some give way to their LP
+relaxation. With equal sizes, keeping the likeliest items seen so far attains the bound in every slot. Otherwise it is
+attained in the long run.
+
+With shared transmissions all contents are tried, where they are few. Else `static` stands in, marked as not proven, and
+what XOR saves is a mean over drawn slots, the same for all solvers. Slots count up to the last that has a request.
+"""
 
 import numpy as np
 

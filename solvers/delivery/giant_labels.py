@@ -1,7 +1,14 @@
-"""The dynamic programme over the giant intervals that one cache holds. docs/bounds.md has the proof.
+"""The dynamic programme over the giant intervals that one cache holds, with a cost in bytes and no expiry.
 
-Given the giants, the other intervals save at most the room left at any set of steps, a cut, plus the bytes of those
-that span no step of it. If they may be split, the least cut is just what they save.
+The giants are kept whole or not at all. Call any set of steps a cut. Each other interval that is kept either spans no
+step of the cut, or fits in the room that the giants leave at one of them. So for any giants and any cut::
+
+    saved ≤ bytes of the giants + Σ over the cut of the room left + bytes of the other intervals that span none of it
+
+The programme finds the most that any giants can get against their own least cut. Its labels hold the giants in the
+cache and, for each step that could be the cut's last so far, the least such sum. Trying fewer cuts can only raise the
+result, and so can merging two labels with the same giants into their maximum. All sums are in integers. A second pass
+drops labels in place of merging them, and gives the giants of a solution.
 """
 
 from typing import NamedTuple

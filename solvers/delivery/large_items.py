@@ -1,4 +1,7 @@
-"""One cache's largest items solved exactly. They are what a relaxation gets wrong, since it may keep parts of them."""
+"""One cache's largest items solved exactly. They are what a relaxation gets wrong, since it may keep parts of them.
+
+What they can save alone, plus the bound for the others alone, limits what all can save together.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,20 @@
-"""The Lagrangian bound of delivery with shared transmissions. docs/bounds.md has the proof."""
+"""The Lagrangian bound of delivery with shared transmissions.
+
+Serving each request has a reward α, the link between each retention interval and its uses has a multiplier w, capacity
+has μ, and each cover cut has ν. A hit or a packet pays if the α of its requests exceed its cost plus the w that it
+uses. If none does, a solution costs at least Σ α less the w that it uses. Each fetched item is then kept for as long as
+its w exceed its charge::
+
+    K ≥ Σ α − Σ over fetches of the best profit of keeping the item − capacity · Σ μ − Σ over cuts of ν · limit
+
+Any α can be lowered until nothing pays. Each is first cut to the w of its hit. Then, from a slot's last request to its
+first, branch and bound finds the most profitable packet that the request is the first of, and that profit is taken off
+its α. Later steps only lower other rewards, so that packet never pays again. A search that is cut short takes off its
+upper bound, but at most all of α: a packet whose first request has no reward pays no more than it would without it.
+
+The multipliers are the duals of the LP over the packets found so far, and the packets that paid join it: column
+generation. A margin for floating-point error is taken off before the bound is rounded up.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from math import ceil

@@ -1,4 +1,14 @@
-"""The bound for one parent and its edges: multipliers on each cache's bytes over time. docs/bounds.md has the proof."""
+"""The bound for one parent and its edges: multipliers on each cache's bytes over time.
+
+Each item then takes its cheapest way alone. That is a dynamic programme with two states, whether the parent holds the
+item. While it does, each edge's interval is either kept or sent up::
+
+    cost ≥ Σ over items of the cheapest way, charges included − Σ over caches of capacity · Σ μ
+
+With expiry, every copy counts as being as new as the newest that has left the origin, which can only lower the cost.
+Part of that is won back: any run of an edge's intervals that outlasts every copy must have a miss, and has a multiplier
+for that rule.
+"""
 
 from math import ceil
 

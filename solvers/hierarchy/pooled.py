@@ -1,4 +1,8 @@
-"""A bound on each link apart. It extends Gill's bound for a chain (FAST 2008) to trees and to a cost in bytes."""
+"""A bound on each link apart. It extends Gill's bound for a chain (FAST 2008) to trees and to a cost in bytes.
+
+Where nothing expires and Belady's rule applies, no edge misses less than it would alone, and no parent with its edges
+misses less than one cache of all their bytes.
+"""
 
 from ...heuristics.hierarchy.family import Family
 from ...heuristics.intervals.intervals import Intervals

@@ -1,4 +1,17 @@
-"""The Lagrangian decomposition of a `Coverage` into groups of demands. docs/bounds.md has the proof."""
+"""The Lagrangian decomposition of a `Coverage` into groups of demands.
+
+Where few items fit, the LP stores a fraction of each item everywhere, and no λ closes the gap. So the demands are split
+into groups, by item or by server. Each group fills the caches in its own way, with whole copies, and pays a charge for
+each. A copy earns its linear profit and all its charges. In a real solution all groups store the same copies and the
+charges cancel. So for any charges, with π and ν as they were::
+
+    bound = empty + Σ ν · limit + Σ over groups of the most that one can earn
+                  + Σ over caches of the best knapsack of earnings
+
+Each group's term is proven by best-first branch and bound. A node is bounded by λ, with sizes and room rounded down to
+a grid, which allows every set that fits. A search that is cut short counts with its highest open node, and a margin for
+floating-point error is added. The search is exponential in the items that a cache holds.
+"""
 
 import heapq
 

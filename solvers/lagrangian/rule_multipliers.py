@@ -1,4 +1,14 @@
-"""The Lagrangian bound of a `Coverage` with a user's rows. docs/bounds.md has the proof."""
+"""The Lagrangian bound of a `Coverage` with a user's rows.
+
+It starts from every copy, whether or not it can gain. With multipliers μ on the rows A z ≤ b, a copy, option or fetch
+is charged its entries of μ A and the rule's cost. No solution that keeps the rule loses by that, so::
+
+    bound = the bound of placement or routing under those charges + μ · b + the most that the rule's variables earn
+
+Three things are relaxed, each of which can only raise the bound: a demand may go unserved, a fetch that earns is
+counted whenever its copy is stored, and peer limits are ignored. A bound below the worst possible objective proves that
+there is no solution. The bound is about the LP's, so it is weak for rules that switch whole stations on and off.
+"""
 
 from dataclasses import dataclass
 from math import inf

@@ -1,4 +1,8 @@
-"""The LP relaxation of a standard form."""
+"""The LP relaxation of a standard form. Its bound is computed from HiGHS's duals, not read from its objective.
+
+For any duals y, the objective is y · Ax + (c − yA) · x, and each term is limited by its row's or its variable's bounds.
+Inexact or unfinished duals therefore give a weaker bound, never a wrong one.
+"""
 
 import numpy as np
 

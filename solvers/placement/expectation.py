@@ -1,4 +1,14 @@
-"""Placements by their expected objective under a known law, and the bound on that. docs/online.md has the proof."""
+"""Placements by their expected objective under a known law, and the bound on that.
+
+Take as given how many requests each user makes. H is then linear in the demand, and R and M do not depend on it. E
+divides by the total delay of misses, D, which is random where sizes differ. But E is linear in each row's share of D,
+and the mean shares follow from 1/D = ∫ exp(−sD) ds, which has one factor for each request. So the expected objective is
+that of a placement with the expected demand in H and the expected shares in E. Every run is a solution of that problem,
+with the `held` that occurred, and cannot beat its bound.
+
+The best online policy attains it if it knows the law and the weights, the search closes, and there is no fetch cost or
+no device cache.
+"""
 
 import math
 from functools import cached_property

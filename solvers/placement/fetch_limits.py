@@ -1,4 +1,10 @@
-"""Placement for one slot with a limit on each station's downloads, and a bound under it. docs/plan.md has the proof."""
+"""Placement for one slot with a limit on each station's downloads, and a bound under it.
+
+The demand multipliers leave each site a knapsack with two limits: its capacity C, and F for new items. If the best new
+items within F take b bytes, no choice with b or more new bytes beats them together with the best old items within C −
+b. The same step repeats with F = b − 1, and the divisible relaxation bounds what is left when it stops. Small cases go
+on to HiGHS, with the limit as a constraint.
+"""
 
 from functools import partial
 from itertools import islice

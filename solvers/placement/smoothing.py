@@ -1,4 +1,10 @@
-"""Exponential smoothing of a placement's forecasts, combined with the newest one by least squares."""
+"""Exponential smoothing of a placement's forecasts, combined with the newest one by least squares.
+
+`rolling` mixes each slot's forecast with running means of the earlier forecasts and of the earlier demand. The mix is
+the non-negative least-squares fit to each cell's demand so far, so a true forecast is left as it is. Its option
+`smoothing` is the weight that the past keeps: raise it where popularity is steady, or give 0 to take the forecast as it
+is. `horizon` is the number of slots over which a fetch may repay its cost. Hidden weights are fitted to the rewards.
+"""
 
 import numpy as np
 from scipy.optimize import nnls

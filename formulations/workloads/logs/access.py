@@ -1,4 +1,10 @@
-"""The layouts of access lines, learnt from what their fields hold."""
+"""The layouts of access lines, learnt from what their fields hold. The layout may change within a file.
+
+A line needs a time, a request and a status. Fields may stand in any order: bare, in quotes or brackets, or after
+`key=`. The columns are named `client`, `time`, `method`, `url`, `status`, `bytes`, `cache_status`, `host`, `range`,
+`cache_control` and `ttl`. The size stands next to the status. A host needs a dot or a port, and no key such as
+`upstream=`. A field that is mostly `-`, and else `no-cache` or `max-age=0`, is the request's own header.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,12 @@
-"""Which column plays which role: as the user says, else by its name and content, else by a layout without header."""
+"""Which column plays which role: as the user says, else by its name and content, else by a layout without header.
+
+Headers match in any case and punctuation. A name with two meanings goes by a sample of its values from all over the
+file. `host` is the site if it holds domain names that are few, or that stand beside the clients' addresses. A serial
+number is no `count`, a server's software is no `cache`, and a request's own `Cache-Control` is no lifetime. The last
+part of a nested key never makes a `count`, `cache` or `ttl`.
+
+Ids are text, so `007` is not `7`. Names of caches that differ only in letter case or Unicode form are one cache.
+"""
 
 import re
 from collections.abc import Callable, Mapping

@@ -1,4 +1,9 @@
-"""Hits, lifetimes and the ends of copies, from the rows of a log in time order."""
+"""Hits, lifetimes and the ends of copies, from the rows of a log in time order.
+
+A hit or a 304 that logs no lifetime takes that of its item's other rows. Where an `op` column has `get`, `set`,
+`delete` and the like, only the reads are requests. A write or a delete ends the earlier copies of its key. A read has
+the TTL of the key's latest write, counted from the fetch, and a TTL of 0 means none.
+"""
 
 from dataclasses import replace
 

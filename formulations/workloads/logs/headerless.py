@@ -1,4 +1,11 @@
-"""The well-known traces that have no header."""
+"""The well-known traces that have no header. A file whose columns could be read in two ways is refused.
+
+- `webcachesim`: time, id and size.
+- `movielens`: user, item, rating and time, separated by `::` or tabs.
+- `twitter`: time, key, key size, value size, client, operation and TTL. The size is the value's.
+- `msr`: time, server, disk, type, offset, size and latency. An item is a server's disk and an offset.
+- `ids`: one id a line.
+"""
 
 from collections import defaultdict
 from itertools import pairwise

@@ -1,4 +1,13 @@
-"""What a logged cache status and a logged Cache-Control header mean."""
+"""What a logged cache status and a logged Cache-Control header mean.
+
+- HIT, STALE, UPDATING and the like are hits, and MISS is a miss.
+- EXPIRED, REVALIDATED and RefreshHit are misses, since the origin was asked. Where the row has no lifetime, they end
+  the earlier copies.
+- PASS, BYPASS, DYNAMIC, hitpass and hitmiss are misses with a lifetime of 0.
+- `-`, synth, Error and unknown words are neither, or a miss if the lifetime is 0.
+
+In a list such as `MISS, HIT`, the last entry counts. The `Cache-Status` header of RFC 9211 is read too.
+"""
 
 import math
 import re

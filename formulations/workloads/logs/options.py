@@ -79,6 +79,25 @@ def _several(given: Any) -> list[Any]:
 
 
 class LogOptions(Section):
+    """The table `[log]` of a scenario. Its keys are also the keywords of `read_log`, and options of the commands.
+
+    - `files`: one file, or several that form one log, merged by time. With `cache_per_file`, each is a cache.
+    - `format`: `csv`, `parquet`, `jsonl`, `apache`, `webcachesim`, `movielens`, `twitter`, `msr`, `ids` or
+      `oracleGeneral`. By default the content shows it.
+    - `log_format`: the format string of nginx, Apache or varnishncsa, or the whole directive. Every field is then a
+      column, under the name of its nginx variable: `%{X-Pop}o` is `sent_http_x_pop`, and `$request` gives `method` and
+      `url`.
+    - `columns`: for each role a header, a position from 1, or `none`. `time=date+clock` and `range=first+last` join
+      two.
+    - `time_format`: a `strptime` pattern, `s`, `ms`, `us`, `ns`, `filetime` or `spreadsheet`.
+    - `key` (`"url"`): `path` drops the query, and `host+path` makes the item of exactly these columns.
+    - `where`: conditions on any column, such as `status=2xx,404`, `url!=/api/*` or `size<1000000`. One on the method or
+      status replaces the default rule for it, so `status=*` keeps all.
+    - `since`, `until`: from the one up to, but without, the other. Each is a date, a time since 1970, or a length after
+      the first request.
+    - `sample`: the share of the items to keep, by a fixed hash of the id. Capacities shrink alike.
+    """
+
     files: Annotated[list[Path], BeforeValidator(_several)]
     format: Annotated[str | None, PlainValidator(_format)] = None
     log_format: Annotated[Layout | None, PlainValidator(lambda given: layout_of(str(given)))] = None

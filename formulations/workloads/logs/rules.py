@@ -1,4 +1,12 @@
-"""Which rows of a table are left out, and why."""
+"""Which rows of a table are left out, and why.
+
+These are left out: an HTTP status other than 2xx or 304, a method other than GET, a row without its item, time, cache
+or count, an item that never has a size, a broken last line, and a row of totals. A cut inside the last field shows only
+if that is a time, or leaves it unreadable. Other unreadable rows are left out if they are at most 0.1% of the file, and
+else the file is refused.
+
+Rows without a user belong to one user, `-`. Writes in a storage trace count as requests.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,12 @@
-"""A table file of any kind as one DuckDB view, `sheet`, whose columns c0, c1, ... hold text or NULL."""
+"""A table file of any kind as one DuckDB view, `sheet`, whose columns c0, c1, ... hold text or NULL.
+
+Text is UTF-8. A byte that is not shows as an escape, so ids stay distinct, and UTF-16 is refused. A byte-order mark,
+any line ends, a title above the header, blank lines, trailing separators and repeated headers make no difference. Cells
+are separated by commas, semicolons, tabs, `|`, `::` or spaces. With semicolons, the comma is the decimal mark. Quotes
+that do not enclose a whole cell are text. The `#Fields:` of a W3C log may change within a file.
+
+JSON is one object a line, also after a syslog prefix, or one array of objects. Nested keys are named as in `client.ip`.
+"""
 
 import io
 import re

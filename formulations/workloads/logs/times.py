@@ -1,4 +1,10 @@
-"""SQL that turns a column of times into seconds since 1970, UTC."""
+"""SQL that turns a column of times into seconds since 1970, UTC.
+
+Times are ISO 8601, dates written out, or numbers. Seconds, milliseconds, microseconds, nanoseconds and Windows' ticks
+are told apart by their size, and a clock that starts near 0 is taken as seconds. A time without a zone is UTC. The
+common abbreviations are fixed offsets, with BST as British and CST as American; others, such as IST, are refused. Where
+the file does not settle the reading, as with `01/02/2024`, the command asks for `--set time_format=...`.
+"""
 
 import re
 from statistics import median

@@ -16,8 +16,14 @@ from .choices import Act, ChoosingAgent, Game, observation_space
 class EvictionEnv(gymnasium.Env[Array, Any]):
     """A step is one choice on a miss that does not fit: action 0 declines the item, action i drops that of row i.
 
-    The rewards of an episode add up to minus its objective. `info["hits"]` counts the hits since the last step,
-    `info["requested"]` lists the items asked for since then, and `info["items"]` has the item of each row, or -1.
+    An observation has `candidates` rows: the new item, then the cache's items or a sample of them, in random order. Its
+    columns are shown, new, requests, age, gap between the last two requests, size, cost, all users' requests, holders,
+    askers in this slot, and users who dropped it in the last. All but the first two are log(1 + x). A masked action
+    declines.
+
+    The rewards of an episode add up to minus its objective. Under expiry, renewals count in them and call for no
+    choice. `info["hits"]` counts the hits since the last step, `info["requested"]` lists the items asked for since
+    then, and `info["items"]` has the item of each row, or -1.
     """
 
     metadata = METADATA
