@@ -22,7 +22,7 @@ from measuring import timed
 MIP_OPTIONS = {"mip_lp_solver": "simplex"}
 LP_OPTIONS = {"solver": "hipdlp", "presolve": "off"}
 FOO_CANDIDATE_LIST = "4"  # The pivot rule of the example in FOO's README.
-PFOO_STEP = 500_000  # Also as there.
+PFOO_STEP = 5_000  # Of the steps from 2,000 to that README's 500,000, this was among the fastest and missed least.
 
 
 def plain_highs(instance: Instance, seconds: float) -> tuple[float | None, float, float]:
