@@ -2,18 +2,21 @@ PYTHON ?= python3
 NEWEST ?= python3.15
 BIN := .venv/bin
 
-.PHONY: install demo test lint versions lowest newest
+.PHONY: install demo docs test lint versions lowest newest
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,cluster,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[rl,cluster,docs,dev]"
 	$(BIN)/python -m compileall -q formulations heuristics solvers rl evaluation
 	touch $@
 
 demo: install
 	$(BIN)/cachegap compare placement-small routing-small delivery-small --seeds 3 --time-limit 5 --out demo
+
+docs: install
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --quiet

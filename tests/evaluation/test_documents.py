@@ -1,11 +1,12 @@
-"""The examples, and the snippets of the README and of the pages that are quick, run as a reader would run them."""
+"""The examples, and the snippets of every page, run as a reader would run them."""
 
 import re
-import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+from cachegap.evaluation import load_results
+from matplotlib.image import imread
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {"second_chance.py": 64, "sticky_placement.py": 0.222697, "random_restarts.py": 0.768125}
@@ -19,24 +20,11 @@ PROBLEMS = (
     "flash_wear",
     "transcoding",
 )
-QUICK_PAGES = (
-    "own-problem",
-    "solvers",
-    "placement",
-    "routing",
-    "delivery",
-    "hierarchy",
-    "file-formats",
-    "replacement",
-    "logs",
-    "http",
-    "scenarios",
-    "online",
-)
+PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w.-]+\.(?:py|toml))\n")
-# These install the project or run its tests, as CI does before it gets here.
-SETUP = ("git ", "cd ", "pip ", "python3 -m venv ", "source ", ". ", "pytest ")
+RUNNABLE = sorted(page for page, text in PAGES.items() if {"sh", "python"} & dict(BLOCK.findall(text)).keys())
+TUTORIALS = ("tutorial-variant", "tutorial-nginx", "tutorial-agent")
 
 
 @pytest.fixture
@@ -69,46 +57,64 @@ def test_the_example_study(cachegap, checkout):
     assert (outcome.status, len(outcome.json)) == (0, 36)
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{page}.md" for page in QUICK_PAGES)])
-def test_every_snippet_runs(cachegap, checkout, page, request):
-    """A block that starts with `# name.py` or `# name.toml` is a file for the snippets after it."""
-    text = (ROOT / page).read_text()
-    if "../shared/data" in text:
-        Path("../shared").mkdir()
-        Path("../shared/data").symlink_to(request.getfixturevalue("data").resolve())
-    names, ran = {"__name__": "__main__"}, 0
-    for language, code in BLOCK.findall(text):
+@pytest.mark.parametrize("page", [page for page in RUNNABLE if page not in TUTORIALS])
+def test_every_snippet_runs(cachegap, checkout, page):
+    if "access.log" in PAGES[page]:
+        exec(next(code for language, code in BLOCK.findall(PAGES["tutorial-nginx"]) if language == "python"), {})
+    follow(page, cachegap)
+
+
+def test_the_tutorial_of_a_variant_proves_every_optimum_under_the_rule(cachegap):
+    follow_to_its_picture("tutorial-variant", cachegap)
+    results = load_results("power").results
+    assert len(results) == 6 * 4 * 2 and all(result.proven and result.gap >= 0 for result in results)
+    optimum = {result.sweep["powered"]: result.bound for result in results if result.seed == 0}
+    assert optimum["0.25"] < optimum["0.5"] < optimum["1"]
+
+
+def test_the_tutorial_of_a_log_replays_the_cache_that_wrote_it(cachegap):
+    follow_to_its_picture("tutorial-nginx", cachegap)
+    results = load_results("decision")
+    assert results["lru"].objective == 20_000 - Path("access.log").read_text().count(" HIT ")
+
+
+def test_the_tutorials_agent_learns(cachegap):
+    gap = follow_to_its_picture("tutorial-agent", cachegap)["results"].table.groupby("solver").gap.mean()
+    assert gap["trained"] < gap["LRU"] < gap["untrained"]
+
+
+def follow_to_its_picture(page, cachegap):
+    """In an empty folder, since a tutorial needs no checkout."""
+    names = follow(page, cachegap)
+    picture = re.search(r"\((\w+\.png)\)\n$", PAGES[page])[1]
+    assert imread(picture).shape == imread(ROOT / "docs" / picture).shape
+    return names
+
+
+def follow(page, cachegap):
+    """A block that starts with `# name.py` or `# name.toml` is a file, and one of `text` is the last command's output."""
+    names, printed = {"__name__": "__main__"}, ""
+    for language, code in BLOCK.findall(PAGES[page]):
         if file := FILE_NAME.match(code):
             Path(file[1]).write_text(code)
         elif language == "python":
             exec(compile(code, page, "exec"), names)
-            ran += 1
-        elif language in ("sh", "bash", "console"):
-            lines = code.replace("\\\n", " ").splitlines()
-            for line in (line[2:] for line in lines if line.startswith("$ ")) if language == "console" else lines:
-                ran += run_line(cachegap, line.partition(" #")[0].strip().removeprefix(".venv/bin/"))
-    assert ran
-
-
-@pytest.mark.parametrize("section", ["A worked example", "With lifetimes"])
-def test_the_page_on_policy_or_disk_shows_todays_answer(cachegap, data, section):
-    page = (ROOT / "docs/policy-or-disk.md").read_text().partition(f"## {section}")[2]
-    (_, command), (_, shown), *_ = BLOCK.findall(page)
-    log = data.parent / command.split()[2].removeprefix("../shared/")
-    if not log.exists():
-        pytest.skip(f"{log} is missing")
-    line = command.removeprefix("cachegap ").replace("../shared", shlex.quote(str(data.parent)))
-    outcome = cachegap(f"{line.replace('--out disk', '')} --time-limit 600")
-    assert " ".join(shown.split()) in " ".join(outcome.out.split())
+        elif language == "text":
+            assert " ".join(code.split()) in " ".join(printed.split())
+        elif language == "sh":
+            for line in code.replace("\\\n", " ").splitlines():
+                printed = run_line(cachegap, line.partition(" #")[0])
+    return names
 
 
 def run_line(cachegap, line):
-    if line.startswith("cachegap "):
-        outcome = cachegap(line.removeprefix("cachegap "))
+    program, _, arguments = line.partition(" ")
+    if program == "cachegap":
+        outcome = cachegap(arguments)
         assert outcome.status == 0, f"{line}\n{outcome.out}{outcome.err}"
-        return True
-    if line.startswith("make "):
-        assert all(f"\n{target}:" in (ROOT / "Makefile").read_text() for target in line.split()[1:]), line
+        return outcome.out
+    if program == "make":
+        assert all(f"\n{target}:" in (ROOT / "Makefile").read_text() for target in arguments.split()), line
     else:
-        assert not line or line.startswith(("#", *SETUP)), f"this test cannot run: {line}"
-    return False
+        assert program in ("pip", "python"), f"this test cannot run: {line}"  # Installing, and the benchmarks.
+    return ""

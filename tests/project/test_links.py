@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 LINK = re.compile(r'(?:\]\(|src=")(?!https?:)([^)"#]*)#?([^)"]*)')
 
 
@@ -19,7 +19,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for name, anchor in LINK.findall(prose(page)):
         target = page.parent / (name or page.name)
@@ -29,4 +29,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_links_to_every_page():
     linked = {ROOT / name for name, _ in LINK.findall(prose(ROOT / "README.md"))}
-    assert set(ROOT.glob("docs/*.md")) <= linked
+    assert {page.name for page in set(PAGES) - linked} == {
+        "README.md",
+        "index.md",
+        "CHANGELOG.md",
+    }  # The site's wrappers.

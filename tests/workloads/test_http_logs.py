@@ -1,4 +1,4 @@
-"""Whole HTTP logs, against the misses that a separate script found by the rules of docs/http.md."""
+"""Whole HTTP logs, against the misses that a separate script found by the rules of docs/logs.md."""
 
 from pathlib import Path
 

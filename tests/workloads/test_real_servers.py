@@ -1,4 +1,4 @@
-"""A real nginx and a real Varnish log the same requests as docs/http.md advises, and our replay agrees with each."""
+"""A real nginx and a real Varnish log the same requests as the manual advises, and our replay agrees with each."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from cachegap.heuristics.replacement import POLICIES
 PROGRAMS = {
     name: shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") for name in ("nginx", "varnishd", "varnishncsa")
 }
-PAGE = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+PAGE = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("tutorial-nginx.md", "logs.md"))
 LOOPBACK, HOSTS, ROUNDS, PATIENCE = "127.0.0.1", ("www.example.com", "shop.example.com"), 3, 60
 # The Cache-Control of each kind of path, and how many there are. Servers differ about the last second of a lifetime.
 # However slow the machine, pages are far from it: they are asked for twice in a row, and again after the pause.
