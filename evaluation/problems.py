@@ -75,7 +75,7 @@ HEURISTICS = (
     Builtin("maa2c", DELIVERY, "rl.delivery.maa2c:Maa2c", "none", needs=RL_EXTRA),
     # Last, since they share code with `auto`, which a first comparison compiles meanwhile.
     Builtin("greedy", ALL, "heuristics.greedy:greedy"),
-    Builtin("local-search", ALL, "heuristics.local_search:local_search", "small"),
+    Builtin("local-search", ALL, "heuristics.local_search:local_search", "none"),
 )
 # Online by `Builtin.online`, but not with these options.
 HINDSIGHT = (("similarity", "placement", "greedy"),)

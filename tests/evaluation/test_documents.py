@@ -92,7 +92,7 @@ def follow_to_its_picture(page, cachegap):
 
 
 def follow(page, cachegap):
-    """A block that starts with `# name.py` or `# name.toml` is a file, and one of `text` is the last command's output."""
+    """A block that starts with `# name.py` or `# name.toml` is a file. One of `text` is the last command's output."""
     names, printed = {"__name__": "__main__"}, ""
     for language, code in BLOCK.findall(PAGES[page]):
         if file := FILE_NAME.match(code):
