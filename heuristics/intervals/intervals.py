@@ -22,7 +22,7 @@ class Intervals(NamedTuple):
     is fresh. It is empty where nothing expires.
     """
 
-    rows: Ints
+    rows: Positions
     capacity: int
     begin: Positions
     end: Positions
@@ -59,9 +59,8 @@ class Stream(NamedTuple):
         gain = size if self.in_bytes else np.ones_like(size)
         # Every load is a multiple of the sizes' common divisor, so the rest of the capacity is of no use.
         usable = capacity - capacity % int(np.gcd.reduce(size)) if len(size) else 0
-        if not binds:
-            return Intervals(rows, usable, begin, end, size, gain, expires[:0])
-        return Intervals(rows, usable, begin, end, size, gain * (end >= first), expires)
+        cache = Intervals(rows.astype(np.int32), usable, begin, end, size, gain, expires[:0])
+        return cache._replace(gain=gain * (end >= first), expires=expires) if binds else cache
 
 
 def intervals_by_cache(instance: DeliveryInstance) -> Iterator[Intervals]:
