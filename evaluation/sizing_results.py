@@ -1,6 +1,6 @@
 """The answer to "policy, disk or TTL?", as plain data.
 
-- The best policy is the best of the built-in online ones, whatever `--solvers` names.
+- The best policy is the best of the built-in replacement policies, whatever `--solvers` names.
 - "Equals LRU with N×" is the least capacity, from today's up, at which LRU misses no more than that policy does today.
   "No better than M×" is the same for the proven bound. Multiples are rounded up.
 - The capacity for a target is the least for LRU. For another policy a replay meets the target there, and does not with

@@ -1,7 +1,7 @@
 """Charts of where a gap comes from, which each problem fills in its own terms.
 
-The price of the future splits an online solver's gap at that of `rolling` or `static`. It is an estimate, since neither
-is the best possible online policy.
+An online solver's gap is split in two: the gap of `rolling` or `static`, which estimates the price of not knowing the
+future, and the rest. Neither of those is the best possible online policy.
 """
 
 import math

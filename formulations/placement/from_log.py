@@ -22,7 +22,7 @@ class LoggedScenario(PlacementScenario, LoggedNetwork):
 
     - `slot`: the length of a slot. Without it, the scored part is one slot.
     - `lookback`: a slot's forecast is the count of the requests within this time before it. Without it, all earlier
-      requests count, or with several slots at most the last `FORECAST_ROWS` ÷ slots of them.
+      requests count, or with several slots at most the last 5 million ÷ slots of them.
     """
 
     slot: Duration | None = None

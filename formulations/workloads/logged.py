@@ -37,14 +37,16 @@ class Homes(NamedTuple):
 
 
 class Logged(Scenario):
-    """A scenario whose demand is a log.
+    """The keys of every scenario whose demand is a log, beside the table `[log]`.
 
-    `needs_history` says whether solvers start from the warm-up's requests, and `recorded_by_cache` whether the log's
-    own cache status is counted for each cache.
+    - `caches` (1): how many to spread the users over, where the log names none.
+    - `sites`: a table of sites, with their capacities.
+    - `warmup`: the start that is not scored, as a `%`, a length such as `1d`, or a number of requests.
+    - `ttl`: lifetimes, as for `--ttl`.
     """
 
-    needs_history: ClassVar[bool] = True
-    recorded_by_cache: ClassVar[bool] = False
+    needs_history: ClassVar[bool] = True  # Solvers start from the warm-up's requests.
+    recorded_by_cache: ClassVar[bool] = False  # The log's own cache status is counted for each cache.
 
     log: LogOptions
     sites: Path | None = None

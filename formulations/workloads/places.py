@@ -73,7 +73,7 @@ def read_sites(path: str | Path) -> Sites:
 
     - The name: `site`, `site_id`, `cache`, `user`, `area`, `id` or `name`.
     - The position: `latitude` and `longitude`, or `x` and `y` in metres. Degrees are projected onto a flat map, which
-      suits a city. A table of users has only these two columns.
+      suits a city. A table of users has only a name and a position.
     - `capacity` and `backhaul`, with the unit in each cell or in the header, as in `capacity (GB)`. A scenario's own
       key overrides them.
     - `kind`, `type` or `tier`: `macro`, or anything else for a small cell.

@@ -25,7 +25,8 @@ class Source(ABC):
     seeded = False
 
     @abstractmethod
-    def instance(self, seed: int = 0) -> Instance: ...
+    def instance(self, seed: int = 0) -> Instance:
+        """The seed matters only where the source draws its demand."""
 
     @property
     @abstractmethod

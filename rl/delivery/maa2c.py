@@ -1,7 +1,7 @@
 """`maa2c`: multi-agent advantage actor-critic for cache replacement, as its source describes it.
 
 Each user has its own actor and critic. They see the requests, the caches and the last actions, and all get the reward
-−K. The actor chooses the held item that a missed one replaces, or none.
+−K, minus the slot's cost. The actor chooses the held item that a missed one replaces, or none.
 
 The source gives no layers, step sizes or encodings, so those are ours. Items are numbered by all users' requests so
 far, so it knows the ranking of a pooled `perfect-lfu`. All users are neighbours, and K leaves out local hits. With

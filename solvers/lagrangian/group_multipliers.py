@@ -3,7 +3,7 @@
 Where few items fit, the LP stores a fraction of each item everywhere, and no λ closes the gap. So the demands are split
 into groups, by item or by server. Each group fills the caches in its own way, with whole copies, and pays a charge for
 each. A copy earns its linear profit and all its charges. In a real solution all groups store the same copies and the
-charges cancel. So for any charges, with π and ν as they were::
+charges cancel. So for any charges, with π and ν held fixed::
 
     bound = empty + Σ ν · limit + Σ over groups of the most that one can earn
                   + Σ over caches of the best knapsack of earnings

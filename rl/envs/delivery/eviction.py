@@ -17,9 +17,9 @@ class EvictionEnv(gymnasium.Env[Array, Any]):
     """A step is one choice on a miss that does not fit: action 0 declines the item, action i drops that of row i.
 
     An observation has `candidates` rows: the new item, then the cache's items or a sample of them, in random order. Its
-    columns are shown, new, requests, age, gap between the last two requests, size, cost, all users' requests, holders,
-    askers in this slot, and users who dropped it in the last. All but the first two are log(1 + x). A masked action
-    declines.
+    columns are: whether the row is in use, whether its item is the new one, the item's requests, age, gap between the
+    last two requests, size, cost, all users' requests, holders, askers in this slot, and users who dropped it in the
+    last. All but the first two are log(1 + x). A masked action declines.
 
     The rewards of an episode add up to minus its objective. Under expiry, renewals count in them and call for no
     choice. `info["hits"]` counts the hits since the last step, `info["requested"]` lists the items asked for since
