@@ -12,7 +12,7 @@ fits or is itself the lowest. It sees its own and its neighbours' fading counts,
 neighbours hold and could exchange. While popularity is steady, up to 62 agents follow a joint plan instead, unless
 `plan=false`: the search of `static` on the law that they have estimated. Nothing in that plan is trained.
 
-From its source it takes an agent for each user to lower the cost. It departs in the shared network, the features built by
+From its source it takes an agent for each user, and their aim. It departs in the shared network, the features built by
 hand, the credit for each item in place of one reward, and the plan.
 """
 
