@@ -1,4 +1,4 @@
-"""The best solution so far, as the scorer judges it."""
+"""The best solution so far."""
 
 from contextlib import suppress
 from math import inf
@@ -35,9 +35,13 @@ class Incumbent:
             extension.quick_score(solution) if extension else self.problem.scored(self.instance, solution)
         ).objective
 
-    def offer(self, solution: Solution) -> float:
-        """Keep the solution if it is better, and return its objective. Raises `Infeasible` if it has none."""
-        objective = self.score(solution)
+    def offer(self, solution: Solution, objective: float | None = None) -> float:
+        """Keep the solution if it is better, and return its objective. Raises `Infeasible` if it has none.
+
+        A search that knows the `objective` exactly spares a long trace the scorer here. The harness still runs it.
+        """
+        if objective is None:
+            objective = self.score(solution)
         if gaps.better(self.problem, objective, self.objective):
             self.solution, self.objective = solution, objective
             self.budget.report(solution)
