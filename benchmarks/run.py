@@ -145,7 +145,8 @@ def coded(args: argparse.Namespace) -> Iterator[str]:
 
 
 def crowd(args: argparse.Namespace) -> Iterator[str]:
-    return _rows(args, "delivery-medium --solver lru --set users=500 --set items=200 --set capacity=20 --set slots=400")
+    line = "delivery-medium --set users=500 --set items=200 --set capacity=20 --set slots=400"
+    return _rows(args, f"{line} --solver lru", line)
 
 
 def _bracket(shape: str, args: argparse.Namespace) -> Iterator[str]:
