@@ -23,7 +23,7 @@ PROBLEMS = (
 PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w.-]+\.(?:py|toml))\n")
-RUNNABLE = sorted(page for page, text in PAGES.items() if {"sh", "python"} & dict(BLOCK.findall(text)).keys())
+RUNNABLE = sorted(page for page, text in PAGES.items() if re.search("^(cachegap |```python)", text, re.MULTILINE))
 TUTORIALS = ("tutorial-variant", "tutorial-nginx", "tutorial-agent")
 
 
@@ -67,7 +67,7 @@ def test_every_snippet_runs(cachegap, checkout, page):
 def test_the_tutorial_of_a_variant_proves_every_optimum_under_the_rule(cachegap):
     follow_to_its_picture("tutorial-variant", cachegap)
     results = load_results("power").results
-    assert len(results) == 6 * 4 * 2 and all(result.proven and result.gap >= 0 for result in results)
+    assert len(results) == 6 * 4 * 2 and all(result.proven and result.objective is not None for result in results)
     optimum = {result.sweep["powered"]: result.bound for result in results if result.seed == 0}
     assert optimum["0.25"] < optimum["0.5"] < optimum["1"]
 
@@ -93,17 +93,20 @@ def follow_to_its_picture(page, cachegap):
 
 def follow(page, cachegap):
     """A block that starts with `# name.py` or `# name.toml` is a file. One of `text` is the last command's output."""
-    names, printed = {"__name__": "__main__"}, ""
+    names, printed, ran = {"__name__": "__main__"}, "", 0
     for language, code in BLOCK.findall(PAGES[page]):
         if file := FILE_NAME.match(code):
             Path(file[1]).write_text(code)
         elif language == "python":
             exec(compile(code, page, "exec"), names)
+            ran += 1
         elif language == "text":
             assert " ".join(code.split()) in " ".join(printed.split())
         elif language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
                 printed = run_line(cachegap, line.partition(" #")[0])
+                ran += line.startswith("cachegap ")
+    assert ran
     return names
 
 
@@ -116,5 +119,5 @@ def run_line(cachegap, line):
     if program == "make":
         assert all(f"\n{target}:" in (ROOT / "Makefile").read_text() for target in arguments.split()), line
     else:
-        assert program in ("pip", "python"), f"this test cannot run: {line}"  # Installing, and the benchmarks.
+        assert program == "pip", f"this test cannot run: {line}"
     return ""

@@ -1,6 +1,7 @@
 """Policy or disk, as an operator asks it: from logs, on the command line."""
 
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -136,3 +137,18 @@ def test_the_best_possible_is_what_the_ranking_proved(cachegap, log, files):
     found = load_results("out")
     assert (found.sizing.total.bound, found.sizing.total.feasible) == (found["exact"].objective,) * 2
     assert re.search(r"best possible \(proven\) +[\d.]+% *\n", said)
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "options"),
+    [
+        ("apache", "data/apache/access.log", "--capacity 2% --target-miss 20%"),
+        ("cdn-day", "logs/cdn-day.csv.xz", "--where 'server!=shield' --capacity 200MiB --solvers lru"),
+    ],
+)
+def test_the_whole_answer_on_a_known_log(cachegap, data, name, path, options):
+    if not (log := data.parent / path).exists():
+        pytest.skip(f"{log} is missing")
+    outcome = cachegap(f"compare {shlex.quote(str(log))} {options} --target-gap 1% --time-limit 600")
+    expected = (Path(__file__).parent / "answers" / f"{name}.txt").read_text(encoding="utf-8")
+    assert " ".join(expected.split()) in " ".join(outcome.out.split())

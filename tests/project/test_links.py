@@ -29,8 +29,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_links_to_every_page():
     linked = {ROOT / name for name, _ in LINK.findall(prose(ROOT / "README.md"))}
-    assert {page.name for page in set(PAGES) - linked} == {
-        "README.md",
-        "index.md",
-        "CHANGELOG.md",
-    }  # The site's wrappers.
+    wrappers = {ROOT / "docs" / name for name in ("index.md", "CHANGELOG.md")}  # They only include other pages.
+    assert set(ROOT.glob("docs/**/*.md")) - wrappers <= linked
