@@ -9,10 +9,10 @@ import highspy
 import numpy as np
 from cachegap.formulations import Budget, DeliveryInstance, Instance
 from cachegap.formulations.data.limits import MODEL_TERMS
+from cachegap.formulations.milp.highs import loaded
 from cachegap.formulations.milp.standard_form import StandardForm
 from cachegap.formulations.problems import problem_for
 from cachegap.heuristics.greedy import greedy
-from cachegap.solvers.mip.highs import loaded
 from cachegap.solvers.mip.linear import dual_bound
 from cachegap.solvers.problems import methods_of
 from measuring import timed
@@ -46,7 +46,7 @@ def plain_highs(instance: Instance, seconds: float) -> tuple[float | None, float
     lp_seconds = _run(lp, LP_OPTIONS, seconds)
     # An unfinished LP's objective is no bound, but its duals give one.
     if (found := lp.getSolution()).dual_valid:
-        bound = max(bound, dual_bound(form.with_implied_limits(), np.nan_to_num(found.row_dual) / scale))
+        bound = max(bound, dual_bound(form, np.nan_to_num(found.row_dual) / scale))
     return objective, form.sign * bound, max(mip_seconds, lp_seconds)
 
 

@@ -3,6 +3,8 @@
 TIME_LIMIT = 20.0
 # Past 10 million requests, or rows of demand, the time limit grows with them, so that a single pass still fits.
 ROWS_A_SECOND = 500_000
+# A user's rule may take so many seconds past a given time limit, or else so many times the default one.
+RULE_GRACE, RULE_PATIENCE = 5.0, 3
 # Up to so many requests, or rows of demand, the slower solvers also run unasked.
 SMALL_ROWS = 5_000
 # Unless a limit or a target is given, `compare` first gives `auto` so many seconds, on up to so many rows.

@@ -21,6 +21,7 @@ class Builtin(NamedTuple):
 
     `default` says on which instances `compare` runs the solver unasked. `online` marks a function that decides from
     the past alone; classes and replacement policies are online by their form. Only a `proves` solver's bounds count.
+    `replays` marks a function that makes one pass and does not search, as every online solver does.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Builtin(NamedTuple):
     proves: bool = False
     online: bool = False
     needs: tuple[str, ...] = ()
+    replays: bool = False
 
 
 class Online(NamedTuple):
@@ -46,7 +48,7 @@ class Online(NamedTuple):
 
 
 HEURISTICS = (
-    Builtin("belady", DELIVERY, "heuristics.delivery.belady:belady"),
+    Builtin("belady", DELIVERY, "heuristics.delivery.belady:belady", replays=True),
     Builtin(BEST_FIXED, PLACEMENT, "solvers.placement.best_fixed:best_fixed", "small"),
     Builtin(BEST_FIXED, DELIVERY, "solvers.delivery.best_fixed:best_fixed", "small"),
     Builtin("best-expected", PLACEMENT, "solvers.placement.expectation:best_expected", "none"),

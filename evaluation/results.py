@@ -35,7 +35,8 @@ ONLINE_COLUMNS = (
 class Run:
     """One solver on one instance, before it is compared with any other. `bound` is the solver's own.
 
-    `unsolvable` says that the solver proved that the problem has no solution on this instance.
+    `unsolvable` says that the solver proved that the problem has no solution on this instance. `imports` has the
+    digest of each further file of the user's that it ran.
     """
 
     status: Status
@@ -52,6 +53,7 @@ class Run:
     killed: bool = False
     unsolvable: bool = False
     grouping: str | None = None
+    imports: dict[str, str] = field(default_factory=dict)
 
     @property
     def cut_short(self) -> bool:

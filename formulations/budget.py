@@ -8,9 +8,6 @@ from typing import Protocol
 from .errors import InputError
 from .solution import Solution
 
-# The metric by which an online solver says for how many of the last slots it had no time.
-UNDECIDED = "undecided_slots"
-
 
 class Listener(Protocol):
     def __call__(self, solution: Solution | None, bound: float | None) -> None: ...

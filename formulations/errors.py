@@ -57,7 +57,7 @@ def reporting_failures(function: Callable[..., object]) -> Iterator[None]:
         yield
     except (InputError, Infeasible, Skipped, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         file = getattr(getattr(function, "__code__", None), "co_filename", None)
         frame = next((frame for frame in reversed(frames) if frame.filename == file), frames[-1])

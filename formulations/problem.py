@@ -98,16 +98,17 @@ class Problem:
             raise unknown(f"option of {self.name}", name, self.options)
         return self.rules.problem(self.name, settings={**self.rules.settings, **values}) if self.rules else self
 
-    def on(self, instance: Instance) -> "Problem":
+    def on(self, instance: Instance, addition: Any = None) -> "Problem":
         """The problem as it is on one instance. Use that one to score many solutions.
 
-        A variant's rule runs here, and only then are its `maximise`, `integral` and `base` known.
+        A variant's rule runs here, and only then are its `maximise`, `integral` and `base` known. `addition` is
+        for worker processes: it is what the rule has built on this instance in the calling one.
         """
         if not isinstance(instance, self.instance):
             raise InputError(f"{self.name} is a problem of {self.instance.problem} instances, not {instance.problem}")
         if self.rules is None or (self.extension and self.extension.instance is instance):
             return self
-        return _posed(self.rules.problem(self.name), instance)
+        return _posed(self.rules.problem(self.name), instance, addition)
 
     def scored(self, instance: Instance, solution: Solution) -> Score:
         """Check a solution, and compute its objective and metrics."""

@@ -1,8 +1,9 @@
 """A variant on one instance: what its rule adds to the model, and solutions scored by that."""
 
 from dataclasses import replace
+from math import inf
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyomo.environ as pyo
@@ -12,46 +13,55 @@ from . import gaps
 from .data.arrays import Floats, Ints
 from .errors import Infeasible, InputError, Skipped, error_context, reporting_failures
 from .instance import Instance
-from .milp.completion import completed
+from .milp.completion import broken_row, completed
 from .milp.linearize import Linearized
-from .milp.modelling import LazyModel, contents_of
+from .milp.modelling import LazyModel, contents_of, variables_among
+from .milp.presolve import tightened
+from .milp.standard_form import StandardForm
 from .problem import Problem, call_with_options
 from .solution import Score, Solution
 
 
-class Extension:
-    """`linear` has the rows that the rule adds, over all variables that were built for it.
+class Addition(NamedTuple):
+    """All that a rule has built, as plain data. The rule runs once, and every process works from this.
 
-    Its objective is the rule's cost, or the whole objective if that was `replaced`. `decided` marks the variables of
-    the unchanged problem, which a solution settles; the others are the rule's own.
+    The first `decided` variables of `form` are those of the unchanged problem, which a solution settles. The others are
+    the rule's own. Its objective is the rule's cost, or the whole objective if that was `replaced`.
     """
 
-    def __init__(self, problem: Problem, instance: Instance) -> None:
+    form: StandardForm
+    decided: int
+    replaced: bool
+    column_names: list[str]
+    row_names: list[str]
+
+
+class Extension:
+    """Runs the rule, unless it is given the `addition` that the rule has built elsewhere."""
+
+    def __init__(self, problem: Problem, instance: Instance, addition: Addition | None = None) -> None:
         assert problem.rules
         self.problem, self.rules, self.instance = problem, problem.rules, instance
         origin = self.origin = problem.rules.origin
         model = self.model = (origin.lazy_model or origin.build_model)(instance)
         before = model.built if isinstance(model, LazyModel) else contents_of(model)
-        cost = _apply(problem, instance, model)
-        if isinstance(model, LazyModel):
+        if addition is None:
+            addition = _added_to(model, before, _apply(problem, instance, model))
+        elif isinstance(model, LazyModel):
+            model.build_variables(addition.decided)
             model.stop_building()
-        self.replaced = _check_kept(model, before)
-        added = [row for row in model.component_data_objects(pyo.Constraint, active=True) if id(row) not in before]
-        if self.replaced:
-            _charge(model, cost)
-        self.linear = Linearized(model, added, None if self.replaced else cost)
-        self.form, self.decided = self.linear.form, np.array([id(x) in before for x in self.linear.variables], bool)
-        for variable in self.linear.variables:
+        self.addition, self.form, self.replaced = addition, addition.form, addition.replaced
+        self.variables, self.decided = variables_among(before), np.arange(len(self.form.cost)) < addition.decided
+        for variable in self.variables:
             variable.unfix()  # `form` has it in the limits, and Pyomo would take each solution's value for a constant.
         self._lock = Lock()  # Solutions pass through the one model.
 
     @property
     def only_costs(self) -> bool:
         """Whether no solution is better here than in the unchanged problem."""
-        form = self.form.with_implied_limits()
-        charged = np.flatnonzero(form.cost)
-        least = np.where(form.cost > 0, form.lower, form.upper)[charged] @ form.cost[charged]
-        return not self.replaced and form.offset + least >= 0
+        form = tightened(self.form) if self.form.cost.any() else self.form
+        cheapest = np.select([form.cost > 0, form.cost < 0], [form.lower, form.upper])
+        return not self.replaced and bool(np.isfinite(cheapest).all()) and form.value(cheapest) >= 0
 
     @property
     def integral(self) -> bool:
@@ -61,50 +71,39 @@ class Extension:
 
     def columns(self, name: str) -> Ints:
         """Those of one of the problem's variables, in its own order. There are none if it was not built."""
-        return self.linear.columns(vars(self.model).get(name, {}).values())
+        wanted = set(map(id, vars(self.model).get(name, {}).values()))
+        return np.flatnonzero([id(variable) in wanted for variable in self.variables])
 
     def reads(self, columns: Ints) -> bool:
         """Whether the rule limits or charges any of these 0/1 variables."""
         form = self.form
         return bool((form.used | (form.lower > 0) | (form.upper < 1))[columns].any())
 
-    def check_same_rule(self, whole: Linearized) -> None:
-        """The rule runs once for scoring and once for each solver, so it must add the same rows each time."""
-        names = {row.parent_component().name for row in self.linear.constraints}
-        rows = [at for at, row in enumerate(whole.constraints) if row.parent_component().name in names]
-        ours, theirs = (
-            np.sort(np.concatenate((form.matrix[at].data, form.row_lower[at], form.row_upper[at])))
-            for form, at in ((self.form, slice(None)), (whole.form, rows))
-        )
-        if len(ours) != len(theirs) or not np.allclose(ours, theirs, atol=0):
-            raise InputError(f"{self.problem.name}: the rule gave two different models; seed its random numbers")
-
     def decisions(self, solution: Solution) -> Floats:
         """The value of each variable of `form` that the solution settles, and 0 for the others."""
         assert self.origin.start_from
+        x = np.zeros(len(self.form.cost))
         with self._lock:
             self.origin.start_from(self.instance, self.model, solution)
-            x = np.where(self.decided, self.linear.point(), 0.0)
+            x[self.decided] = np.array([variable.value for variable in self.variables], float)
         if np.isnan(x).any():
-            unset = self.linear.variables[np.isnan(x).argmax()]
-            raise InputError(f"start_from of {self.origin.name} gives {unset.name} no value")
+            unset = self.addition.column_names[np.isnan(x).argmax()]
+            raise InputError(f"start_from of {self.origin.name} gives {unset} no value")
         return x
 
     def point(self, solution: Solution) -> Floats:
         """The decisions, with the best values for the rule's own variables. Raises `Infeasible` if there are none."""
         form, x = self.form, self.decisions(solution)
-        outside = self.decided & ((x < form.lower) | (x > form.upper))
+        outside = np.where(self.decided, (x < form.lower) | (x > form.upper), form.lower > form.upper)
         if outside.any():
             column = outside.argmax()
-            raise Infeasible(f"{self.problem.name} forbids {self.linear.variables[column].name} = {x[column]:g}")
-        x, broken = completed(form, ~self.decided, x)
-        if len(broken):
-            row = broken[0]
-            (activity,) = form.matrix[[row]] @ x
-            excess = max(activity - form.row_upper[row], form.row_lower[row] - activity)
-            others = f", and {len(broken) - 1:,} more" if len(broken) > 1 else ""
-            raise Infeasible(f"it breaks the constraint {self.linear.constraints[row].name} by {excess:,.6g}{others}")
-        return x
+            value = f"= {x[column]:g}" if self.decided[column] else "to have any value"
+            raise Infeasible(f"{self.problem.name} forbids {self.addition.column_names[column]} {value}")
+        if (point := completed(form, ~self.decided, x)) is not None:
+            return point
+        row, excess, more = broken_row(form, ~self.decided, x)
+        amount, others = f" by {excess:,.6g}" if 0 < excess < inf else "", f", and {more:,} more" if more else ""
+        raise Infeasible(f"it breaks the constraint {self.addition.row_names[row]}{amount}{others}")
 
     def score(self, instance: Instance, solution: Solution) -> Score:
         """By the scorer of the unchanged problem and then by the model. A scorer of the user's must agree."""
@@ -149,9 +148,15 @@ class Extension:
         return Score.of(found, integral=self.integral)
 
 
-def posed(problem: Problem, instance: Instance) -> Problem:
+def posed(problem: Problem, instance: Instance, addition: Addition | None = None) -> Problem:
     with error_context(problem.name):
-        extension = Extension(problem, instance)
+        try:
+            extension = Extension(problem, instance, addition)
+        except Skipped as reason:
+            raise InputError(
+                f"a variant checks each solution in the Pyomo model, but here {str(reason).partition(';')[0]}; "
+                "use a smaller instance, or leave out --problem for the bound without your rule"
+            ) from None
     origin = extension.origin
     return replace(
         problem,
@@ -171,6 +176,22 @@ def whole_model(problem: Problem, instance: Instance) -> pyo.ConcreteModel:
     with error_context(problem.name):
         _charge(model, _apply(problem, instance, model))
     return model
+
+
+def _added_to(model: pyo.ConcreteModel, before: dict[int, tuple[Any, Any]], cost: Any) -> Addition:
+    """What the model now has, beyond the contents from `before` the rule."""
+    if isinstance(model, LazyModel):
+        model.stop_building()
+    if replaced := _check_kept(model, before):
+        _charge(model, cost)
+    rows = [row for row in model.component_data_objects(pyo.Constraint, active=True) if id(row) not in before]
+    decided = variables_among(before)
+    own = [variable for variable in model.component_data_objects(pyo.Var) if id(variable) not in before]
+    linear = Linearized(model, rows, None if replaced else cost, decided + own)
+    names = linear.names()
+    return Addition(
+        linear.form, len(decided), replaced, names, [row.name for row in rows] + names[len(decided + own) :]
+    )
 
 
 def _apply(problem: Problem, instance: Instance, model: pyo.ConcreteModel) -> Any:
@@ -201,12 +222,8 @@ def _charge(model: pyo.ConcreteModel, cost: Any) -> None:
 
 
 def _guarded(problem: Problem, function: Any, *arguments: Any) -> Any:
-    try:
-        with reporting_failures(function):
-            return call_with_options(function, *arguments, settings=problem.settings)
-    except Skipped as reason:
-        cause = str(reason).partition(";")[0]
-        raise InputError(f"the rule reads a part of the model that is too large: {cause}") from None
+    with reporting_failures(function):
+        return call_with_options(function, *arguments, settings=problem.settings)
 
 
 def _check_kept(model: pyo.ConcreteModel, before: dict[int, tuple[Any, Any]]) -> bool:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..formulations.budget import Budget
-from ..formulations.data.limits import MODEL_TERMS
-from ..formulations.errors import Skipped
+from ..formulations.data.arrays import Floats
+from ..formulations.errors import Infeasible, Skipped
 from ..formulations.instance import Instance
-from ..formulations.milp.terms import terms_limited_to
+from ..formulations.milp.completion import completed
+from ..formulations.milp.terms import terms_limited_to, terms_within
 from ..formulations.problem import Problem
 from ..formulations.problems import problem_for
 from ..formulations.solution import Solution
@@ -21,10 +22,6 @@ from .problems import methods_of
 
 if TYPE_CHECKING:
     from pyomo.environ import ConcreteModel
-
-# Past this size, HiGHS does not get through its first LP in the time limit.
-TERMS_A_SECOND = 40_000
-ALWAYS_BUILT = 200_000
 
 
 def exact(
@@ -48,7 +45,14 @@ def solve_model(instance: Instance, model: "ConcreteModel", budget: Budget) -> S
     # The scorer does not know the added rules, so only what HiGHS finds may count.
     problem, budget.start = replace(problem_for(instance), empty=None), None
     milp, bracket = milp_of(problem, instance, model), Bracket(instance, budget, problem)
-    BranchAndBound(milp, bracket).run()
+    form = milp.form
+
+    def checked(x: Floats) -> Solution:
+        if len(form.broken_rows(x)) and completed(form, ~form.integer, x) is None:
+            raise Infeasible("it breaks a constraint of the model")
+        return milp.solution(x)
+
+    BranchAndBound(milp._replace(solution=checked), bracket).run()
     if bracket.solution is None:
         raise Skipped("HiGHS found no solution within the time limit")
     return bracket.solution
@@ -56,7 +60,7 @@ def solve_model(instance: Instance, model: "ConcreteModel", budget: Budget) -> S
 
 def milp_within(problem: Problem, instance: Instance, budget: Budget) -> Milp:
     """Raises `Skipped` if it is too large for the time limit."""
-    most_terms = min(MODEL_TERMS, max(ALWAYS_BUILT, int(TERMS_A_SECOND * budget.seconds)))
+    most_terms = terms_within(budget.seconds)
     if methods := methods_of(problem):
         return methods.milp(instance, most_terms)
     with terms_limited_to(most_terms):

@@ -1,9 +1,12 @@
 """The instances with known optima that ship with the package, and a way to run a solver in this process."""
 
+from importlib import import_module
 from importlib.resources import files
 from itertools import count
+from pkgutil import walk_packages
 
 import numpy as np
+from cachegap import heuristics, solvers
 from cachegap.formulations import Budget, read_instance, score
 
 OPTIMA = files("cachegap.evaluation") / "optima"
@@ -25,3 +28,13 @@ def ticking(ticks, **options):
     """A budget that runs out after its clock has been read so many times."""
     clock = count()
     return Budget(1000 * ticks, clock=lambda: 1000 * next(clock), **options)
+
+
+def tune(monkeypatch, params, **changes):
+    """Change these parameters in every module that has them, since each imports them by name."""
+    changed = params._replace(**changes)
+    for package in (heuristics, solvers):
+        for found in walk_packages(package.__path__, f"{package.__name__}."):
+            module = import_module(found.name)
+            for name in [name for name, value in vars(module).items() if value is params]:
+                monkeypatch.setattr(module, name, changed)

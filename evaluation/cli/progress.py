@@ -1,4 +1,4 @@
-"""A progress bar on standard error, where that is a terminal."""
+"""A progress bar on standard error, where that is a terminal. Elsewhere, only a long replay prints its progress."""
 
 import sys
 from collections.abc import Iterator
@@ -28,6 +28,12 @@ class _Shown(Progress):
 
     def begin(self, label: str) -> None:
         self._bar.update(self._task, description=plain(label), total=max(self._expected, self._done + 1))
+
+    def replayed(self, line: str, *, due: bool) -> None:
+        if self._bar.console.is_terminal:
+            self._bar.update(self._task, description=plain(line))
+        else:
+            super().replayed(line, due=due)
 
     def advance(self) -> None:
         self._done += 1

@@ -6,7 +6,7 @@ from collections import Counter
 from rich.table import Table
 
 from .. import registry
-from ..problems import COLUMNS, CONCLUSIONS, resolved
+from ..problems import ALL, COLUMNS, CONCLUSIONS, resolved
 from ..results import KNOWN, Comparison, Result
 from ..shares import between
 from ..summary.standings import Group, Standing, split
@@ -72,8 +72,8 @@ def exit_status(comparison: Comparison) -> int:
     infeasible = [result for result in results if result.status == "infeasible"]
     if infeasible and all(result.objective is None for result in results):
         return FAILED
-    # The built-in heuristics do not know a variant's rule, so that they break it is a finding and no fault.
-    excused = (r.unsolvable or (r.problem != r.base and registry.builtin_in(r.solver)) for r in infeasible)
+    # The built-in heuristics do not know a user's rules, so that they break it is a finding and no fault.
+    excused = (r.unsolvable or (r.problem not in ALL and registry.builtin_in(r.solver)) for r in infeasible)
     return 0 if all(excused) else FAILED
 
 

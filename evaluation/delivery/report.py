@@ -11,7 +11,7 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.solution import HIT, DeliverySolution
 from ...formulations.solution import share
 from ..report.blocks import Block, Chart
-from ..report.causes import bars, foresight
+from ..report.causes import bars, foresight, left_out
 from ..report.palette import Palette
 from ..report.parts import Linear, Parts
 from ..report.ranking import by_solver, metric_shares
@@ -129,6 +129,7 @@ def _misses(group: Group, traces: Traces) -> Chart:
     caption = (
         f"Misses by cause. Every cache misses first requests; the best known solution also misses for {room}; "
         f"the rest is the policy's.{mean_note(group)}"
+        + left_out(group, rows, "no solution or fewer misses than the best known one")
     )
     units = {
         "bytes" if trace.in_bytes else "requests" for runs in group.cases.values() if (trace := traces.of(runs[0]))

@@ -5,15 +5,17 @@ from the requests and sizes seen before it, under the plan's download limit and 
 its final polish. A copy whose item turns out larger counts as a miss. Sites start empty, or full if the current
 contents are given.
 
-"Most popular" uses each site's counts or the network's, whichever did better on the choosing periods. "Keeping the
-current contents" flatters contents that were chosen after those periods, so the headline ignores it. The hindsight
-optimum is the best decision for each period from what the plan held before it, and a range where it is not proven.
+"Most popular" uses each site's counts or the network's, and ranks by requests or by requests a byte, whichever did
+better on the choosing periods. "Keeping the current contents" flatters contents that were chosen after those periods,
+so the headline ignores it. The hindsight optimum is the best decision for each period from what the plan held before
+it, and a range where it is not proven.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -99,28 +101,33 @@ def backtest(past: Past, current: Contents | None, most_periods: int, seconds: f
     tried: dict[Method, float] = {}
 
     @cache
-    def merit(strategy: Strategy, method: Method) -> float:
+    def merit(strategy: Strategy, method: Method, stop: int = split) -> float:
         progress.begin(f"trying {method.describe(past.unit, len(blends))}")
-        value = mean([step.outcome for step in replay.steps(strategy, method, split)], "objective")
+        value = mean([step.outcome for step in replay.steps(strategy, method, stop)], "objective")
         if strategy is optimized:
             tried[method] = value
         return value
 
-    def best(strategy: Strategy, methods: Sequence[Method]) -> Method:
-        return max(methods, key=lambda method: merit(strategy, method)) if chosen_on else methods[0]
+    def best(methods: Sequence[Method]) -> Method:
+        return max(methods, key=lambda method: merit(optimized, method)) if chosen_on else methods[0]
 
     def report(strategy: Strategy, method: Method) -> list[Step]:
         return list(replay.steps(strategy, method, past.periods))[len(chosen_on) :]
 
-    method = _climb(USUAL if len(blends) > 1 else USUAL._replace(blend=0.0), blends, lambda some: best(optimized, some))
+    method = _climb(USUAL if len(blends) > 1 else USUAL._replace(blend=0.0), blends, best)
     if not reported:
         return Backtest(method, chosen_on, tried, reported, [], {}, [], [])
     progress.begin("backtest")
     steps, rivals = report(optimized, method), {}
+    rankings: dict[Strategy, str] = {most_popular: ""}
+    if past.sized:
+        rankings[partial(most_popular, per_byte=True)] = " for their size"
     for name, half_life in ((f"last {past.unit}'s", LAST_PERIOD), ("all-time", math.inf)):
-        rival = best(most_popular, [Method(half_life, blend) for blend in sorted({blends[0], blends[-1]})])
+        rules = product(rankings, [Method(half_life, blend) for blend in sorted({blends[0], blends[-1]})])
+        # With no periods to choose on, a rival gets its best rule in hindsight.
+        ranking, rival = max(rules, key=lambda rule: merit(*rule, split if chosen_on else past.periods))
         where = "" if len(blends) == 1 else ", network-wide" if rival.blend else ", by site"
-        rivals[f"{name} most popular{where}"] = [step.outcome for step in report(most_popular, rival)]
+        rivals[f"{name} most popular{rankings[ranking]}{where}"] = [step.outcome for step in report(ranking, rival)]
     rivals["keeping the first plan"] = replay.kept(steps[0].contents, reported)
     as_now = [] if current is None else replay.kept(current, reported)
     progress.begin("hindsight")

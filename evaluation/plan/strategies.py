@@ -24,15 +24,16 @@ def optimized(network: Network, counts: Counts, blend: float, held: Contents) ->
     return with_idle_copies(instance, cover.contents(greedy_copies(cover, state_of(cover))))
 
 
-def most_popular(network: Network, counts: Counts, blend: float, held: Contents) -> Contents:
+def most_popular(network: Network, counts: Counts, blend: float, held: Contents, *, per_byte: bool = False) -> Contents:
     """By each site's own counts, or with a `blend` of 1 by the network's. Room that is left keeps what it holds."""
     instance = network.instance
-    everywhere = np.bincount(counts.item, counts.requests, instance.items)
+    merit = counts.requests / counts.size[counts.item].clip(min=1) if per_byte else counts.requests
+    everywhere = np.bincount(counts.item, merit, instance.items)
     common = np.argsort(-everywhere, kind="stable")[: np.count_nonzero(everywhere)]
     start, parts = np.searchsorted(counts.site, np.arange(instance.caches + 1)), []
     for site in range(instance.caches):
         own = slice(start[site], start[site + 1])
-        wanted = common if blend else counts.item[own][np.argsort(-counts.requests[own], kind="stable")]
+        wanted = common if blend else counts.item[own][np.argsort(-merit[own], kind="stable")]
         wanted = np.concatenate((wanted, held[site][~np.isin(held[site], wanted)]))
         wanted = wanted[counts.cacheable[wanted]]
         size = counts.size[wanted]

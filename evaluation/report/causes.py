@@ -33,16 +33,26 @@ def bars(name: str, caption: str, axis: str, rows: Sequence[Standing], parts: Wi
     return Chart(f"{rows[0].group.stem}: {name}", caption, draw, height_of_rows(len(rows)))
 
 
+def left_out(group: Group, rows: Sequence[Standing], reason: str) -> str:
+    """For a caption, the solvers that have no row."""
+    shown = {row.solver for row in rows}
+    missing = [standing.solver for standing in group.standings if standing.solver not in shown]
+    return f" Left out, with {reason}: {', '.join(missing)}." if missing else ""
+
+
 def loss_chart(group: Group, terms: Sequence[str], losses: Sequence[tuple[Result, np.ndarray]]) -> list[Block]:
     by_name: dict[str, list[np.ndarray]] = {}
     for run, loss in losses:
         by_name.setdefault(run.solver, []).append(loss)
-    rows = [standing for standing in group.solved if np.any(by_name.get(standing.solver, 0))]
-    if not rows:
+    rows = [standing for standing in group.solved if standing.solver in by_name]
+    if not any(loss.any() for _, loss in losses):
         return []
     means = np.array([np.mean(by_name[row.solver], axis=0) for row in rows]).T
     parts = {term: values for term, values in zip(terms, means, strict=True) if values.any()}
     caption = "What each solver loses against the best run, by weighted term. Left of 0, it does better on a term."
+    if level := [row.solver for row in rows if not np.any(by_name[row.solver])]:
+        caption += f" No loss: {', '.join(level)}."
+    caption += left_out(group, rows, "no solution")
     return [bars("loss by term", caption + examined_note(group), "objective lost", rows, parts, shares=False)]
 
 

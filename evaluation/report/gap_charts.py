@@ -70,7 +70,7 @@ def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
             axes.locator_params(axis="x", nbins=5)
         axes.set_xlim(-0.025 * min(largest or 0.01, 1), 1.05 * largest or 0.01)
         in_percent(axes.xaxis)
-        axes.set_xlabel("gap to the optimum (lower is better)")
+        axes.set_xlabel(f"gap to the {'optimum' if group.settled else 'bound'} (lower is better)")
 
     remarks = {
         "Each small dot is a run, and the marker is their mean.": several,

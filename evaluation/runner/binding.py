@@ -33,10 +33,14 @@ class Ready(NamedTuple):
     online: Callable[[Instance], bool]
     policy: Any = None
     grouping: Callable[[Instance], str | None] = lambda _: None
+    replays: bool = True
 
 
-def bind(solver: Solver, problem: Problem) -> Ready:
-    """Import all that the solver needs, check its options and make its object: the work that is not on its clock."""
+def bind(solver: Solver, problem: Problem, addition: Any = None) -> Ready:
+    """Import all that the solver needs, check its options and make its object: the work that is not on its clock.
+
+    `addition` is what a variant's rule has built on the instance that is to come.
+    """
     base = base_of(problem)
     if base in PROBLEMS:
         import_module(f"...formulations.{base}.score", __package__)
@@ -63,7 +67,9 @@ def bind(solver: Solver, problem: Problem) -> Ready:
     match kind := _kind(target, builtin):
         case "function":
             hindsight = any((solver.builtin, *option) in HINDSIGHT for option in solver.options.items())
-            ready = Ready(partial(_call, target, values), lambda _: bool(builtin and builtin.online and not hindsight))
+            online = bool(builtin and builtin.online and not hindsight)
+            replays = online or bool(builtin and builtin.replays)
+            ready = Ready(partial(_call, target, values, addition), lambda _: online, replays=replays)
         case "episode":
             ready = _episode(target, values, own, base)
         case "replacement":
@@ -99,9 +105,10 @@ def _inherited(target: Any, builtin: Builtin | None, problem: Problem) -> dict[s
     return {name: value for name, value in problem.settings.items() if name in wanted}
 
 
-def _call(function: Any, values: dict[str, Any], instance: Instance, budget: Budget, rng: np.random.Generator) -> Any:
-    """A variant's rule runs here, so building its model is on the solver's clock."""
-    posed = {"problem": values["problem"].on(instance)} if "problem" in values else {}
+def _call(
+    function: Any, values: dict[str, Any], addition: Any, instance: Instance, budget: Budget, rng: np.random.Generator
+) -> Any:
+    posed = {"problem": values["problem"].on(instance, addition)} if "problem" in values else {}
     return function(instance, budget, rng, **values | posed)
 
 

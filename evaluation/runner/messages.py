@@ -11,7 +11,10 @@ from .solver import Solver
 
 @dataclass(frozen=True)
 class Job:
-    """`start` is a solution to begin from, and `start_key` its fingerprint."""
+    """`start` is a solution to begin from, and `start_key` its fingerprint.
+
+    A `patient` job's time limit is only a default, so a replay may run past it for as long as it makes progress.
+    """
 
     solver: Solver
     problem: NamedProblem
@@ -20,6 +23,7 @@ class Job:
     target_gap: float = 0.0
     start: Packed | None = None
     start_key: str = ""
+    patient: bool = False
 
     @property
     def identity(self) -> list[Any]:
@@ -40,10 +44,15 @@ class Job:
 
 
 class Request(NamedTuple):
-    """Without an instance, the worker only loads the solver and checks its options."""
+    """Without an instance, the worker only loads the solver and checks its options.
+
+    It works in the caller's folder, environment and Python path, as these are now.
+    """
 
     job: Job
     folder: str
+    environment: dict[str, str]
+    path: list[str]
     instance: Packed | None
 
 
@@ -52,8 +61,18 @@ class Loading(NamedTuple):
 
 
 class Started(NamedTuple):
+    """A solver that `replays` has a solution only at the end of its one pass."""
+
     online: bool
     grouping: str | None
+    replays: bool
+
+
+class Replayed(NamedTuple):
+    """So far, where the replay can tell. It is 1 once only our own code has work left."""
+
+    seconds: float
+    share: float | None
 
 
 class Tick(NamedTuple):
@@ -72,6 +91,7 @@ class Report(NamedTuple):
     solution: Packed | None
     bound: float | None
     metrics: dict[str, float]
+    imports: dict[str, str]
 
 
 Ending = Literal["returned", "skipped", "infeasible", "failed", "killed", "bad input", "bound beaten"]

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from ...formulations.errors import InputError, error_context, reporting_failures, unknown
 from ...formulations.options import converted
@@ -20,16 +21,25 @@ from .user_code import UserCode
 
 @dataclass(frozen=True)
 class NamedProblem:
-    """What a worker needs to load a problem. Without `code`, it is built in. `options` are as the user gave them."""
+    """What a worker needs to load a problem. Without `code`, it is built in. `options` are as the user gave them.
+
+    On one instance, `addition` is what a variant's rule has built. `models` has the digest of that, and of each model
+    of the user's that a bound may rest on. A model that could not be built has None.
+    """
 
     name: str
     code: UserCode | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    addition: Any = None
+    models: Mapping[str, str | None] = field(default_factory=dict)
 
     @property
     def identity(self) -> list[Any]:
         """All that decides what the problem is."""
-        return [self.code.digest if self.code else self.name, {k: _digest(v) for k, v in self.options.items()}]
+        options = {name: _digest(value) for name, value in self.options.items()}
+        # Without its model, nothing shows that a problem is the one of an earlier run.
+        models = {name: digest or uuid4().hex for name, digest in self.models.items()}
+        return [self.code.digest if self.code else self.name, options, models]
 
     @property
     def paths(self) -> list[Path]:
@@ -97,7 +107,7 @@ def imported(given: Problem | NamedProblem | Chosen | str | None) -> Iterator[Ch
 def base_of(problem: Problem) -> str:
     """The name of the problem whose instances and solutions it has: its own, unless it changes another."""
     same = problem.instance.problem == problem.solution.problem
-    return problem.instance.problem if same else _origin(problem).name
+    return problem.instance.problem if same else origin_of(problem).name
 
 
 def is_changed(problem: Problem) -> bool:
@@ -107,7 +117,7 @@ def is_changed(problem: Problem) -> bool:
 
 def guarded(problem: Problem) -> AbstractContextManager[None]:
     """What the functions of a user's problem raise becomes an `InputError`."""
-    return nullcontext() if problem in PROBLEMS.values() else reporting_failures(_origin(problem).score)
+    return nullcontext() if problem in PROBLEMS.values() else reporting_failures(origin_of(problem).score)
 
 
 def as_text(value: Any) -> str:
@@ -138,7 +148,7 @@ def _with_options(problem: Problem, options: Mapping[str, Any]) -> Problem:
     return problem.with_options(**converted(given, problem.options, prefix=None)) if options else problem
 
 
-def _origin(problem: Problem) -> Problem:
+def origin_of(problem: Problem) -> Problem:
     return problem.rules.origin if problem.rules else problem
 
 

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
-from pathlib import Path
 
 from ...formulations.errors import InputError
 from ..defaults import YOUNG_OBJECTS
@@ -17,12 +16,16 @@ from ..defaults import YOUNG_OBJECTS
 STANDARD_ERROR = 2
 # -P keeps the working folder off the front of the path, and ours goes to the back: a user's file shadows nothing.
 START = (
-    f"import gc, sys; gc.set_threshold({YOUNG_OBJECTS}); sys.path += sys.argv[2:]; "
-    f"from {__package__}.worker import serve; serve(int(sys.argv[1]))"
+    f"import gc, sys; gc.set_threshold({YOUNG_OBJECTS}); own = sys.path[:]; sys.path += sys.argv[2:]; "
+    f"from {__package__}.worker import serve; serve(int(sys.argv[1]), own)"
 )
 # The guard waits for its input to close, then kills its process group. A thread in the worker could not do that while
 # a solver holds the interpreter's lock.
 GUARD = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
+
+
+def python_path() -> list[str]:
+    return [os.path.abspath(entry) for entry in sys.path]  # noqa: PTH100
 
 
 class Worker:
@@ -34,9 +37,8 @@ class Worker:
         self.channel, far_end = Pipe()
         self._guard = subprocess.Popen(GUARD, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, process_group=0)
         with far_end:
-            path = [str(Path(entry).resolve()) for entry in sys.path]
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", START, str(far_end.fileno()), *path],
+                [sys.executable, "-P", "-u", "-c", START, str(far_end.fileno()), *python_path()],
                 stdin=subprocess.DEVNULL,
                 stdout=STANDARD_ERROR,
                 pass_fds=[far_end.fileno()],

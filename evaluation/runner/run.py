@@ -1,49 +1,59 @@
 """One run, watched from outside: its deadline, its reports, and the score of its last solution.
 
-At the time limit plus 10% and one second the process is killed, and the last report counts. The clock leaves out
-importing the solver, its constructor and Numba's compiling, which have limits of their own. A process that is killed
-from outside keeps its last solution and bound. One that crashes or raises has failed, but a bound that it had proven
-counts. The instance is read-only and has no `known`, and each run gets fresh copies of the user's modules and objects.
+At the time limit plus 10% and one second the process is killed, and the last report counts. A replay or an online
+policy has no reports, so it then has no score. Where the user has set no limit, it runs to its end instead, unless one
+of the user's or of libCacheSim spends the default limit on a single step. The clock leaves out importing the solver,
+its constructor and Numba's compiling, which have limits of their own. A process that is killed from outside keeps its
+last solution and bound. One that crashes or raises has failed, but a bound that it had proven counts. The instance is
+read-only and has no `known`, and each run gets fresh copies of the user's modules and objects.
 """
 
+import os
 import signal
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...formulations.budget import UNDECIDED
 from ...formulations.errors import Infeasible, InputError, error_context
 from ...formulations.gaps import BoundBeaten
 from ...formulations.instance import Instance
 from ...formulations.problem import Problem
+from ...formulations.problems import PROBLEMS
 from ...formulations.solution import Score, Solution
+from ..problems import LIBCACHESIM
 from ..results import Run
 from .channel import Packed, receive, send
-from .messages import Compiling, Ended, Job, Loading, Report, Request, Started, Tick
-from .problem import guarded
-from .process import Worker, borrowed
+from .messages import Compiling, Ended, Job, Loading, Replayed, Report, Request, Started, Tick
+from .posing import in_time
+from .problem import guarded, origin_of
+from .process import Worker, borrowed, python_path
 from .trace import Trace
 
 OVERRUN, GRACE_SECONDS = 1.1, 1.0
 IMPORT_SECONDS = 60.0
 OFF_THE_CLOCK_SECONDS = 600.0
+NO_LIMIT = 1e9
 SECONDS_TO_WRAP_UP = 1.0
 POLL_SECONDS = 0.05
 # A process that dies of one of these is not at fault.
 FROM_OUTSIDE = [one for one in signal.Signals if one.name in ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGXCPU")]
 
+# Hears that the solver's code is being compiled, or how far its replay is.
+Observer = Callable[[Compiling | Replayed], None]
+
 
 class SharedInstance:
     """An instance that is copied once, when a first worker needs it, into memory that all workers share.
 
-    `problem` is posed on it, and judges all solutions.
+    `problem` is posed on it, and judges all solutions. A scorer of the user's may take `patience` seconds for one.
     """
 
-    def __init__(self, instance: Instance, problem: Problem, fingerprint: str = "") -> None:
-        self.instance, self.problem, self.fingerprint = instance, problem, fingerprint
+    def __init__(self, instance: Instance, problem: Problem, fingerprint: str = "", patience: float = NO_LIMIT) -> None:
+        self.instance, self.problem, self.fingerprint, self._patience = instance, problem, fingerprint, patience
         self._parcel: Packed | None = None
         self._lock = threading.Lock()
 
@@ -57,8 +67,10 @@ class SharedInstance:
 
     def score(self, solution: Solution | Packed) -> Score:
         opened = solution.opened(self.problem.solution) if isinstance(solution, Packed) else solution
-        with guarded(self.problem):
-            return self.problem.scored(self.instance, opened)
+        problem, scoring = self.problem, partial(self.problem.scored, self.instance, opened)
+        is_ours = origin_of(problem) in PROBLEMS.values() and not (problem.rules and problem.rules.score)
+        with guarded(problem):
+            return scoring() if is_ours else in_time(scoring, f"{problem.name}: the scorer", self._patience)
 
     def close(self) -> None:
         self._parcel = None
@@ -67,23 +79,25 @@ class SharedInstance:
 def dry_run(job: Job) -> bool:
     """Whether the solver is ready to run. Wrong names or options raise `InputError`; other faults wait for its runs."""
     with borrowed(job.pool) as worker:
-        ended = _Watch(worker, job, Trace(None), threading.Event()).until_ended(None)
+        ended = _Watch(worker, job, Trace(None), threading.Event(), lambda _: None).until_ended(None)
     return ended.ending == "returned"
 
 
 def run(
-    job: Job, shared: SharedInstance, stop: threading.Event, on_compiling: Callable[[], None] = lambda: None
+    job: Job, shared: SharedInstance, stop: threading.Event, observer: Observer = lambda _: None
 ) -> tuple[Run, Solution | None]:
     """Once `stop` is set, the solver is asked to return, and then stopped."""
-    trace = Trace(shared.score, on_compiling)
-    unscored, solution = watched(job, shared.parcel(), trace, stop)
+    trace = Trace(shared.score)
+    unscored, solution = watched(job, shared.parcel(), trace, stop, observer)
     return judged(unscored, solution, shared.problem, trace.score)
 
 
-def watched(job: Job, parcel: Packed, trace: Trace, stop: threading.Event) -> tuple[Run, Packed | None]:
+def watched(
+    job: Job, parcel: Packed, trace: Trace, stop: threading.Event, observer: Observer = lambda _: None
+) -> tuple[Run, Packed | None]:
     """A run that has a solution is not complete until it is `judged`."""
     with borrowed(job.pool) as worker:
-        watch = _Watch(worker, job, trace, stop)
+        watch = _Watch(worker, job, trace, stop, observer)
         ended = watch.until_ended(parcel)
     points = trace.finish()
     unscored = Run("failed", seconds=watch.seconds, online=watch.online, grouping=watch.grouping, message=ended.message)
@@ -95,9 +109,11 @@ def watched(job: Job, parcel: Packed, trace: Trace, stop: threading.Event) -> tu
         return unscored, None
     unscored = replace(unscored, interrupted=watch.interrupted, killed=ended.ending == "killed")
     if trace.solution is not None:
-        return replace(unscored, metrics=trace.metrics, curves=ended.curves), trace.solution
+        return replace(unscored, metrics=trace.metrics, curves=ended.curves, imports=trace.imports), trace.solution
     if trace.bound is not None and not unscored.killed:
         return replace(unscored, status="unsolved", message="it proved a bound, but found no solution"), None
+    if watch.replays and ended.message:
+        return replace(unscored, message=f"{ended.message}; an unfinished run has no score"), None
     return replace(unscored, message=f"{ended.message or 'returned'} without a solution"), None
 
 
@@ -113,20 +129,17 @@ def judged(
     own = {name: value for name, value in unscored.metrics.items() if name not in scored.metrics}
     training = own.pop("training_seconds", None)
     finished = replace(unscored, status="feasible", objective=scored.objective, metrics=scored.metrics | own)
-    if UNDECIDED in own:
-        late = (
-            f"had no time for the last {own[UNDECIDED]:,.0f} slots, so this is not its real score; raise --time-limit"
-        )
-        finished = replace(finished, message=late)
     return replace(finished, training_seconds=training), solution.opened(problem.solution)
 
 
 class _Watch:
-    def __init__(self, worker: Worker, job: Job, trace: Trace, stop: threading.Event) -> None:
+    def __init__(self, worker: Worker, job: Job, trace: Trace, stop: threading.Event, observer: Observer) -> None:
         self.seconds: float | None = None
         self.online: bool | None = None
         self.grouping: str | None = None
-        self.interrupted = False
+        self.interrupted = self.replays = False
+        self._observer = observer
+        self._share: float | None = None
         self._worker, self._job, self._trace, self._stop = worker, job, trace, stop
         self._allowed = job.time_limit * OVERRUN + GRACE_SECONDS
         self._latest = self._deadline = time.monotonic() + self._allowed + OFF_THE_CLOCK_SECONDS
@@ -134,7 +147,7 @@ class _Watch:
 
     def until_ended(self, parcel: Packed | None) -> Ended:
         try:
-            send(self._worker.channel, Request(self._job, str(Path.cwd()), parcel))
+            send(self._worker.channel, Request(self._job, str(Path.cwd()), dict(os.environ), python_path(), parcel))
             while not isinstance(message := self._next(), Ended):
                 self._hear(message)
         except TimeoutError:
@@ -169,21 +182,33 @@ class _Watch:
             if time.monotonic() >= late:
                 raise TimeoutError
 
-    def _hear(self, message: Loading | Compiling | Started | Tick | Report) -> None:
+    def _hear(self, message: Loading | Compiling | Started | Tick | Replayed | Report) -> None:
         now = time.monotonic()
         match message:
             case Loading() if self._job.solver.code:
                 self._deadline = now + IMPORT_SECONDS
-            case Started(online, grouping):
-                self.online, self.grouping = online, grouping
+            case Started(online, grouping, replays):
+                self.online, self.grouping, self.replays = online, grouping, replays
+                if replays and self._job.solver.builtin not in (None, LIBCACHESIM):
+                    self._allow(NO_LIMIT)  # Ours always get to the end.
                 self._hear(Tick(0.0, True))
             case Tick(seconds, running):
                 self.seconds, self._running_since = seconds, now if running else None
                 self._deadline = now + self._allowed - seconds if running else self._latest
             case Compiling():
-                self._trace.on_compiling()
+                self._observer(message)
+            case Replayed(seconds, share):
+                self._observer(message)
+                if share != self._share:
+                    self._share = share
+                    self._allow(NO_LIMIT if share == 1 else seconds + self._job.time_limit + GRACE_SECONDS)
             case Report():
                 self._trace.hear(message)
+
+    def _allow(self, seconds: float) -> None:
+        """Let a patient job run until its clock shows this."""
+        if self._job.patient and not self.interrupted and (more := seconds - self._allowed) > 0:
+            self._allowed, self._deadline, self._latest = seconds, self._deadline + more, self._latest + more
 
     def _interrupt(self) -> None:
         self.interrupted = True
@@ -200,7 +225,10 @@ class _Watch:
             return Ended(
                 "failed", f"took over {IMPORT_SECONDS:g} s to load; move work out of its import and constructor"
             )
-        return Ended("returned", f"stopped at the time limit of {self._job.time_limit:g} s")
+        limit, reached = self._job.time_limit, f", {self._share:.0%} of the way through" if self._share else ""
+        if self.replays and self._job.patient:
+            return Ended("returned", f"made no progress for {limit:g} s{reached}, and --time-limit would allow longer")
+        return Ended("returned", f"stopped at the time limit of {limit:g} s{reached}")
 
     def _crashed(self) -> Ended:
         self._end(patience=GRACE_SECONDS)

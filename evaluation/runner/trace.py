@@ -19,16 +19,14 @@ SPACING = 1.05
 class Trace:
     """Reports are scored on the side, and only some of them, so that the solver keeps nine tenths of a core.
 
-    Without a `judge`, the course has only bounds. `on_compiling` is called whenever the solver's code is compiled.
+    Without a `judge`, the course has only bounds.
     """
 
-    def __init__(
-        self, judge: Callable[[Packed], Score] | None, on_compiling: Callable[[], None] = lambda: None
-    ) -> None:
-        self.on_compiling = on_compiling
+    def __init__(self, judge: Callable[[Packed], Score] | None) -> None:
         self.solution: Packed | None = None
         self.bound: float | None = None
         self.metrics: dict[str, float] = {}
+        self.imports: dict[str, str] = {}
         self._judge = judge
         self._points: list[Point] = []
         self._news: float | None = None
@@ -38,7 +36,7 @@ class Trace:
         self._rest_until = 0.0
 
     def hear(self, report: Report) -> None:
-        self.solution, self.metrics = report.solution or self.solution, report.metrics
+        self.solution, self.metrics, self.imports = report.solution or self.solution, report.metrics, report.imports
         if report.bound is not None and math.isfinite(report.bound):
             self.bound = report.bound if isinstance(report.bound, int) else float(report.bound)
         if report.solution is not None or report.bound is not None:

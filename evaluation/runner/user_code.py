@@ -1,14 +1,17 @@
 """A user's solver or problem as a snapshot of its code, which is what runs on any machine and what keys results.
 
 A saved run is reused only with the same instance, solver, problem, options, seed, limits and starting solution. That
-covers the user's source, the modules of theirs that it imports, an object's state, and any file that an option names.
-cachegap's own code must be the same too, apart from what only presents results, and so must the versions of Python and
-of the numerical libraries. Runs that failed, were skipped, were cut short or are damaged run again.
+covers the rows and costs that a user's problem has built, the user's source, each module of theirs that a run has
+imported by any route, an object's state, and any file that an option names. cachegap's own code must be the same too,
+apart from what only presents results, and so must the versions of Python and of the numerical libraries. Runs that
+failed, were skipped, were cut short or are damaged run again.
 """
 
 import ast
 import hashlib
 import io
+import os
+import pickle
 import site
 import sys
 import sysconfig
@@ -16,7 +19,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib.machinery import PathFinder
 from inspect import get_annotations
 from pathlib import Path
@@ -24,19 +27,27 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
 from ...formulations.data.tables import ReadOnly
 from ...formulations.errors import InputError, error_context
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
+from ...formulations.source_hash import ROOT
 
 PICKLED = "<dynamic-code>"  # The file name that cloudpickle gives to code from a script or notebook.
 INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+PLAIN = (type(None), bool, int, float, str, type(Path()))
+DEEPEST = 5  # Of nested lists and dictionaries, which may also hold themselves.
+OURS = tuple(ROOT / folder for folder in ("formulations", "heuristics", "solvers", "rl", "evaluation"))
 
 
 class SourceFile(NamedTuple):
+    """`values` are the module's plain variables as the caller's process has them, each pickled."""
+
     path: Path
     text: bytes
+    values: tuple[tuple[str, bytes], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -109,6 +120,8 @@ def from_object(value: Any, function: Any = None) -> UserCode:
     for name in sorted(inspector.modules):
         if (module := sys.modules.get(name)) and (root := _root_of(module)):
             _add_module(files, name, [root])
+    for name in files.keys() & sys.modules.keys():
+        files[name] = files[name]._replace(values=_plain_values(sys.modules[name]))
     return UserCode(files, _digest(files, inspector.stream.getvalue()), pickled=pickler.stream.getvalue())
 
 
@@ -123,6 +136,13 @@ def resolve_annotations(kind: type) -> None:
 def file_digest(path: str) -> str:
     with error_context(path), Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def is_users(file: str) -> bool:
+    """Whether it is neither ours nor a library's."""
+    path = Path(file).resolve()
+    return os.path.isfile(path) and not _is_installed(path) and not any(map(path.is_relative_to, OURS))  # noqa: PTH113
 
 
 def described(error: BaseException, paths: Iterable[Path]) -> str:
@@ -171,10 +191,27 @@ class _Inspector(_Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType | FunctionType | type):
             self.modules.add(value.__name__ if isinstance(value, ModuleType) else value.__module__ or "")
+        if isinstance(value, FunctionType):
+            self.modules.update(value.__code__.co_names)  # It may import them when it is called.
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
             return (reduced[0], reduced[1][:-2], *reduced[2:])
         return reduced
+
+
+def _plain_values(module: ModuleType) -> tuple[tuple[str, bytes], ...]:
+    """A script may have set these, as in `config.LIMIT = 3`, and a worker's own import would not show that."""
+
+    def is_plain(value: Any, depth: int = 0) -> bool:
+        if type(value) in (list, tuple, dict):
+            parts = (*value, *value.values()) if isinstance(value, dict) else value
+            return depth < DEEPEST and all(is_plain(part, depth + 1) for part in parts)
+        return (
+            value.dtype != object if type(value) is np.ndarray else type(value) in PLAIN or isinstance(value, np.number)
+        )
+
+    public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
+    return tuple((name, pickle.dumps(value)) for name, value in public.items() if is_plain(value))
 
 
 def _add_module(files: dict[str, SourceFile], name: str, roots: list[Path], only: str | None = None) -> None:
@@ -240,5 +277,9 @@ def _is_installed(path: Path) -> bool:
 
 
 def _digest(files: dict[str, SourceFile], entry: bytes) -> str:
-    parts = [entry, *(name.encode() + b"\0" + files[name].text for name in sorted(files))]
+    """It has the place of each other module of the user's that these files name. Runs record what is in those."""
+    named = {module.partition(".")[0] for name in files for module in _imported_names(name, files[name])}
+    specs = map(PathFinder.find_spec, sorted(named - files.keys() - sys.stdlib_module_names))
+    places = [spec.origin.encode() for spec in specs if spec and spec.origin and is_users(spec.origin)]
+    parts = [entry, *places, *(repr((name, *files[name][1:])).encode() for name in sorted(files))]
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()

@@ -4,9 +4,10 @@ import math
 import numbers
 import os
 import signal
+import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -19,19 +20,23 @@ from ...formulations.budget import Budget
 from ...formulations.errors import Infeasible, InputError, Skipped
 from ...formulations.gaps import BoundBeaten
 from ...formulations.instance import Instance
+from ...formulations.milp.identity import expecting
+from ...formulations.progress import METER
 from ...formulations.solution import Solution
 from ...formulations.workloads.provenance import refuse_overlap
 from .binding import Ready, bind
 from .channel import Packed, receive, send
 from .clock import SolverClock
+from .imports import Imports
 from .loading import importable
-from .messages import Compiling, Ended, Ending, Job, Loading, Report, Request, Started, Tick
+from .messages import Compiling, Ended, Ending, Job, Loading, Replayed, Report, Request, Started, Tick
 from .user_code import described
 
 ENDINGS: dict[type[Exception], Ending] = {Skipped: "skipped", Infeasible: "infeasible", BoundBeaten: "bound beaten"}
+PULSE_SECONDS = 0.25
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, own_path: list[str]) -> None:
     os.set_inheritable(descriptor, False)
     channel = Connection(descriptor)
     rtsys.initialize(cpu_target.target_context)  # The first compiled call would, but the first job may be a while.
@@ -39,6 +44,9 @@ def serve(descriptor: int) -> None:
         while True:
             request: Request = receive(channel)
             os.chdir(request.folder)
+            os.environ.clear()
+            os.environ.update(request.environment)
+            sys.path[:] = own_path + request.path
             send(channel, _Attempt(channel, request.job).ending(request.instance))
             del request  # An idle worker holds no instance.
 
@@ -64,10 +72,12 @@ class _Attempt:
     def ending(self, packed: Packed | None) -> Ended:
         job = self._job
         self._send(Loading())
+        self._imports = Imports(job.solver.paths + job.problem.paths) if job.solver.code else None
+        models = job.problem.models if job.solver.proves else {}
         try:
-            with importable(job.solver.code, job.problem.code):
+            with importable(job.solver.code, job.problem.code), expecting(models):
                 self._problem = job.problem.load()
-                ready = bind(job.solver, self._problem)
+                ready = bind(job.solver, self._problem, job.problem.addition)
                 if packed is None:
                     return Ended("returned")
                 instance = packed.opened(self._problem.instance)
@@ -86,17 +96,37 @@ class _Attempt:
         self._clock = clock = SolverClock(lambda seconds, running: self._send(Tick(seconds, running)))
         signal.signal(signal.SIGUSR1, lambda *_: clock.run_out())
         start = None if job.start is None else job.start.opened(self._problem.solution)
-        budget = Budget(job.time_limit, target_gap=job.target_gap, start=start, listener=self._report, clock=clock)
+        listener = None if ready.replays else self._report  # A replay is scored on the whole of it, or not at all.
+        budget = Budget(job.time_limit, target_gap=job.target_gap, start=start, listener=listener, clock=clock)
         self._started, self._metrics = True, budget.metrics
-        self._send(Started(ready.online(instance), ready.grouping(instance)))
+        self._send(Started(ready.online(instance), ready.grouping(instance), ready.replays))
         notice = _OnStart(lambda: self._send(Compiling()))
         try:
-            with install_listener("numba:compiler_lock", clock), install_listener("numba:compile", notice):
+            with (
+                install_listener("numba:compiler_lock", clock),
+                install_listener("numba:compile", notice),
+                self._telling_progress() if ready.replays else nullcontext(),
+            ):
                 solution = ready.run(instance, budget, rng)
         finally:
             clock.on_start(None)
         self._metrics = budget.metrics
         self._report(solution, None)
+
+    @contextmanager
+    def _telling_progress(self) -> Iterator[None]:
+        def tell() -> None:
+            while not ended.wait(PULSE_SECONDS):
+                self._send(Replayed(self._clock.seconds(), METER.share()))
+
+        METER.reset()
+        ended, teller = threading.Event(), threading.Thread(target=tell)
+        teller.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            teller.join()
 
     def _report(self, solution: Any, bound: float | None) -> None:
         seconds, solver = self._clock.seconds(), self._job.solver
@@ -111,7 +141,8 @@ class _Attempt:
             for name, value in self._metrics.items()
             if isinstance(value, numbers.Real) and math.isfinite(value)
         }
-        self._send(Report(seconds, solution, bound if solver.proves else None, metrics))
+        imports = self._imports.digests() if self._imports else {}
+        self._send(Report(seconds, solution, bound if solver.proves else None, metrics, imports))
 
     def _failure(self, error: BaseException) -> Ended:
         solver, problem = self._job.solver, self._job.problem

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from ...formulations.data.machine import cores
@@ -15,17 +15,21 @@ from ...formulations.errors import InputError
 from ...formulations.solution import Solution
 from ..environment import code_version, versions
 from ..results import Run
-from ..runner.messages import Job
-from ..runner.run import SharedInstance
+from ..runner.imports import are_unchanged
+from ..runner.messages import Compiling, Job, Replayed
+from ..runner.run import Observer, SharedInstance
+from ..summary.text import plain
 from . import proofs
 from .store import Folder, Memory
 
-Runner = Callable[[Job, SharedInstance, threading.Event, Callable[[], None]], tuple[Run, Solution | None]]
+Runner = Callable[[Job, SharedInstance, threading.Event, Observer], tuple[Run, Solution | None]]
 # Hears of each run as it ends, and of its solution unless that is in the results folder. It may add to the run.
 Listener = Callable[["Done", Solution | None], "Done"]
 COMPILING = "Compiling for this machine, which takes some seconds. Later runs reuse the code, where it can be saved"
 # Past so many requests, or rows of demand, a further run at a time might not have the memory.
 MOST_ROWS_BESIDE = 2_000_000
+# A long replay says how far it is after so many seconds, and then at growing intervals.
+FIRST_NOTICE, NOTICE_GROWTH, LONGEST_SILENCE = 10.0, 1.5, 60.0
 
 
 class Progress:
@@ -39,6 +43,11 @@ class Progress:
     def begin(self, label: str) -> None: ...
 
     def advance(self) -> None: ...
+
+    def replayed(self, line: str, *, due: bool) -> None:
+        """How far a replay is, several times a second. Now and then the line is `due` to be printed."""
+        if due:
+            print(plain(line), file=sys.stderr, flush=True)
 
 
 class Done(NamedTuple):
@@ -110,7 +119,7 @@ class Dispatcher:
         turn.result()
         with ExitStack() as place:
             place.callback(self._places.release)
-            if found := self.store.find(key):
+            if (found := self.store.find(key)) and are_unchanged(found.imports):
                 self.reused.add(key)
                 return hear(Done(key, found), None)
             if self.stop.is_set():
@@ -118,7 +127,7 @@ class Dispatcher:
             self._progress.begin(label)
             try:
                 run, solution = (proof and proofs.recall(proof)) or self._runner(
-                    job, shared, self.stop, partial(self._on_compiling, shared, place)
+                    job, shared, self.stop, self._observer(label, shared, place)
                 )
             except BaseException as error:
                 self.abort(error)
@@ -126,6 +135,21 @@ class Dispatcher:
             if proof and not run.cut_short and run.status != "failed":
                 proofs.remember(proof, run, solution)
             return self._saved(key, run, solution, hear)
+
+    def _observer(self, label: str, shared: SharedInstance, place: ExitStack) -> Observer:
+        notice = FIRST_NOTICE
+
+        def observe(news: Compiling | Replayed) -> None:
+            nonlocal notice
+            if isinstance(news, Compiling):
+                self._on_compiling(shared, place)
+                return
+            if due := news.seconds >= notice:
+                notice = min(NOTICE_GROWTH * news.seconds, news.seconds + LONGEST_SILENCE)
+            state = "still running" if news.share in (None, 1) else f"{news.share:.0%} replayed"
+            self._progress.replayed(f"{label}: {state} after {news.seconds:,.0f} s", due=due)
+
+        return observe
 
     def _on_compiling(self, shared: SharedInstance, place: ExitStack) -> None:
         if not self._compiled:

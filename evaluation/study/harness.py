@@ -149,6 +149,8 @@ class _StudyRunner:
                 if advice and advice not in self._advised:
                     self._advised.add(advice)
                     self._progress.say(advice)
+        except KeyboardInterrupt:
+            pass  # The study was stopped while this instance's rule ran.
         except BaseException as error:
             self._dispatcher.abort(error)
         finally:

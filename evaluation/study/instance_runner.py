@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...formulations import gaps
 from ...formulations.errors import Infeasible, InputError, error_context
 from ...formulations.files import fingerprint, is_document, read_solution
+from ...formulations.problems import PROBLEMS, empty_solution, score
 from ...formulations.solution import Solution
 from .. import registry
 from ..calibration.logged import AsLogged
@@ -19,7 +20,8 @@ from ..problems import FROM_HITS, ONLY_HITS, resolved
 from ..results import Number, Result, Run
 from ..runner.channel import Packed
 from ..runner.messages import Job
-from ..runner.problem import base_of, guarded
+from ..runner.posing import posed
+from ..runner.problem import base_of, guarded, origin_of
 from ..runner.run import SharedInstance
 from ..runner.solver import Solver
 from .cases import Case
@@ -54,9 +56,12 @@ class InstanceRunner:
     ) -> None:
         self._number, self._case, self._study, self._dispatcher = number, case, study, dispatcher
         instance, problem = case.instance, case.chosen.problem
+        identify = study.reference or study.out is not None or any(solver.proves for solver in solvers)
+        self._problem, self._named = posed(
+            case.chosen, instance, study.rule_time(instance), dispatcher.stop, identify=identify
+        )
+        self._shared = SharedInstance(instance, self._problem, fingerprint(instance), study.scorer_time(instance))
         with guarded(problem):
-            self._problem = problem.on(instance)
-            self._shared = SharedInstance(instance, self._problem, fingerprint(instance))
             self._known = known_optimum(self._problem, instance)
         self._solvers, self.settled = solvers, False
         self.yardsticks = Yardsticks(self._problem, instance if study.yardsticks else None, solvers)
@@ -98,7 +103,8 @@ class InstanceRunner:
         rows += [
             row._replace(solver=f"{row.solver} (reference)") for row in unnamed + unasked if _went_wrong(row.done.run)
         ]
-        results = sorted((self._result(row, reference) for row in rows), key=lambda result: result.rank)
+        base = self._shown_as(rows)
+        results = sorted((self._result(row, reference, base) for row in rows), key=lambda result: result.rank)
         if logged and results and self._case.log:
             results = calibrated(results, logged, replays, self._case.log)
         done = [(row.solver, row.done) for row in rows]
@@ -148,8 +154,9 @@ class InstanceRunner:
     ) -> list[Pending]:
         case, submit = self._case, partial(self._dispatcher.submit, once=once)
         begun = (None, "") if start is None else (Packed(start), fingerprint(start))
+        gap, patient = self._study.target_gap, self._study.time_limit is None
         jobs = [
-            Job(solver, case.chosen.named, seed, time_limit, self._study.target_gap, *begun)
+            Job(solver, self._named, seed, time_limit, gap, *begun, patient)
             for solver in solvers
             for seed in seeds_of(solver, case)
         ]
@@ -220,11 +227,21 @@ class InstanceRunner:
         except gaps.BoundBeaten as error:
             raise gaps.BoundBeaten(f"{self._case.instance.name or self._problem.name}: {error}") from None
 
-    def _result(self, row: Row, reference: Reference) -> Result:
+    def _shown_as(self, rows: list[Row]) -> str:
+        """The problem whose instances it has, unless the user's scorer lacks the metrics that are shown of that."""
+        base, origin = base_of(self._problem), origin_of(self._problem)
+        if base not in PROBLEMS or origin is PROBLEMS[base]:
+            return base
+        instance = self._case.instance
+        shown = score(instance, empty_solution(instance)).metrics.keys()
+        solved = [row.done.run.metrics for row in rows if row.done.run.objective is not None]
+        return base if solved and all(shown <= metrics.keys() for metrics in solved) else origin.name
+
+    def _result(self, row: Row, reference: Reference, base: str) -> Result:
         case, run = self._case, row.done.run
         return Result(
             problem=self._problem.name,
-            base=base_of(self._problem),
+            base=base,
             options=case.chosen.options,
             maximise=self._problem.maximise,
             integral=self._problem.integral,

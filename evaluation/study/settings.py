@@ -77,10 +77,20 @@ class Study:
             Folder(self.out).check_writable()
 
     def run_time(self, instance: Instance) -> float:
-        return float(self.time_limit or max(defaults.TIME_LIMIT, len(instance.asked) // defaults.ROWS_A_SECOND))
+        return float(self.time_limit or _default_limit(instance))
 
     def reference_time(self, instance: Instance) -> float:
         return float(self.bound_time or self.run_time(instance))
+
+    def rule_time(self, instance: Instance) -> float:
+        """For a user's rule or `build_model`. Scoring a file has no option for a limit, and so has no limit."""
+        if self.time_limit or self.bound_time:
+            return max(self.run_time(instance), self.reference_time(instance)) + defaults.RULE_GRACE
+        return LONGEST_LIMIT if self.solvers == [] else defaults.RULE_PATIENCE * _default_limit(instance)
+
+    def scorer_time(self, instance: Instance) -> float:
+        """A short limit for the solvers is no reason to hurry a user's scorer."""
+        return max(self.rule_time(instance), defaults.RULE_PATIENCE * _default_limit(instance))
 
     def first_look(self, case: Case) -> float | None:
         """The seconds that `auto` gets at first, if the user has said nothing of the reference."""
@@ -111,3 +121,7 @@ class Study:
             return self.solvers
         small = len(case.instance.asked) <= defaults.SMALL_ROWS
         return solvers_from(registry.default_solvers(base_of(case.chosen.problem), small=small))
+
+
+def _default_limit(instance: Instance) -> float:
+    return max(defaults.TIME_LIMIT, len(instance.asked) // defaults.ROWS_A_SECOND)

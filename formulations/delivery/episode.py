@@ -9,6 +9,7 @@ import numpy as np
 from ..budget import Budget
 from ..data.arrays import Bools, Ints
 from ..errors import Infeasible
+from ..progress import METER, counted
 from .instance import DeliveryInstance, Requests
 from .solution import HIT, DeliverySolution
 
@@ -58,7 +59,8 @@ class DeliveryEpisode:
         self._setting = instance.replace(requests=Requests.checked("requests", []), expires=expires, note=None)
         self._size: list[int] = instance.size.tolist()
         self._starts = instance.slot_starts()
-        self._step, self.done = 0, not len(instance.requests)
+        self.steps = len(self._starts) - 1 if len(instance.requests) else 0
+        self._step, self.done = 0, not self.steps
         self._row_of_held: list[dict[int, int]] = [{} for _ in range(instance.users)]
         self._caches: list[KeysView[int]] = [held.keys() for held in self._row_of_held]
         self._fresh_until: dict[tuple[int, int], int] = {}
@@ -118,7 +120,7 @@ class DeliveryEpisode:
             self._keep[self._row_of_held[user].pop(item)] = slot
             self._free[user] += self._size[item]
         self._step, self._view = self._step + 1, None
-        self.done = self._step == len(self._starts) - 1
+        self.done = self._step == self.steps
         for _, user, _ in self._offered:
             if self._free[user] < 0 and not self.done:
                 name = self._instance.describe("users", user)
@@ -160,6 +162,7 @@ def play(
     if hasattr(policy, "start"):
         policy.start(budget, rng)
     episode = DeliveryEpisode(instance, grouper)
-    while not episode.done:
-        episode.step(policy.decide(episode.view()))
+    with METER.replaying(episode.steps):
+        for _ in counted(episode.steps):
+            episode.step(policy.decide(episode.view()))
     return episode.solution()

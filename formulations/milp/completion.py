@@ -1,60 +1,105 @@
 """The best values for some variables of a standard form, with all others fixed."""
 
+from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import replace
-from math import gcd
+from math import inf
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
+import scipy  # It loads `sparse` on first use.
 
-from ..data.arrays import Bools, Floats, Ints
-from ..errors import UNBOUNDED, InputError
-from .standard_form import ROUNDING, StandardForm
+from ..budget import Budget
+from ..data.arrays import Bools, Floats
+from ..errors import InputError
+from .highs import RELATIVE_GAP, Outcome, solve_mip
+from .rational import TooHard, solve_exactly
+from .refinement import rising_bounds
+from .standard_form import StandardForm
 
-
-def completed(form: StandardForm, free: Bools, x: Floats) -> tuple[Floats, Ints]:
-    """`x` with the best values for the free variables, and the rows that it breaks because no values meet them."""
-    x = x.copy()
-    if not free.any():
-        return x, form.broken_rows(x)
-    scaled, unit = _on_whole_steps(form, free, x).scaled()
-    part = scaled.with_fixed(free, x / unit)
-    found = best = _solved(part)
-    if best is None:
-        ones = np.ones(len(part.row_lower))
-        found = _solved(replace(part, cost=0 * part.cost).elastic(ones > 0, ones))
-    if found is None:
-        raise InputError("a variable has a lower limit above its upper one")
-    x[free] = np.where(part.integer, found[: free.sum()].round(), found[: free.sum()] * unit[free])
-    broken = form.broken_rows(x)
-    return x, form.broken_rows(x, ROUNDING) if best is None and not len(broken) else broken
+# Fractions are slow. They come first up to the one number of variables and rows, and as a last resort up to the other.
+FEW, MOST = 24, 200
+# HiGHS's values may break a row by this share of its continuous terms, and miss the least cost by this much.
+CONTINUOUS, NEGLIGIBLE = 1e-8, 1e-10
+A_YEAR = 3e7
+UNRELIABLE = (
+    "the best values of the rule's own variables cannot be found reliably, since its numbers lie too far apart; "
+    "make each big M and each penalty as small as it can be, and give the variables limits"
+)
 
 
-def _on_whole_steps(form: StandardForm, free: Bools, x: Floats) -> StandardForm:
-    """A row whose free variables are integers moves in steps, and its limits are rounded to those.
-
-    A solver would otherwise take 2.00000000001 disks for 2.
-    """
-    lower, upper, used = form.row_lower.copy(), form.row_upper.copy(), form.matrix @ np.where(free, 0, x)
-    part, integer = form.matrix[:, free], form.integer[free]
-    for row in np.flatnonzero((abs(part) @ ~integer == 0) & (abs(part) @ integer > 0)):
-        values = part.data[part.indptr[row] : part.indptr[row + 1]]
-        if len(values) > 1 and (values % 1).any():
-            continue
-        step = abs(values[0]) if len(values) == 1 else gcd(*map(int, values))
-        slack = ROUNDING * max(1, abs(used[row] / step)) if step % 1 or used[row] % 1 else 0
-        lower[row] = used[row] + step * np.ceil((lower[row] - used[row]) / step - slack)
-        upper[row] = used[row] + step * np.floor((upper[row] - used[row]) / step + slack)
-    return replace(form, row_lower=lower, row_upper=upper)
+def completed(form: StandardForm, free: Bools, x: Floats) -> Floats | None:
+    """`x` with the best values for the free variables, or None if no values meet all rows."""
+    if not (abs(form.matrix[form.broken_rows(x * ~free)]) @ free).all():
+        return None
+    part, x = replace(form.with_fixed(free, x), offset=0.0, sign=1), x.copy()
+    if (part.lower > part.upper).any():
+        return None
+    if (best := _best(part) if free.any() else np.empty(0)) is None:
+        return None
+    x[free] = best
+    return x
 
 
-def _solved(form: StandardForm) -> Floats | None:
-    def solve(cost: Floats) -> Floats | None:
-        rows = LinearConstraint(form.matrix, form.row_lower, form.row_upper)
-        limits, options = Bounds(form.lower, form.upper), {"mip_rel_gap": 1e-9}
-        return milp(cost, integrality=form.integer, bounds=limits, constraints=rows, options=options).x
+def broken_row(form: StandardForm, free: Bools, x: Floats) -> tuple[int, float, int]:
+    """Where there is no completion: the row to blame, by how much it is broken, and how many more are known to be."""
+    broken, own = form.broken_rows(x * ~free), (form.matrix != 0) @ free.astype(int)
+    if len(settled := broken[own[broken] == 0]):
+        row = settled[0]
+        (activity,) = form.matrix[[row]] @ x
+        return row, max(activity - form.row_upper[row], form.row_lower[row] - activity), len(settled) - 1
+    # Rows that define one variable from the decisions come first, so that the blame falls on a limit.
+    defining = (own == 1) & (np.diff(form.matrix.indptr) > 1)
+    order = np.lexsort((form.row_lower < form.row_upper, ~defining))
 
-    # Tolerances are absolute, so tiny costs would count as none.
-    best = solve(form.cost * (1e6 / (np.abs(form.cost).max() or 1)))
-    if best is None and solve(0.0 * form.cost) is not None:
-        raise InputError(UNBOUNDED)
-    return best
+    def first(count: int) -> StandardForm:
+        rows = order[:count]
+        lower, upper = form.row_lower[rows], form.row_upper[rows]
+        return StandardForm(0 * form.cost, 0, 1, form.lower, form.upper, form.integer, form.matrix[rows], lower, upper)
+
+    at = bisect_left(range(len(order) - 1), True, key=lambda at: completed(first(at + 1), free, x) is None)
+    loose = first(at + 1).elastic(np.arange(at + 1) == at, np.ones(at + 1))
+    added = np.ones(len(loose.cost) - len(x), bool)
+    least = completed(loose, np.append(free, added), np.append(x, added))
+    return order[at], inf if least is None else least[len(x) :].sum(), 0
+
+
+def _best(form: StandardForm) -> Floats | None:
+    if sum(form.matrix.shape) <= FEW:
+        with suppress(TooHard):
+            return solve_exactly(form)
+    with suppress(TooHard):
+        return _by_highs(form)
+    count, part = scipy.sparse.csgraph.connected_components(abs(form.matrix).T @ abs(form.matrix))
+    x = np.zeros(len(form.cost))
+    for own in (part == at for at in range(count)):
+        piece = form.with_fixed(own, x * 0)
+        try:
+            best = solve_exactly(piece) if sum(piece.matrix.shape) <= MOST else _by_highs(piece)
+        except TooHard:
+            raise InputError(UNRELIABLE) from None
+        if best is None:
+            return None
+        x[own] = best
+    return x
+
+
+def _by_highs(form: StandardForm) -> Floats | None:
+    """Raises `TooHard` unless it finds values that meet the rows and its bound."""
+    best, least = None, inf
+
+    def solve(node: StandardForm, _: float) -> Outcome:
+        nonlocal best, least
+        outcome = solve_mip(node, Budget(A_YEAR))
+        x = None if outcome.x is None else form.rounded(outcome.x)
+        if x is not None and len(form.broken_rows(x)):  # The continuous values may rest on integers that were off.
+            lower, upper = (np.where(form.integer, x, limit) for limit in (node.lower, node.upper))
+            x = solve_mip(replace(node, lower=lower, upper=upper, integer=node.integer & False), Budget(A_YEAR)).x
+        if x is not None and not len(form.broken_rows(x := form.rounded(x), CONTINUOUS)) and form.value(x) < least:
+            best, least = x, form.value(x)
+        return outcome
+
+    for bound in rising_bounds(form, solve, lambda: least):
+        size = 0.0 if best is None else float(np.abs(form.cost) @ np.abs(best))
+        if bound >= least - 2 * RELATIVE_GAP * size - NEGLIGIBLE:
+            return best
+    raise TooHard

@@ -64,6 +64,10 @@ class LazyModel(pyo.ConcreteModel):
         while self._parts:
             self._build_next()
 
+    def build_variables(self, count: int) -> None:
+        while self._parts and len(variables_among(self.built)) < count:
+            self._build_next()
+
     def _build_next(self) -> None:
         (part, *rest), self._parts = self._parts, ()
         earlier = set(self.component_map())
@@ -105,6 +109,10 @@ def contents_of(*components: Any) -> dict[int, tuple[Any, tuple[Any, ...]]]:
                 id(one): (one, (one.expr, getattr(one, "sense", None))) for one in component.values() if one.active
             }
     return found
+
+
+def variables_among(contents: dict[int, tuple[Any, tuple[Any, ...]]]) -> list[Any]:
+    return [part for part, _ in contents.values() if part.is_variable_type()]
 
 
 def domain_of(variable: Any) -> tuple[bool, float, float]:

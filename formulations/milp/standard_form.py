@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain
-from math import floor, gcd, inf, lcm
+from math import floor, fsum, gcd, inf, lcm
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,11 +16,10 @@ from ..data.arrays import Array, Bools, Floats, Ints, starts_of
 GRID = 10**6
 # Rounding to the grid loses half a step for each variable that is 1, which is too much past so many.
 MOST_ON_GRID = 2_000
-# How far a row may be broken, as a share of its size: by the rounding of floats, and by a solver's continuous values.
-ROUNDING, CONTINUOUS = 1e-12, 1e-8
-# Other rows are scaled to this largest coefficient, and HiGHS takes any below the smallest for 0.
-LARGEST_ENTRY, SMALLEST_ENTRY = 2.0**10, 2e-9
-IMPLYING_ROUNDS = 3
+# The most that floats are taken to have rounded: in one operation, and in a whole sum.
+EPSILON, ROUNDING = 2.0**-52, 1e-12
+# Floats hold every whole number below this.
+LARGEST_WHOLE = 2.0**53
 
 
 class Row(NamedTuple):
@@ -40,13 +39,17 @@ class Knapsack(NamedTuple):
     @classmethod
     def of(cls, columns: Sequence[int], values: Sequence[float], limit: float) -> "Knapsack":
         """The row in the smallest whole numbers. Every float is a fraction, so nothing is lost."""
-        exact, room = list(map(Fraction, values)), Fraction(limit)
-        scale = lcm(*(value.denominator for value in exact))
-        if scale * room.denominator > 1:
-            room += Fraction(ROUNDING) * max(abs(room), *map(abs, exact))
-        weights = [int(value * scale) for value in exact]
+        numbers = [*map(Fraction, values), -Fraction(limit)]
+        if any(number % 1 for number in numbers):  # With the benefit of the doubt, as in `remainder`.
+            shares = Fraction(EPSILON), Fraction(float(rounding_of_a_sum(len(values))))
+            numbers = [number - shares[number % 1 != 0] * abs(number) for number in numbers]
+        scale = lcm(*(number.denominator for number in numbers[:-1]))
+        weights, room = [int(number * scale) for number in numbers[:-1]], floor(-numbers[-1] * scale)
+        # No weight needs to be larger than the most by which the row can be broken. That shrinks a big M.
+        excess = max(sum(weight for weight in weights if weight > 0) - room, 0)
+        weights = [min(max(weight, -excess), excess) for weight in weights]
         unit, most = gcd(*weights) or 1, sum(weight for weight in weights if weight > 0)
-        return cls(list(columns), [weight // unit for weight in weights], min(floor(room * scale), most) // unit)
+        return cls(list(columns), [weight // unit for weight in weights], (most - excess) // unit)
 
     def row(self) -> Row:
         return Row(*self)
@@ -124,12 +127,38 @@ class StandardForm:
         matrix = scipy.sparse.csr_array((values, columns, start), shape=(len(rows), len(self.cost)))
         upper, lower = np.array([row[2:] for row in rows], float).reshape(-1, 2).T
         knapsacks: list[tuple[int, Knapsack]] = []
-        for at in np.flatnonzero(_rows_with(matrix, _blurred(values)) & ~_rows_with(matrix, ~self.binary[columns])):
+        for at in np.flatnonzero(rows_with(matrix, blurred(values)) & ~rows_with(matrix, ~self.binary[columns])):
             row = rows[at]
             sides = [(row.values, row.upper), ([-value for value in row.values], -row.lower)]
             if all(_ones_at_the_limit(*side) <= MOST_ON_GRID for side in sides if side[1] < inf):
                 knapsacks += [(first + int(at), Knapsack.of(row.columns, *side)) for side in sides if side[1] < inf]
         return replace(self.with_matrix(matrix, upper, lower), knapsacks=(*self.knapsacks, *knapsacks))
+
+    def joined(self, other: "StandardForm", shared: int) -> Self:
+        """With the rows and costs of another form, whose first `shared` variables are those of this one."""
+        count, rows = len(self.cost), other.matrix
+        column = np.append(np.arange(shared), count + np.arange(len(other.cost) - shared))
+        wide = self.with_columns(other.upper[shared:], integer=False)
+        cost, lower = (
+            wide.cost.astype(np.result_type(self.cost, other.cost)),
+            np.append(self.lower, other.lower[shared:]),
+        )
+        cost[column] += other.cost
+        lower[:shared] = np.maximum(lower[:shared], other.lower[:shared])
+        wide.upper[:shared] = np.minimum(self.upper[:shared], other.upper[:shared])
+        wide.integer[column] = other.integer
+        matrix = scipy.sparse.csr_array((rows.data, column[rows.indices], rows.indptr), (rows.shape[0], len(cost)))
+        exact = [
+            (len(self.row_lower) + at, row._replace(columns=column[row.columns].tolist()))
+            for at, row in other.knapsacks
+        ]
+        return replace(
+            wide.with_matrix(matrix, other.row_upper, other.row_lower),
+            cost=cost,
+            offset=self.offset + other.offset,
+            lower=lower,
+            knapsacks=(*self.knapsacks, *exact),
+        )
 
     def with_limits_as_rows(self, columns: Ints) -> Self:
         rows = np.arange(len(columns))
@@ -147,9 +176,8 @@ class StandardForm:
         x = np.where(free, 0.0, x)
         matrix, offset = self.matrix[:, free], self.offset + float(self.cost @ x)
         rows = np.flatnonzero(np.diff(matrix.indptr))
-        used = self.matrix[rows] @ x
-        columns = self.lower[free], self.upper[free], self.integer[free]
-        limits = self.row_lower[rows] - used, self.row_upper[rows] - used
+        whole, columns = self.matrix[rows], (self.lower[free], self.upper[free], self.integer[free])
+        limits = -room_left(-whole, -self.row_lower[rows], x), room_left(whole, self.row_upper[rows], x)
         return type(self)(self.cost[free], offset, self.sign, *columns, matrix[rows], *limits)
 
     def elastic(self, rows: Bools, penalty: Floats) -> Self:
@@ -159,94 +187,48 @@ class StandardForm:
         entries = scipy.sparse.csr_array((sign, (row, np.arange(len(row)))), shape=(len(rows), len(row)))
         return self.with_columns(np.full(len(row), inf), integer=False, cost=penalty[row], entries=entries)
 
-    def with_implied_limits(self) -> Self:
-        """A limit for each variable that lacks one, where a row and the limits of the others imply it."""
-        lower, upper = self.lower.copy(), self.upper.copy()
-        if np.isfinite(lower).all() and np.isfinite(upper).all():
-            return self
-        rows, limit = (
-            scipy.sparse.vstack((self.matrix, -self.matrix), "coo"),
-            np.append(self.row_upper, -self.row_lower),
-        )
-        rows.eliminate_zeros()
-        for _ in range(IMPLYING_ROUNDS):
-            least = rows.data * np.where(rows.data > 0, lower[rows.col], upper[rows.col])
-            endless, least = np.isinf(least), np.nan_to_num(least, neginf=0.0)
-            others = np.bincount(rows.row, least, len(limit))[rows.row] - least
-            others[np.bincount(rows.row, endless, len(limit))[rows.row] > endless] = -inf
-            implied = (limit[rows.row] - others) / rows.data
-            for ends, tighter, side in ((upper, np.minimum, rows.data > 0), (lower, np.maximum, rows.data < 0)):
-                side = side & np.isinf(ends)[rows.col]
-                tighter.at(ends, rows.col[side], implied[side])
-        return replace(self, lower=lower, upper=upper)
+    def rounded(self, x: Floats) -> Floats:
+        """A solver's point within the limits, with whole numbers where they are due."""
+        return np.where(self.integer, x.round(), x).clip(self.lower, self.upper)
 
     def value(self, x: Floats) -> float:
-        return self.sign * (self.offset + float(self.cost @ x)) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
+        terms = self.cost * x
+        return self.sign * fsum((self.offset, *terms[terms != 0])) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
 
-    def broken_rows(self, x: Floats, continuous: float = CONTINUOUS) -> Ints:
-        """A row of whole numbers on integer variables must hold exactly, and any other within a tolerance."""
-        matrix, activity = self.matrix, self.matrix @ x
-        whole = ~_rows_with(matrix, matrix.data % 1 != 0) & (self.row_lower == np.floor(self.row_lower))
-        whole &= self.row_upper == np.floor(self.row_upper)
-        share = np.where(_rows_with(matrix, ~self.integer[matrix.indices]), continuous, ROUNDING * ~whole)
-        size = np.maximum(
-            abs(matrix) @ np.abs(x), _row_maxima(matrix, np.abs(matrix.data) * self.binary[matrix.indices])
-        )
-        broken = np.maximum(activity - self.row_upper, self.row_lower - activity) > share * size
+    def broken_rows(self, x: Floats, continuous: float = 0.0) -> Ints:
+        """Those broken by more than rounding, and by more than the share `continuous` of their continuous terms."""
+        matrix = self.matrix
+        room = np.minimum(room_left(matrix, self.row_upper, x), room_left(-matrix, -self.row_lower, x))
+        broken = room < -continuous * (abs(matrix) @ np.abs(x * ~self.integer))
         broken[[at for at, _ in self.knapsacks]] = False
         broken[[at for at, row in self.knapsacks if row.is_broken_by(x)]] = True
         return np.flatnonzero(broken)
 
-    def scaled(self) -> tuple[Self, Floats]:
-        """The form in units that suit a solver's absolute tolerances, and the factor on each of its variables.
 
-        Only the rows that floats would blur are scaled.
-        """
-        matrix = self.matrix
-        row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        unit = self._units(row)
-        values = matrix.data * unit[matrix.indices]
-        factor = np.where(
-            _rows_with(matrix, _blurred(values)), _power_to(LARGEST_ENTRY, _row_maxima(matrix, abs(values))), 1
-        )
-        values, lower, upper = values * factor[row], self.lower / unit, self.upper / unit
-        # An entry that the solver would drop goes into the row's limits instead, which keeps every bound valid.
-        tiny = np.flatnonzero((values != 0) & (np.abs(values) < SMALLEST_ENTRY))
-        ends = values[tiny] * [lower[matrix.indices[tiny]], upper[matrix.indices[tiny]]]
-        least, most = (np.bincount(row[tiny], end, len(factor)) for end in (ends.min(axis=0), ends.max(axis=0)))
-        values[tiny] = 0
-        matrix = scipy.sparse.csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
-        matrix.eliminate_zeros()
-        limits = self.row_lower * factor - most, self.row_upper * factor - least
-        return type(self)(self.cost * unit, self.offset, self.sign, lower, upper, self.integer, matrix, *limits), unit
+def rounding_of_a_sum(terms: Array | int) -> Floats:
+    """As a share of the sizes of its terms. Each of them took a few operations to compute."""
+    return np.minimum((terms + 4) * EPSILON, ROUNDING)
 
-    def _units(self, row: Ints) -> Floats:
-        """Integer variables and shares keep their units, which pass along the rows to the other variables.
 
-        One that they never reach goes by the limits of its rows, or else by its own. `row` is that of each entry.
-        """
-        matrix, size = self.matrix, np.abs(self.matrix.data)
-        unit = (self.integer | ((self.lower == 0) & (self.upper == 1))).astype(float)
-        row_limit, own_limit = (
-            np.abs(np.nan_to_num(ends, posinf=0, neginf=0)).max(axis=0)
-            for ends in ((self.row_lower, self.row_upper), (self.lower, self.upper))
-        )
+def room_left(matrix: "scipy.sparse.csr_array", limit: Floats, x: Floats) -> Floats:
+    """What `x` leaves of each row's upper limit, with the benefit of any doubt."""
+    values = x[matrix.indices]
+    room, doubt = remainder(matrix, limit, values, np.floor(values) == values)
+    return room + doubt
 
-        def beside(row_size: Floats) -> Floats:
-            weight = np.zeros(len(unit))
-            np.maximum.at(weight, matrix.indices, np.divide(size, row_size[row], out=0 * size, where=row_size[row] > 0))
-            return _power_to(1.0, weight) * (weight > 0)
 
-        while not unit.all():
-            own = np.where(own_limit > 0, 1 / _power_to(1.0, own_limit), 0)
-            guesses = (
-                beside(_row_maxima(matrix, size * unit[matrix.indices])),
-                beside(row_limit),
-                own,
-                np.ones(len(unit)),
-            )
-            unit = np.where(unit > 0, unit, next(guess for guess in guesses if guess[unit == 0].any()))
-        return unit
+def remainder(matrix: "scipy.sparse.csr_array", limit: Floats, values: Floats, whole: Bools) -> tuple[Floats, Floats]:
+    """Each limit less its row, with one of `values` for each entry, and how far rounding may have moved that.
+
+    A row in whole numbers is exact. In another, the whole terms are summed apart, so that they blur it least.
+    """
+    terms, whole = matrix.data * values, whole & (np.floor(matrix.data) == matrix.data)
+    exact, rest, fractional = terms * whole, terms * ~whole, np.floor(limit) != limit
+    finite_limit, share = np.abs(np.where(np.isinf(limit), 0, limit)), rounding_of_a_sum(np.diff(matrix.indptr))
+    size = row_sums(matrix, np.abs(exact)) + finite_limit
+    doubt = np.select([size >= LARGEST_WHOLE, rows_with(matrix, ~whole) | fractional], [share, EPSILON]) * size
+    doubt += share * (row_sums(matrix, np.abs(rest)) + finite_limit * fractional)
+    return limit - row_sums(matrix, exact) - row_sums(matrix, rest), doubt
 
 
 def _ones_at_the_limit(values: Sequence[float], limit: float) -> float:
@@ -255,19 +237,22 @@ def _ones_at_the_limit(values: Sequence[float], limit: float) -> float:
     return min(len(size), (limit - sum(value for value in values if value < 0)) / size.mean())
 
 
-def _blurred(values: Floats) -> Bools:
+def blurred(values: Floats) -> Bools:
     return (values % 1 != 0) | (np.abs(values) > GRID)
 
 
-def _row_maxima(matrix: "scipy.sparse.csr_array", entries: Array) -> Floats:
+def row_maxima(matrix: "scipy.sparse.csr_array", entries: Array) -> Floats:
     """Of one number, 0 or more, for each entry of the matrix."""
     return np.maximum.reduceat(np.append(entries, 0.0), matrix.indptr[:-1]) * (np.diff(matrix.indptr) > 0)
 
 
-def _rows_with(matrix: "scipy.sparse.csr_array", entries: Bools) -> Bools:
-    return _row_maxima(matrix, entries) > 0
+def row_sums(matrix: "scipy.sparse.csr_array", entries: Array) -> Floats:
+    return np.add.reduceat(np.append(entries, 0.0), matrix.indptr[:-1]) * (np.diff(matrix.indptr) > 0)
 
 
-def _power_to(target: float, size: Floats) -> Floats:
-    """The power of two that takes each size near the target. It changes no digit."""
-    return np.where(size > 0, 2.0 ** -np.round(np.log2(np.where(size > 0, size, 1) / target)), 1.0)
+def row_of_each_entry(matrix: "scipy.sparse.csr_array") -> Ints:
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def rows_with(matrix: "scipy.sparse.csr_array", entries: Bools) -> Bools:
+    return row_maxima(matrix, entries) > 0

@@ -12,7 +12,15 @@ from ..errors import Skipped
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
+# Past this size, HiGHS does not get through its first LP in the time limit.
+TERMS_A_SECOND = 40_000
+ALWAYS_BUILT = 200_000
+
 _most_terms = ContextVar("most_terms", default=MODEL_TERMS)
+
+
+def terms_within(seconds: float) -> int:
+    return min(MODEL_TERMS, max(ALWAYS_BUILT, int(TERMS_A_SECOND * seconds)))
 
 
 @contextmanager
@@ -29,7 +37,7 @@ def check_terms(terms: int, most: int | None = None) -> None:
     most = _most_terms.get() if most is None else most
     if terms > most:
         reason = "can be built" if most >= MODEL_TERMS else "can be built within the time limit"
-        raise Skipped(f"the model has {terms:,} terms or more, and only {most:,} {reason}; use auto or lagrange")
+        raise Skipped(f"the model has {terms:,} terms or more, and only {most:,} {reason}; use auto")
 
 
 def by_key(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:

@@ -9,6 +9,7 @@ import numpy as np
 from ..budget import Budget
 from ..data.arrays import Bools, Floats, Ints, grouped
 from ..data.tables import Contents
+from ..progress import METER, counted
 from ..workloads.provenance import is_from_a_log
 from .instance import Demand, Held, History, PlacementInstance, Weights
 from .score import Terms, check_slot, slot_terms
@@ -143,6 +144,7 @@ def play(
     if hasattr(policy, "start"):
         policy.start(budget, rng)
     episode = PlacementEpisode(instance if getattr(policy, "reads_forecast", True) else instance.replace(forecast=[]))
-    while not episode.done:
-        episode.step(policy.decide(episode.view()))
+    with METER.replaying(instance.slots):
+        for _ in counted(instance.slots):
+            episode.step(policy.decide(episode.view()))
     return episode.solution()

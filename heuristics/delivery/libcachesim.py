@@ -13,6 +13,7 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.solution import DeliverySolution
 from ...formulations.errors import Skipped, unknown
 from ...formulations.options import converted, parameters
+from ...formulations.progress import METER, counted
 from .online import cache_seeds
 from .packets import Grouping, with_packets
 
@@ -63,12 +64,13 @@ class LibCacheSim:
         held, seen_until = np.zeros(len(requests), bool), requests.slot.copy()
         following = None if self.online else next_requests(instance)
         order, start = grouped(requests.user, instance.caches)
-        for user, seed in enumerate(cache_seeds(instance, rng)):
-            rows, capacity = order[start[user] : start[user + 1]], int(instance.capacity[user])
-            if (instance.size[requests.item[rows]] <= capacity).any():
-                self._seed(seed)
-                cache = self._kind(capacity, default_ttl=0, **self._options)
-                held[rows] = self._serve(cache, instance, rows, following, seen_until)
+        with METER.replaying(len(requests)):
+            for user, seed in enumerate(cache_seeds(instance, rng)):
+                rows, capacity = order[start[user] : start[user + 1]], int(instance.capacity[user])
+                if (instance.size[requests.item[rows]] <= capacity).any():
+                    self._seed(seed)
+                    cache = self._kind(capacity, default_ttl=0, **self._options)
+                    held[rows] = self._serve(cache, instance, rows, following, seen_until)
         return with_packets(instance, frozen(np.maximum(keep_for(instance, held), seen_until)), self._grouping)
 
     def _serve(
@@ -91,7 +93,9 @@ class LibCacheSim:
             request.obj_id, request.obj_size = item + 1, size[item]
             return request
 
-        for at, (row, asked, may_store) in enumerate(zip(rows.data, item[rows].data, storable.data, strict=True)):
+        for at, row, asked, may_store in zip(
+            counted(len(rows)), rows.data, item[rows].data, storable.data, strict=True
+        ):
             request.clock_time = at
             if coded:
                 for other in item[slot.searchsorted(slot[row]) : slot.searchsorted(slot[row], "right")].tolist():

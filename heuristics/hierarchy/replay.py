@@ -13,6 +13,7 @@ from ...formulations.data.arrays import Array, Ints, frozen, grouped, number
 from ...formulations.errors import InputError, unknown
 from ...formulations.hierarchy.instance import HierarchyInstance
 from ...formulations.hierarchy.solution import HierarchySolution
+from ...formulations.progress import METER, counted
 from ..replacement.loop import NONE, is_built_in, started, steps_of
 from ..replacement.policies import POLICIES
 from ..replacement.policy import Checked
@@ -74,24 +75,27 @@ def replay(
     seed = int(rng.integers(2**62))
     hops, keep, keep_parent = (np.empty(count, np.int64) for _ in range(3))
     order, start = grouped(instance.top[cache], instance.caches)
-    for top in np.flatnonzero(np.diff(start)).tolist():
-        rows, edges = order[start[top] : start[top + 1]], np.flatnonzero(instance.parent == top)
-        place = np.full(instance.caches, NONE)
-        place[edges] = np.arange(len(edges))
-        family = Family(
-            time=rows,
-            expires=np.full(len(rows), count) if instance.expires is None else instance.expires[rows],
-            edge=place[cache[rows]],
-            item=np.empty((2, len(rows)), np.uint32),
-            copied=rng.random((2, len(rows))) < probability if probability < 1 else np.ones((2, len(rows)), np.bool_),
-            down=copies == "down",
-            hops=np.empty(len(rows), np.int8),
-            until=np.full((2, len(rows)), len(rows), np.int32),
-        )
-        _serve(instance, family, top, edges, (below, above if len(edges) else below), seed)
-        at_edge, (own, up) = family.edge != NONE, np.append(rows, count - 1)[family.until]
-        hops[rows], keep[rows] = family.hops, np.where(at_edge, own, up)
-        keep_parent[rows] = np.where(at_edge & (family.hops > 0), up, rows)
+    with METER.replaying(count):
+        for top in np.flatnonzero(np.diff(start)).tolist():
+            rows, edges = order[start[top] : start[top + 1]], np.flatnonzero(instance.parent == top)
+            place = np.full(instance.caches, NONE)
+            place[edges] = np.arange(len(edges))
+            family = Family(
+                time=rows,
+                expires=np.full(len(rows), count) if instance.expires is None else instance.expires[rows],
+                edge=place[cache[rows]],
+                item=np.empty((2, len(rows)), np.uint32),
+                copied=rng.random((2, len(rows))) < probability
+                if probability < 1
+                else np.ones((2, len(rows)), np.bool_),
+                down=copies == "down",
+                hops=np.empty(len(rows), np.int8),
+                until=np.full((2, len(rows)), len(rows), np.int32),
+            )
+            _serve(instance, family, top, edges, (below, above if len(edges) else below), seed)
+            at_edge, (own, up) = family.edge != NONE, np.append(rows, count - 1)[family.until]
+            hops[rows], keep[rows] = family.hops, np.where(at_edge, own, up)
+            keep_parent[rows] = np.where(at_edge & (family.hops > 0), up, rows)
     return HierarchySolution(frozen(hops), frozen(keep), frozen(keep_parent))
 
 
@@ -119,10 +123,11 @@ def _serve(instance: HierarchyInstance, family: Family, top: int, edges: Ints, p
 
 def _loop_of(edge_kind: Any, parent_kind: Any) -> Callable[..., None]:
     (edge_hit, edge_offer), (parent_hit, parent_offer) = steps_of(edge_kind), steps_of(parent_kind)
+    positions: Any = range if is_built_in(edge_kind) and is_built_in(parent_kind) else counted
 
     def loop(family: Family, edges: Any, free: Ints, parent: Cache) -> None:
         parent_free, own, up = parent.capacity, family.until[0], family.until[1]
-        for at in range(len(family.time)):
+        for at in positions(len(family.time)):
             time, index, item = family.time[at], family.edge[at], family.item[0, at]
             edge, held, hops = edges[max(index, 0)].value, False, 0
             if index != NONE:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Ints
+from ...formulations.progress import counted
 from .policy import Checked
 from .prefetch import prefetch
 from .traces import UNSTORABLE, Trace
@@ -62,6 +63,7 @@ def is_built_in(policy: Any) -> bool:
 
 def loop_of(kind: Any) -> Loop:
     hit, offer = steps_of(kind)
+    positions: Any = range if is_built_in(kind) else counted
 
     def loop(
         policy: Any,
@@ -77,7 +79,7 @@ def loop_of(kind: Any) -> Loop:
         # latest[item] is the last request for an item that is held. by_item is the policy's main array.
         # expiry has each request's `expires`, and that of each held item's copy.
         free, misses, missed_bytes, recording = capacity, 0, 0, len(until) > 0
-        for at in range(len(requests)):
+        for at in positions(len(requests)):
             if by_item is not None and at + LOOK_AHEAD < len(requests):
                 soon = requests[at + LOOK_AHEAD]
                 prefetch(latest, soon)

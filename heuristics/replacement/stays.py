@@ -7,6 +7,7 @@ import numpy as np
 
 from ...formulations.data.arrays import Array, Ints
 from ...formulations.instance import Instance
+from ...formulations.progress import METER
 from .loop import serve
 from .traces import Trace, traces
 
@@ -20,10 +21,11 @@ def own_seeds(instance: Instance, rng: np.random.Generator) -> list[int]:
 def stay_ends(instance: Instance, caches: Iterable[Trace], rows: int, policy: Any, seeds: list[int]) -> Array:
     """For each request, the row at which its item is next asked for or dropped, or else the number of rows."""
     ends = np.empty(rows, np.int32)
-    for trace in caches:
-        until = np.full(len(trace.item), len(trace.item), np.int32)
-        serve(trace, policy, int(instance.capacity[trace.cache]), seeds[trace.cache], until)
-        ends[trace.rows] = until if isinstance(trace.rows, slice) else np.append(trace.rows, rows)[until]
+    with METER.replaying(rows):
+        for trace in caches:
+            until = np.full(len(trace.item), len(trace.item), np.int32)
+            serve(trace, policy, int(instance.capacity[trace.cache]), seeds[trace.cache], until)
+            ends[trace.rows] = until if isinstance(trace.rows, slice) else np.append(trace.rows, rows)[until]
     return ends
 
 

@@ -27,7 +27,6 @@ from ...formulations.workloads.fields import Count, Number, Positive, Share
 from ...heuristics.delivery.packets import grouper_for
 from ..layers import initial_layers
 from ..networks import Parameters, as_tensors, forward, one_thread
-from ..pacing import Pacing
 from ..shapes import OneShapeSolver, Shape, of_shape
 from ..training_set import Settings, TrainingSet
 
@@ -242,17 +241,12 @@ class Maa2c(OneShapeSolver):
 
     def start(self, budget: Budget, rng: np.random.Generator) -> None:
         super().start(budget, rng)
-        self._pacing, self._slots = Pacing(budget), 0
+        self._users: Users | None = None
 
     def decide(self, view: DeliveryView) -> Drops:
-        if not self._slots:
+        if self._users is None:
             self.skip_unless_trained_for(shape_of(view.setting))
             self._users = Users(view.setting)
-        self._slots += 1
-        # The length of the episode is not shown, so time is kept for as many slots again.
-        return self._pacing.decide(self._slots, lambda: self._by_actors(view), view.declining)
-
-    def _by_actors(self, view: DeliveryView) -> Drops:
         with one_thread(), torch.no_grad():
             scores = outputs(self._parameters, "actor", self._users.observe(view)[None])
         return self._users.act(view, scores[:, 0].numpy())[0]

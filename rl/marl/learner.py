@@ -5,7 +5,6 @@ credit a byte, so the critic values every action of a decision. The actor follow
 policy's own mean, summed over all actions rather than sampled.
 """
 
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,7 +12,6 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...formulations.budget import Budget
 from ...formulations.data.arrays import Array
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import InputError
@@ -80,7 +78,7 @@ class MarlLearner:
         for instance in self._validation:
             rng, empty = np.random.default_rng(0), score(instance, empty_solution(instance)).objective
             if instance.separate:
-                keep = keeps(instance, parameters, Budget(sys.maxsize), rng, adapts=False)
+                keep = keeps(instance, parameters, rng, adapts=False)
                 cost = score(instance, with_packets(instance, keep)).objective
             else:
                 cost = Simulator(instance).run(Actor.among(parameters), CANDIDATES, rng)[0]

@@ -14,7 +14,6 @@ from ...heuristics.mixture import Mixture
 from ...heuristics.mixture.eviction import CANDIDATES
 from ...heuristics.mixture.memory import Memory
 from ..layers import initial_layers
-from ..pacing import Pacing
 from ..policy import LearnedSolver, Policy
 from .actor import Actor, decide_slot
 from .observation import FEATURES
@@ -44,13 +43,8 @@ class Marl(LearnedSolver, Mixture):
         LearnedSolver.start(self, budget, rng)
         Mixture.start(self, budget, rng)
         self._plan: Plan | None = None
-        self._pacing, self._slots = Pacing(budget), 0
 
     def decide(self, view: DeliveryView) -> dict[int, list[int]]:
-        self._slots += 1
-        return self._pacing.decide(self._slots, lambda: self._by_agents(view), view.declining)
-
-    def _by_agents(self, view: DeliveryView) -> dict[int, list[int]]:
         drops = super().decide(view)
         if self._plans and self._memory:
             self._plan = self._plan or Plan(view.setting, self._budget, self._rng)
@@ -64,7 +58,7 @@ class Marl(LearnedSolver, Mixture):
         if not self._has_critic or not instance.separate:
             return None
         self.start(budget, rng)
-        return keeps(instance, self.policy.parameters, budget, rng, adapts=self._adapts)
+        return keeps(instance, self.policy.parameters, rng, adapts=self._adapts)
 
 
 def _migrated(policy: Policy) -> Policy:

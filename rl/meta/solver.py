@@ -13,7 +13,6 @@ from ...formulations.errors import error_context
 from ...formulations.placement.episode import PlacementView
 from ...formulations.placement.instance import PlacementInstance
 from ..networks import as_tensors, one_thread
-from ..pacing import Pacing
 from ..policy import LearnedSolver
 from .agent import Agent, Decision, kept_share
 from .model import initial_parameters
@@ -55,15 +54,9 @@ class MetaRL(LearnedSolver):
         self._agent = Agent(as_tensors(self.policy.parameters), self._settings, 1, rng, differentiable=False)
         self._running = RunningMeans(0)
         self._last: Slot | None = None
-        self._pacing = Pacing(budget)
         self.curves["reward"] = []
 
     def decide(self, view: PlacementView) -> Contents:
-        return self._pacing.decide(
-            view.slots - view.slot, lambda: self._adapt_and_act(view), lambda: view.expected.initial_contents
-        )
-
-    def _adapt_and_act(self, view: PlacementView) -> Contents:
         expected, last = view.expected, self._last
         forecast = Gains(expected)
         in_place = expected.initial_contents.keys(expected.items)
@@ -118,13 +111,9 @@ class MetaRL(LearnedSolver):
             return answer(everything, presence)
         # Taking turns from the start would leave the best items to whichever station goes first.
         for done in range(ROUNDS):
-            if self._budget.expired():
-                break
             presence += (answer(everything, presence).decision.stored - presence) / (done + 2)
         turns = [np.flatnonzero(self._turns[keys // expected.items] == turn) for turn in np.unique(self._turns)]
         for mine in turns * SWEEPS:
-            if self._budget.expired():
-                return answer(everything, presence)
             presence[mine] = answer(mine, presence).decision.stored
         slot = answer(everything, presence)
         return slot._replace(decision=slot.decision._replace(stored=presence > 0))

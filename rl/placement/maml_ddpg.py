@@ -31,7 +31,6 @@ from ...formulations.workloads.fields import Count, Number, Positive, Share
 from ...heuristics.fill import first_fit
 from ..layers import initial_layers
 from ..networks import Parameters, as_tensors, forward, one_thread
-from ..pacing import Pacing
 from ..shapes import OneShapeSolver, Shape, of_shape
 from ..training_set import Settings, TrainingSet
 
@@ -319,7 +318,6 @@ class MamlDdpg(OneShapeSolver):
 
     def start(self, budget: Budget, rng: np.random.Generator) -> None:
         super().start(budget, rng)
-        self._pacing = Pacing(budget)
         self._buffer: deque[tuple[Array, Array, float, Array]] = deque(maxlen=self._settings.buffer)
         self._last: tuple[Array, Array] | None = None
         self.curves["reward"] = []
@@ -327,9 +325,7 @@ class MamlDdpg(OneShapeSolver):
     def decide(self, view: PlacementView) -> Contents:
         self.skip_unless_trained_for(shape_of(view.expected))
         with one_thread():
-            return self._pacing.decide(
-                view.slots - view.slot, lambda: self._adapt_and_act(view), lambda: view.expected.initial_contents
-            )
+            return self._adapt_and_act(view)
 
     def _adapt_and_act(self, view: PlacementView) -> Contents:
         """It adapts afresh from the initial parameters, as in training, and so forgets a task that has ended."""

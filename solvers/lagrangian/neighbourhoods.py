@@ -6,8 +6,9 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Bools, Floats
+from ...formulations.milp.completion import CONTINUOUS
+from ...formulations.milp.highs import solve_mip
 from ..mip.coverage import form_of, served
-from ..mip.highs import solve_mip
 from ..mip.linear import dual_bound
 from .rule_multipliers import RuleMultipliers
 
@@ -58,7 +59,7 @@ class Neighbourhoods:
         )
 
     def is_feasible(self, x: Floats) -> bool:
-        return not len(self.rule.broken_rows(x))
+        return not len(self.rule.broken_rows(x, CONTINUOUS))
 
     def search(self, x: Floats, budget: Budget) -> Floats:
         """A better point, or one that is nearer to keeping the rule, or else the same."""

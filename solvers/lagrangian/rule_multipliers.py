@@ -18,6 +18,8 @@ from scipy.sparse.linalg import spsolve
 
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Floats, Ints
+from ...formulations.errors import NO_SOLUTION, Infeasible
+from ...formulations.milp.presolve import tightened
 from ...formulations.milp.standard_form import ROUNDING, StandardForm
 from ..mip.coverage import served
 from .demand_multipliers import DemandMultipliers
@@ -52,7 +54,7 @@ class RuleMultipliers:
         self._options, self.own = slice(*self._cuts[:2]), slice(self._cuts[2], None)
         self._defining, self._defined = _definitions(rule, self.own.start)
         self._limits = slice(len(rule.row_lower), None)
-        self.rule = rule = rule.with_limits_as_rows(self._defined).with_implied_limits()
+        self.rule = rule = _with_implied_limits(rule.with_limits_as_rows(self._defined))
         self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
         self._sizes, self._own_sizes = abs(rule.matrix), abs(rule.matrix[:, self.own].T)
         self.on_options = bool(rule.used[self._options].any())
@@ -136,6 +138,13 @@ class RuleMultipliers:
         size = (sizes > 0) @ (self._sizes @ np.abs(self.x)) / (sizes.sum(axis=1) + 1e-300)
         step = PARAMS.own * np.minimum(size, rule.upper[own] - rule.lower[own]) / pull
         return np.clip(self.x[own] - step * self.charge[own], rule.lower[own], rule.upper[own])
+
+
+def _with_implied_limits(rule: StandardForm) -> StandardForm:
+    narrow = tightened(rule)
+    if (narrow.lower > narrow.upper).any():
+        raise Infeasible(NO_SOLUTION)
+    return narrow
 
 
 def _definitions(rule: StandardForm, first_own: int) -> tuple[Ints, Ints]:

@@ -23,9 +23,11 @@ import numpy as np
 from ...formulations import gaps
 from ...formulations.data.arrays import Floats
 from ...formulations.errors import NO_SOLUTION, Infeasible, InputError, Skipped
+from ...formulations.milp.highs import Outcome, solve_mip
+from ...formulations.milp.presolve import tightened
+from ...formulations.milp.refinement import rising_bounds
 from ...formulations.milp.standard_form import Knapsack, StandardForm
 from ..bracket import ABSOLUTE_ERROR, RELATIVE_ERROR, Bracket
-from .highs import Outcome, solve_mip
 from .linear import dual_bound
 from .milp import Milp
 from .rows import cover_cut, on_grid, with_digits
@@ -62,29 +64,56 @@ class BranchAndBound:
             on_grid(row, round_up=False) for row in self.knapsacks
         )
         self.cuts: Counter[int] = Counter()
+        self._node = form
 
     def run(self) -> None:
-        self._prove(dual_bound(self.form.with_implied_limits(), np.zeros(len(self.form.row_lower))))
-        while True:
-            outcome = self._solve(self.relaxation, self._start())
-            if outcome.bound == inf:
+        form, bracket = self.form, self.bracket
+        if ((narrow := tightened(form)).lower <= narrow.upper).all():
+            self._prove(dual_bound(narrow, np.zeros(len(form.row_lower))))
+        for bound in rising_bounds(form, self._solve_within, self._cutoff):
+            if bound == inf:
                 raise Infeasible(NO_SOLUTION)
-            self._prove(outcome.bound)
+            self._prove(bound)
+            if bracket.done() or self._reaches_the_best(bound):
+                break
+        in_digits = self.whole and form.binary[form.cost != 0].all() and bracket.solution is not None
+        while in_digits and not bracket.done():
+            in_digits = self._look_below().finished
+
+    def _cutoff(self) -> float:
+        return self.form.sign * self.bracket.objective
+
+    def _reaches_the_best(self, bound: float) -> bool:
+        best = self._cutoff()
+        return best < inf and best - bound <= (gaps.RELATIVE_TOLERANCE * abs(best) + gaps.ABSOLUTE_TOLERANCE) / 2
+
+    def _solve_within(self, node: StandardForm, elsewhere: float) -> Outcome:
+        """With the limits of the `node`. The bound `elsewhere` holds for all solutions outside them."""
+        self._node = node
+        while True:
+            outcome = self._solve(self._within(self.relaxation), self._start(), elsewhere)
+            self._prove(min(outcome.bound, elsewhere))
             if not self._cut_off(outcome.x) or self.bracket.done():
                 break
-        if outcome.x is not None and not self.bracket.done():
+        if outcome.x is None:
+            return outcome
+        if not self.bracket.done() and not self._reaches_the_best(outcome.bound):
             self._keep_clear(outcome.x)
-        in_digits = self.whole and self.form.binary[self.form.cost != 0].all() and self.bracket.solution is not None
-        while in_digits and outcome.finished and not self.bracket.done():
-            outcome = self._look_below()
+        return outcome._replace(x=outcome.x[: len(node.cost)])
 
-    def _solve(self, form: StandardForm, start: Floats | None, *, proves: bool = True) -> Outcome:
+    def _within(self, form: StandardForm) -> StandardForm:
+        node, count = self._node, len(self._node.cost)
+        return replace(
+            form, lower=np.append(node.lower, form.lower[count:]), upper=np.append(node.upper, form.upper[count:])
+        )
+
+    def _solve(self, form: StandardForm, start: Floats | None, elsewhere: float = -inf) -> Outcome:
         outcome = solve_mip(
             form,
             self.bracket.budget,
             start=start,
             on_solution=self._offer,
-            on_bound=self._prove if proves else lambda bound: None,
+            on_bound=lambda bound: self._prove(min(bound, elsewhere)),
             stop=self.bracket.closed,
             absolute_gap=self.unit / 2 if self.whole else None,
         )
@@ -99,9 +128,9 @@ class BranchAndBound:
         return None if np.isnan(point[self.form.integer]).any() else point
 
     def _offer(self, x: Floats) -> None:
-        form, x = self.form, x[: len(self.form.cost)]
-        x = np.where(form.integer, x.round(), x).clip(form.lower, form.upper)
-        broken, problem = form.broken_rows(x), self.bracket.problem
+        form, problem = self.form, self.bracket.problem
+        x = form.rounded(x[: len(form.cost)])
+        broken = form.broken_rows(x)
         if len(broken):
             # HiGHS's tolerances let it through. Only a scorer that knows every row can say what it is worth.
             if problem.extension:
@@ -139,31 +168,29 @@ class BranchAndBound:
         for at, row in broken.items():
             if self.cuts[at] == CUTS_BEFORE_DIGITS:
                 self.relaxation = with_digits(self.relaxation, row)
-        upper = self.form.upper.copy()
+        upper = self._node.upper.copy()
         for row in self.knapsacks:
             filling = np.array(row.columns)[[weight > 0 for weight in row.weights]]
-            upper[filling] = np.maximum(self.form.lower[filling], x[filling].round())
+            upper[filling] = np.maximum(self._node.lower[filling], x[filling].round())
         rows = (on_grid(row, round_up=at in broken) for at, row in enumerate(self.knapsacks))
-        self._solve(replace(self.form.without_knapsacks().with_rows(rows), upper=upper), None, proves=False)
+        self._solve(replace(self._node.without_knapsacks().with_rows(rows), upper=upper), None)
         return True
 
     def _keep_clear(self, x: Floats) -> None:
         """If `x` breaks rows that have no exact form, look for a solution that stays clear of their limits."""
-        form = self.relaxation
-        if len(x) < len(form.cost) or not len(broken := form.broken_rows(np.where(form.integer, x.round(), x))):
+        form = self._within(self.relaxation)
+        if len(x) < len(form.cost) or not len(broken := form.broken_rows(form.rounded(x))):
             return
         margin = np.zeros(len(form.row_lower))
         margin[broken] = CLEARANCE * abs(form.matrix[broken]).max(axis=1).toarray().ravel()
         margin[form.row_lower == form.row_upper] = 0
-        self._solve(
-            replace(form, row_lower=form.row_lower + margin, row_upper=form.row_upper - margin), None, proves=False
-        )
+        self._solve(replace(form, row_lower=form.row_lower + margin, row_upper=form.row_upper - margin), None)
 
     def _look_below(self) -> Outcome:
         """Floats cannot tell huge whole costs apart: ask in exact digits for a solution that costs less."""
         form, best, columns = self.form, self.bracket.objective, np.flatnonzero(self.form.cost)
         cheaper = Knapsack.of(columns.tolist(), form.cost[columns].tolist(), form.sign * best - int(form.offset) - 1)
-        outcome = self._solve(with_digits(self.relaxation, cheaper), None, proves=False)
+        outcome = self._solve(with_digits(self.relaxation, cheaper), None)
         if outcome.bound == inf:
             self.bracket.prove(best)
         progress = self._cut_off(outcome.x) or self.bracket.objective != best

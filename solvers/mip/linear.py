@@ -8,23 +8,29 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Floats
+from ...formulations.errors import NO_SOLUTION, Infeasible
+from ...formulations.milp.highs import loaded, run
+from ...formulations.milp.presolve import tightened
+from ...formulations.milp.scaling import tamed
 from ...formulations.milp.standard_form import ROUNDING, StandardForm
-from .highs import loaded, run
 
 
 def relax(form: StandardForm, budget: Budget) -> tuple[Floats, float]:
     """HiGHS's point, and a bound from its duals that holds however inexact or unfinished they are."""
     if not len(form.cost):
         return np.empty(0), form.offset
-    form, unit = form.scaled()
+    narrow = tightened(form)
+    if (narrow.lower > narrow.upper).any():
+        raise Infeasible(NO_SOLUTION)
+    tame = tamed(narrow)
+    form = tame.form
     highs, scale = loaded(form, relaxed=True)
-    form = form.with_implied_limits()
     # Crossover would take twice as long as the solve, and without it presolve cannot restore the duals.
     for option, value in (("solver", "ipm"), ("run_crossover", "off"), ("presolve", "off")):
         highs.setOptionValue(option, value)
     run(highs, budget)
     solution = highs.getSolution()
-    x = unit * (solution.col_value if solution.value_valid else np.clip(0, form.lower, form.upper))
+    x = tame.original(solution.col_value if solution.value_valid else np.clip(0, form.lower, form.upper))
     without_duals = dual_bound(form, np.zeros(len(form.row_lower)))
     if not solution.dual_valid:
         return x, without_duals
@@ -39,7 +45,6 @@ def dual_bound(form: StandardForm, dual: Floats) -> float:
     x = np.select([reduced > 0, reduced < 0], [form.lower, form.upper])
     if not np.isfinite(x).all():
         return -np.inf
-    magnitude = (
-        np.abs(dual) @ (np.abs(limit) + abs(form.matrix) @ np.maximum(np.abs(x), 1)) + np.abs(form.cost * x).sum()
-    )
+    reach = np.abs(np.nan_to_num((form.lower, form.upper), posinf=0, neginf=0)).max(axis=0)
+    magnitude = np.abs(dual) @ (np.abs(limit) + abs(form.matrix) @ np.maximum(reach, 1)) + np.abs(form.cost * x).sum()
     return float(form.offset + dual @ limit + reduced @ x - ROUNDING * magnitude)

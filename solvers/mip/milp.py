@@ -1,12 +1,14 @@
 """An instance as a MILP, with the way to and from its solutions."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...formulations.data.arrays import Array, Floats
 from ...formulations.instance import Instance
+from ...formulations.milp.identity import check_expected, digest
 from ...formulations.milp.standard_form import StandardForm
 from ...formulations.problem import Problem
 from ...formulations.solution import Solution
@@ -25,10 +27,12 @@ def milp_of(problem: Problem, instance: Instance, model: Any = None) -> Milp:
     """From the problem's plain model, or from the given Pyomo model."""
     from ...formulations.milp.linearize import Linearized  # Reduced models need no Pyomo.
 
+    if problem.extension:
+        return _with_the_rule(milp_of(problem.extension.origin, instance), problem.extension)
+    check_expected(problem.name)
     model = problem.build_model(instance) if model is None else model
-    linear, extension = Linearized(model), problem.extension
-    if extension:
-        extension.check_same_rule(linear)
+    linear = Linearized(model)
+    check_expected(problem.name, lambda: digest(linear.form, linear.names()))
 
     def solution(x: Floats) -> Solution:
         linear.load(x)
@@ -38,10 +42,18 @@ def milp_of(problem: Problem, instance: Instance, model: Any = None) -> Milp:
         linear.load(np.full(len(linear.variables), np.nan))
         if problem.start_from:
             problem.start_from(instance, model, solution)
-        x = linear.point()
-        if extension and np.isnan(x).any():
-            # The rule has run on both models, and has added its variables to them in the same order.
-            x[np.isnan(x)] = extension.point(solution)[~extension.decided]
-        return x
+        return linear.point()
 
-    return Milp(linear.form, solution, point, lambda: (variable.name for variable in linear.variables))
+    return Milp(linear.form, solution, point, linear.names)
+
+
+def _with_the_rule(plain: Milp, extension: Any) -> Milp:
+    rule, decided, form = extension.form, extension.addition.decided, plain.form
+    if extension.replaced:
+        form = replace(form, cost=np.zeros(len(form.cost), int), offset=0, sign=rule.sign)
+    return Milp(
+        form.joined(rule, decided),
+        plain.solution,
+        lambda solution: np.append(plain.point(solution), extension.point(solution)[decided:]),
+        lambda: [*plain.names(), *extension.addition.column_names[decided:]],
+    )

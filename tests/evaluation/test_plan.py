@@ -258,3 +258,15 @@ def test_the_melbourne_sites_get_a_plan_a_bound_and_a_map(cachegap, data):
     }
     assert Path("out/figures/map.pdf").is_file()
     assert "usable stations on average" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("days", [2, DAYS])
+@pytest.mark.parametrize(("large", "ranking", "hit_ratio"), [(3, " for their size", 8 / 11), (30, "", 30 / 38)])
+def test_the_most_popular_are_ranked_in_the_way_that_does_better(tmp_path, days, large, ranking, hit_ratio):
+    """Either the large item fills the cache, or the four small ones are stored."""
+    daily = [("large", 1000)] * large + [(f"small{at}", 10) for at in range(4)] * 2
+    seconds = np.linspace(0, DAY - 1, len(daily)).astype(int).tolist()
+    rows = [[START + day * DAY + at, "a", *row] for day in range(days) for at, row in zip(seconds, daily, strict=True)]
+    rivals = make_plan(write(tmp_path / "log.csv", rows), "1d", capacity=1000).backtest.rivals
+    for name in ("last day's", "all-time"):
+        assert mean(rivals[f"{name} most popular{ranking}"], "hit_ratio") == pytest.approx(hit_ratio)

@@ -8,6 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 from cachegap.evaluation import compare
+from cachegap.evaluation.runner.messages import Compiling
 from cachegap.evaluation.study import dispatch, harness
 from cachegap.formulations import Budget
 from cachegap.solvers.bracket import Bracket
@@ -71,9 +72,9 @@ def test_stalled_rounds_end_a_run_unless_it_is_above_its_target(trace, target_ga
 def test_a_run_that_compiles_says_so_and_lets_the_next_one_start(cachegap, monkeypatch):
     real, second_began = harness.run, threading.Event()
 
-    def run(job, shared, stop, on_compiling):
+    def run(job, shared, stop, observer):
         if job.solver.name == "lru":
-            on_compiling()
+            observer(Compiling())
             assert second_began.wait(60)
         second_began.set()
         return real(job, shared, stop)

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from cachegap.evaluation import compare, load_results, solve, write_report
+from cachegap.evaluation import compare, figures, load_results, solve, write_report
 from cachegap.evaluation.delivery.stays import stays
 from cachegap.evaluation.delivery.traces import Traces
 from cachegap.evaluation.placement.slots import courses
@@ -252,3 +252,22 @@ def test_solvers_that_share_figures_differ_in_colour():
     palette = Palette([first, second])
     for names in (first, second):
         assert len(set(map(palette.colour, names))) == len(names)
+
+
+def test_a_gap_to_a_bound_is_not_called_a_gap_to_the_optimum():
+    for prover, end in (("lp", "bound"), ("auto", "optimum")):
+        found = compare("delivery-small", [prover, "lru"], target_gap=0.9 if prover == "lp" else 0)
+        assert found["lru"].proven == (end == "optimum")
+        (name,) = (name for name in figures(found) if name.endswith("gap-by-solver"))
+        assert figures(found)[name].axes[0].get_xlabel() == f"gap to the {end} (lower is better)"
+
+
+def test_the_losses_by_term_have_a_solver_that_loses_nothing():
+    def mine(instance, budget, rng):
+        from cachegap.heuristics.greedy import greedy
+
+        return greedy(instance, budget, rng)
+
+    drawn = figures(compare("placement-small", [mine, "random"], target_gap=0.5))
+    (name,) = (name for name in drawn if name.endswith("loss-by-term"))
+    assert [label.get_text() for label in drawn[name].axes[0].get_yticklabels()] == ["mine", "random"]

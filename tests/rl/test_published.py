@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 import numpy as np
 import pytest
 import torch
 from cachegap.formulations import Budget, InputError, PlacementInstance, Skipped, load, open_source, score
+from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement import episode
 from cachegap.heuristics.delivery import online
 from cachegap.heuristics.replacement import POLICIES
@@ -134,20 +134,7 @@ def test_a_source_of_several_shapes_is_refused(name):
 
 
 @pytest.mark.parametrize("name", ["meta-rl", "ddpg", *SOLVERS])
-def test_when_time_runs_low_the_contents_stay(name):
-    """The clock advances by one whenever it is read."""
+def test_the_time_limit_changes_no_decision(name):
     solver = SOLVERS[name](policy=quick(name)) if name in SOLVERS else {"meta-rl": MetaRL, "ddpg": Ddpg}[name]()
-    instance, ample, short = load(small(name), settings={"slots": 30}), Budget(1e6), Budget(80, clock=count().__next__)
-    run(instance, solver, ample)
-    solution = run(instance, solver, short)
-    score(instance, solution)
-    assert "undecided_slots" not in ample.metrics
-    assert 0 < short.metrics["undecided_slots"] < 30
-    if instance.problem == "placement":
-        assert solution.placement[-1] == solution.placement[-1 - short.metrics["undecided_slots"]] != [[]] * 3
-
-
-def test_meta_rl_cuts_a_slot_short_and_still_fits():
-    instance = load("placement-small")
-    for reads in range(4, 14, 3):
-        score(instance, run(instance, MetaRL(), Budget(reads, clock=count().__next__)))
+    instance = load(small(name))
+    assert fingerprint(run(instance, solver, Budget(0))) == fingerprint(run(instance, solver, Budget(1e6)))

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from cachegap.evaluation import solve
 from cachegap.formulations import Budget, DeliveryInstance, load, score
 from cachegap.heuristics.delivery.online import play, replay
 from cachegap.heuristics.replacement import POLICIES
@@ -12,7 +11,6 @@ from cachegap.rl.marl.reuse.critic import NAME, Critic, initial_critic
 from cachegap.rl.marl.reuse.eviction import hit_densities
 from cachegap.rl.marl.reuse.history import BUCKETS, FEATURES, new_history, observe, outcomes
 from cachegap.rl.networks import as_tensors, forward
-from known import ticking
 from tiny import random_expiry
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -81,14 +79,9 @@ def test_any_sizes_and_expiries_give_a_feasible_solution():
         score(instance, played(instance))
 
 
-def test_when_time_is_up_the_rest_is_declined():
-    instance, budget = trace([at % 5 for at in range(2000)], capacity=5), ticking(4)
-    assert score(instance, played(instance, budget)).objective == budget.metrics["undecided_slots"] > 1000
-
-
-def test_a_run_that_is_cut_short_says_so():
-    result = solve(trace([at % 5 for at in range(2000)], capacity=5), "marl", time_limit=1e-9)
-    assert "not its real score" in result.message
+def test_the_time_limit_changes_no_decision():
+    instance = trace([at % 5 for at in range(2000)], capacity=5)
+    assert score(instance, played(instance, Budget(0))).objective == 5
 
 
 def test_it_beats_every_built_in_policy_on_a_real_trace(data):

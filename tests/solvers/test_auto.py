@@ -9,13 +9,13 @@ from cachegap.heuristics.greedy import greedy
 from cachegap.heuristics.local_search import local_search
 from cachegap.heuristics.placement.baselines import Popular
 from cachegap.solvers.auto import auto
-from cachegap.solvers.delivery.params import GiantParams, SeparateParams
+from cachegap.solvers.delivery.params import GIANTS, SEPARATE
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
 from cachegap.solvers.placement.best_fixed import best_fixed
 from cachegap.solvers.placement.rolling import Rolling
-from known import known, run
+from known import known, run, tune
 
 
 @pytest.mark.parametrize("name", ["placement-small", "routing-small", "delivery-small"])
@@ -65,8 +65,8 @@ def test_prices_come_near_the_linear_relaxation(name):
 
 @pytest.mark.parametrize("cost", ["packets", "bytes"])
 def test_solving_only_the_large_items_keeps_the_bound_valid(cost, monkeypatch):
-    monkeypatch.setattr("cachegap.solvers.delivery.large_items.SEPARATE", SeparateParams(most_exact=30))
-    monkeypatch.setattr("cachegap.solvers.delivery.one_cache.GIANTS", GiantParams(patience=0))
+    tune(monkeypatch, SEPARATE, most_exact=30)
+    tune(monkeypatch, GIANTS, patience=0)
     tightened = 0
     for seed in range(8):
         rng = np.random.default_rng(seed)

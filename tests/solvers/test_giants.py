@@ -6,9 +6,9 @@ from cachegap.formulations import Budget, DeliveryInstance
 from cachegap.heuristics.intervals.admission import admit
 from cachegap.heuristics.intervals.intervals import intervals_by_cache
 from cachegap.solvers.delivery import divisible, giants
-from cachegap.solvers.delivery.params import GiantParams
+from cachegap.solvers.delivery.params import GIANTS, GiantParams
 from cachegap.solvers.lagrange import lagrange
-from known import run
+from known import run, tune
 from tiny import brute_force, sizes_and_capacities
 
 FINE = GiantParams(least_share=0, near=1e-30, grain=1e-30, first_labels=4096)
@@ -26,8 +26,7 @@ def trace(size, capacity, items, **fields):
 
 @pytest.mark.parametrize("params", [FINE, *COARSE])
 def test_the_bound_holds_however_coarse_and_is_exact_when_fine(params, monkeypatch):
-    monkeypatch.setattr("cachegap.solvers.delivery.giants.GIANTS", params)
-    monkeypatch.setattr("cachegap.solvers.delivery.giant_labels.GIANTS", params)
+    tune(monkeypatch, GIANTS, **params._asdict())
     rng, searched = np.random.default_rng(0), 0
     for _ in range(30):
         instance = trace(*sizes_and_capacities(rng, 5, 1), rng.integers(5, size=16), warmup=int(rng.integers(3)))

@@ -15,7 +15,7 @@ from cachegap.solvers.lagrangian.group_search import GroupSearch
 from cachegap.solvers.lagrangian.groups import split
 from cachegap.solvers.lagrangian.params import GROUPS
 from cachegap.solvers.problems import methods_of
-from known import run
+from known import run, tune
 from tiny import KINDS, brute_force
 
 
@@ -38,7 +38,7 @@ def group_bound(instance, rng):
 
 @pytest.mark.parametrize("problem", ["placement", "routing"])
 def test_the_bound_holds_for_any_groups(problem, monkeypatch):
-    monkeypatch.setattr("cachegap.solvers.lagrangian.group_multipliers.GROUPS", GROUPS._replace(work=500_000))
+    tune(monkeypatch, GROUPS, work=500_000)
     tight = 0
     for seed in range(100):
         rng = np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """Every offline solver against optima that were found without any of them."""
 
 import csv
+from unittest.mock import create_autospec
 
 import numpy as np
 import pytest
@@ -9,12 +10,13 @@ from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.greedy import greedy
 from cachegap.heuristics.local_search import local_search
 from cachegap.solvers.auto import auto
-from cachegap.solvers.delivery.params import SeparateParams, SharedParams
+from cachegap.solvers.delivery.blocks import Blocks
+from cachegap.solvers.delivery.params import SEPARATE, SHARED
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
-from cachegap.solvers.lagrangian.params import CopiesParams
+from cachegap.solvers.lagrangian.params import COPIES
 from cachegap.solvers.lp import lp
-from known import NAMES, known, run, ticking
+from known import NAMES, known, run, ticking, tune
 from tiny import KINDS, brute_force
 
 
@@ -50,9 +52,10 @@ def test_brute_force(problem, seed):
 @pytest.mark.parametrize("problem", KINDS)
 def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatch):
     # Tiny instances then take the paths of large ones: multipliers on blocks, and searches that give up.
-    monkeypatch.setattr("cachegap.solvers.delivery.capacity_multipliers.SEPARATE", SeparateParams(first_blocks=3))
-    monkeypatch.setattr("cachegap.solvers.delivery.linking_multipliers.SHARED", SharedParams(most_work=1))
-    monkeypatch.setattr("cachegap.solvers.lagrangian.coverage.COPIES", CopiesParams(exact_states=20))
+    tune(monkeypatch, SEPARATE, first_blocks=3)
+    tune(monkeypatch, SHARED, most_work=1)
+    tune(monkeypatch, COPIES, exact_states=20)
+    monkeypatch.setattr(Blocks, "__init__", blocks := create_autospec(Blocks.__init__, side_effect=Blocks.__init__))
     for seed in range(100, 140):
         instance = KINDS[problem](np.random.default_rng(seed))
         optimum, reports = brute_force(instance), []
@@ -66,6 +69,10 @@ def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatc
             assert solution is None or not gaps.beats(
                 PROBLEMS[instance.problem], optimum, score(instance, solution).objective
             )
+    if problem == "hierarchy":
+        assert any(
+            shift and (capacity == 1).all() for _, shift, capacity, _ in (one.args for one in blocks.call_args_list)
+        )
 
 
 def test_kplib(data):

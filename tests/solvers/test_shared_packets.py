@@ -9,12 +9,12 @@ from cachegap.formulations.delivery.sharing import NEVER, sharing
 from cachegap.heuristics.delivery.belady import belady
 from cachegap.heuristics.incumbent import Incumbent
 from cachegap.heuristics.intervals.coded import CodedSearch
-from cachegap.heuristics.intervals.params import CodedParams
+from cachegap.heuristics.intervals.params import CODED
 from cachegap.solvers.auto import auto
 from cachegap.solvers.delivery.linking_multipliers import LinkingMultipliers
 from cachegap.solvers.delivery.packet_profits import lower_rewards
 from cachegap.solvers.lp import lp
-from known import run
+from known import run, tune
 from tiny import brute_force
 
 
@@ -80,7 +80,7 @@ def test_busy_slots_are_bracketed():
 
 
 def test_the_number_of_cores_changes_nothing(monkeypatch):
-    monkeypatch.setattr("cachegap.heuristics.intervals.coded.CODED", CodedParams(longest_run=0, stretch_run=50))
+    tune(monkeypatch, CODED, longest_run=0, stretch_run=50)
     monkeypatch.setattr("cachegap.solvers.delivery.linking_multipliers.MEMBERS_IN_A_PART", 50)
     instance, results = load("delivery-medium", settings={"slots": 60}), []
     for count in (1, 3):

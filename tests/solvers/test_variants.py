@@ -459,11 +459,11 @@ def test_one_byte_more_takes_another_disk():
     assert budget.bound >= 0.95 - 1e-9
 
 
-def test_a_rule_must_give_the_same_model_each_time():
-    limits = iter(range(9))
+def test_a_rule_runs_once_for_its_scores_and_its_proof():
+    limits, budget = iter([1, 3]), Budget(3600)
     problem = PLACEMENT.variant("mine", lambda _, m: setattr(m, "few", pyo.Constraint(expr=count(m) <= next(limits))))
-    with pytest.raises(InputError, match="two different models"):
-        exact(ONE_CELL, Budget(3600), np.random.default_rng(0), problem=problem)
+    solution = exact(ONE_CELL, budget, np.random.default_rng(0), problem=problem)
+    assert (hits(solution), budget.bound, list(limits)) == (0.4, pytest.approx(0.4), [3])
 
 
 def test_a_broken_rule_is_named():

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ....formulations.budget import UNDECIDED, Budget
 from ....formulations.data.arrays import Array, Ints
 from ....formulations.delivery.instance import DeliveryInstance
+from ....formulations.progress import METER, counted
 from .critic import ONLINE, Critic
 from .eviction import empty_caches, serve
 from .history import FEATURES, new_history, observe, outcomes
@@ -16,29 +16,27 @@ REMEMBERED_UNITS = 64
 def keeps(
     instance: DeliveryInstance,
     parameters: dict[str, Array],
-    budget: Budget,
     rng: np.random.Generator,
     *,
     adapts: bool = True,
 ) -> Ints:
-    """The `keep` of a solution. No decision depends on a later request. When time is up, the rest is declined."""
+    """The `keep` of a solution. No decision depends on a later request."""
     history, critic = new_history(instance), Critic(parameters)
     caches, count = empty_caches(instance, history, rng), len(instance.requests)
     stride = min(int(REMEMBERED_UNITS * history.unit.sum() / ONLINE.remembered) + 1, ONLINE.chunk)
     past = np.empty((min(ONLINE.remembered, count + 1), FEATURES), np.float32)
-    for first in range(0, count, ONLINE.chunk):
-        if budget.expired():
-            caches.keep[first:] = caches.slot[first:]
-            budget.metrics[UNDECIDED] = int(caches.slot[-1] - caches.slot[first]) + 1
-            break
-        features = observe(history, first, stop := min(first + ONLINE.chunk, count))
-        serve(caches, history, first, critic.hazards(features))
-        if adapts:
-            kept = np.arange(-(-first // stride), stored := -(-stop // stride))
-            past[kept % len(past)] = features[kept * stride - first]
-            for _ in range(ONLINE.early_updates if first < ONLINE.early_chunks * ONLINE.chunk else 1):
-                drawn = stored - _ages(min(stored, len(past)), rng)
-                critic.learn(past[drawn % len(past)], *outcomes(history, drawn * stride))
+    chunks = -(-count // ONLINE.chunk)
+    with METER.replaying(chunks):
+        for chunk in counted(chunks):
+            first = chunk * ONLINE.chunk
+            features = observe(history, first, stop := min(first + ONLINE.chunk, count))
+            serve(caches, history, first, critic.hazards(features))
+            if adapts:
+                kept = np.arange(-(-first // stride), stored := -(-stop // stride))
+                past[kept % len(past)] = features[kept * stride - first]
+                for _ in range(ONLINE.early_updates if first < ONLINE.early_chunks * ONLINE.chunk else 1):
+                    drawn = stored - _ages(min(stored, len(past)), rng)
+                    critic.learn(past[drawn % len(past)], *outcomes(history, drawn * stride))
     return caches.keep
 
 

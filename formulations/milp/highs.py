@@ -9,17 +9,16 @@ from typing import Any, NamedTuple
 import highspy
 import numpy as np
 
-from ...formulations.budget import Budget
-from ...formulations.data.arrays import Floats
-from ...formulations.data.machine import cores
-from ...formulations.errors import UNBOUNDED, InputError
-from ...formulations.milp.standard_form import StandardForm
+from ..budget import Budget
+from ..data.arrays import Floats
+from ..data.machine import cores
+from ..errors import UNBOUNDED, InputError
+from .scaling import cost_factor, tamed
+from .standard_form import StandardForm
 
-# HiGHS's tolerances are absolute, so the largest coefficient that can improve the objective is scaled to this.
-LARGEST_COST = 1e6
-# A larger penalty would count as infinite. Lowering it keeps every bound valid.
-LARGEST_PENALTY = 1e15
 RELATIVE_GAP = 1e-7
+# HiGHS's own: for a better objective, and for each variable's reduced cost. Its sums lose the share `SUMMING`.
+OBJECTIVE_TOLERANCE, DUAL_TOLERANCE, SUMMING = 1e-6, 1e-7, 1e-14
 
 Status = highspy.HighsModelStatus
 
@@ -34,13 +33,10 @@ class Outcome(NamedTuple):
 
 def loaded(form: StandardForm, *, relaxed: bool = False, scaled: bool = True) -> tuple[Any, float]:
     """HiGHS with the form, and the factor by which its objective was multiplied."""
-    cost = form.cost.astype(float)
-    # A cost on a variable that may be negative can improve the objective too.
-    gain = np.where(form.lower < 0, np.abs(cost), -cost).max(initial=0) or cost.max(initial=0)
-    scale = LARGEST_COST / gain if scaled and gain else 1.0
+    scale = cost_factor(form) if scaled else 1.0
     matrix, lp = form.matrix, highspy.HighsLp()
     lp.num_row_, lp.num_col_ = matrix.shape
-    lp.col_cost_, lp.offset_ = np.minimum(cost * scale, LARGEST_PENALTY if scaled else inf), form.offset * scale
+    lp.col_cost_, lp.offset_ = form.cost * scale, form.offset * scale
     lp.col_lower_, lp.col_upper_ = form.lower, form.upper
     lp.row_lower_, lp.row_upper_ = form.row_lower, form.row_upper
     lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
@@ -91,7 +87,8 @@ def solve_mip(
     if not len(form.cost):
         feasible = not len(form.broken_rows(np.empty(0)))
         return Outcome(np.empty(0), form.offset, True) if feasible else Outcome(None, inf, True)
-    form, unit = form.scaled()
+    tame = tamed(form)
+    form = tame.form
     highs, scale = loaded(form)
     highs.setOptionValue("mip_rel_gap", RELATIVE_GAP if absolute_gap is None else 0.0)
     highs.setOptionValue("mip_abs_gap", (absolute_gap or 0.0) * scale)
@@ -99,7 +96,7 @@ def solve_mip(
         highs.setOptionValue("mip_max_nodes", nodes)
     if start is not None:
         whole = np.flatnonzero(form.integer).astype(np.int32)
-        highs.setSolution(len(whole), whole, start[whole])
+        highs.setSolution(len(whole), whole, (start - tame.anchor)[whole].clip(form.lower[whole], form.upper[whole]))
     errors: list[BaseException] = []
 
     def guarded(action: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -111,8 +108,8 @@ def solve_mip(
 
         return callback
 
-    highs.cbMipImprovingSolution.subscribe(guarded(lambda data: on_solution(unit * data.mip_solution)))
-    highs.cbMipInterrupt.subscribe(guarded(lambda data: on_bound(data.mip_dual_bound / scale)))
+    highs.cbMipImprovingSolution.subscribe(guarded(lambda data: on_solution(tame.original(data.mip_solution))))
+    highs.cbMipInterrupt.subscribe(guarded(lambda data: on_bound(_trusted(data.mip_dual_bound, form, scale))))
     run(highs, budget, lambda: bool(errors) or stop())
     if errors:
         raise errors[0]
@@ -129,15 +126,26 @@ def solve_mip(
         )
     if status == Status.kInfeasible:
         return Outcome(None, inf, True)
-    if status == Status.kUnbounded:
+    if status == Status.kUnbounded and tame.keeps_limits:
         raise InputError(UNBOUNDED)
     if status not in (Status.kOptimal, Status.kTimeLimit, Status.kInterrupt, Status.kSolutionLimit):
-        raise RuntimeError(f"HiGHS ended with the status {highs.modelStatusToString(status)!r}")
+        return Outcome(None, -inf, True)  # The numbers were too much for it.
     found = info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible
-    x = unit * highs.getSolution().col_value if found else None
-    if not form.integer.any():
-        optimal = status == Status.kOptimal
-        return Outcome(x, info.objective_function_value / scale if optimal else -inf, optimal)
-    # Before its search begins, HiGHS shows a bound of 0 that proves nothing.
-    bound = info.mip_dual_bound / scale if info.valid and info.mip_node_count >= 0 else -inf
-    return Outcome(x, bound, status == Status.kOptimal)
+    x, optimal = tame.original(highs.getSolution().col_value) if found else None, status == Status.kOptimal
+    if form.integer.any():
+        # Before its search begins, HiGHS shows a bound of 0 that proves nothing.
+        bound = info.mip_dual_bound if info.valid and info.mip_node_count >= 0 else -inf
+    else:
+        bound = info.objective_function_value if optimal else -inf
+    return Outcome(x, _trusted(bound, form, scale), optimal)
+
+
+def _trusted(bound: float, form: StandardForm, scale: float) -> float:
+    """HiGHS's bound less what its tolerances may hide, which matters only where large costs cancel."""
+    costs = np.abs(form.cost[form.cost != 0]) * scale
+    if len(costs) + (form.offset != 0) < 2:
+        return bound / scale
+    doubt = OBJECTIVE_TOLERANCE
+    if bound:  # No gap to an optimum of 0 could close otherwise.
+        doubt += DUAL_TOLERANCE * len(costs) + SUMMING * (costs.sum() + abs(form.offset) * scale)
+    return (bound - doubt if doubt > RELATIVE_GAP / 100 * abs(bound) else bound) / scale
