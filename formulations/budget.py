@@ -8,6 +8,8 @@ from typing import Protocol
 from .errors import InputError
 from .solution import Solution
 
+NO_LIMIT = 1e9  # In seconds.
+
 
 class Listener(Protocol):
     def __call__(self, solution: Solution | None, bound: float | None) -> None: ...

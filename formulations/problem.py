@@ -68,10 +68,9 @@ class Problem:
         raises, is an `InputError`.
 
         A solution is scored by the problem's own scorer, and then by the rule's rows with its decisions fixed. The
-        rule's own variables take their best values. A row of whole numbers on 0/1 variables must hold exactly. Other
-        rows may be off by 10⁻¹² of their size, or by 10⁻⁸ where they have a continuous variable. A row that mixes
-        integer variables of your own with coefficients above 10⁶ has no exact form: the bound holds, but the gap may
-        stay open.
+        rule's own variables take their best values. A row in whole numbers must hold exactly. Any other may be off by
+        the rounding of floats: 2 · 10⁻¹⁶ of its terms' sizes for each term that it has, and at most 10⁻¹². Where the
+        rule has more than about a dozen variables of its own, a row may also be off by 10⁻⁸ of its continuous terms.
 
         `score(instance, solution, **options)` is optional. It gives the variant's objective without the model, for
         speed, or raises `Infeasible`. The search then uses it, and each result is checked both ways.

@@ -23,7 +23,10 @@ Seed = Annotated[int | None, Option(metavar="N", help="Seed of the instance and 
 Seeds = Annotated[int | None, Option(metavar="N", help="Repeat with N seeds, counting up from --seed.")]
 TimeLimit = Annotated[
     float | None,
-    Option(metavar="S", help=f"Seconds for each run.  [default: {defaults.TIME_LIMIT:g}; more on huge sources]"),
+    Option(
+        metavar="S",
+        help=f"Seconds for each run.  [default: {defaults.TIME_LIMIT:g}, or more on huge sources; none for a replay]",
+    ),
 ]
 BoundTime = Annotated[
     float | None, Option(metavar="S", help="Seconds for proving the reference.  [default: the time limit]")

@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...formulations.budget import NO_LIMIT
 from ...formulations.errors import Infeasible, InputError, error_context
 from ...formulations.gaps import BoundBeaten
 from ...formulations.instance import Instance
@@ -36,7 +37,6 @@ from .trace import Trace
 OVERRUN, GRACE_SECONDS = 1.1, 1.0
 IMPORT_SECONDS = 60.0
 OFF_THE_CLOCK_SECONDS = 600.0
-NO_LIMIT = 1e9
 SECONDS_TO_WRAP_UP = 1.0
 POLL_SECONDS = 0.05
 # A process that dies of one of these is not at fault.

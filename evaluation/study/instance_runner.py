@@ -153,10 +153,10 @@ class InstanceRunner:
         self, solvers: Sequence[Solver], time_limit: float, start: Solution | None = None, *, once: bool = False
     ) -> list[Pending]:
         case, submit = self._case, partial(self._dispatcher.submit, once=once)
-        begun = (None, "") if start is None else (Packed(start), fingerprint(start))
+        packed, key = (None, "") if start is None else (Packed(start), fingerprint(start))
         gap, patient = self._study.target_gap, self._study.time_limit is None
         jobs = [
-            Job(solver, self._named, seed, time_limit, gap, *begun, patient)
+            Job(solver, self._named, seed, time_limit, gap, packed, key, patient)
             for solver in solvers
             for seed in seeds_of(solver, case)
         ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from ...formulations.budget import NO_LIMIT
 from ...formulations.data.arrays import whole_number
 from ...formulations.errors import InputError, unknown
 from ...formulations.instance import Instance
@@ -86,7 +87,7 @@ class Study:
         """For a user's rule or `build_model`. Scoring a file has no option for a limit, and so has no limit."""
         if self.time_limit or self.bound_time:
             return max(self.run_time(instance), self.reference_time(instance)) + defaults.RULE_GRACE
-        return LONGEST_LIMIT if self.solvers == [] else defaults.RULE_PATIENCE * _default_limit(instance)
+        return NO_LIMIT if self.solvers == [] else defaults.RULE_PATIENCE * _default_limit(instance)
 
     def scorer_time(self, instance: Instance) -> float:
         """A short limit for the solvers is no reason to hurry a user's scorer."""

@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 import scipy  # It loads `sparse` on first use.
 
-from ..budget import Budget
+from ..budget import NO_LIMIT, Budget
 from ..data.arrays import Bools, Floats
 from ..errors import InputError
 from .highs import RELATIVE_GAP, Outcome, solve_mip
@@ -20,7 +20,6 @@ from .standard_form import StandardForm
 FEW, MOST = 24, 200
 # HiGHS's values may break a row by this share of its continuous terms, and miss the least cost by this much.
 CONTINUOUS, NEGLIGIBLE = 1e-8, 1e-10
-A_YEAR = 3e7
 UNRELIABLE = (
     "the best values of the rule's own variables cannot be found reliably, since its numbers lie too far apart; "
     "make each big M and each penalty as small as it can be, and give the variables limits"
@@ -89,11 +88,11 @@ def _by_highs(form: StandardForm) -> Floats | None:
 
     def solve(node: StandardForm, _: float) -> Outcome:
         nonlocal best, least
-        outcome = solve_mip(node, Budget(A_YEAR))
+        outcome = solve_mip(node, Budget(NO_LIMIT))
         x = None if outcome.x is None else form.rounded(outcome.x)
         if x is not None and len(form.broken_rows(x)):  # The continuous values may rest on integers that were off.
             lower, upper = (np.where(form.integer, x, limit) for limit in (node.lower, node.upper))
-            x = solve_mip(replace(node, lower=lower, upper=upper, integer=node.integer & False), Budget(A_YEAR)).x
+            x = solve_mip(replace(node, lower=lower, upper=upper, integer=node.integer & False), Budget(NO_LIMIT)).x
         if x is not None and not len(form.broken_rows(x := form.rounded(x), CONTINUOUS)) and form.value(x) < least:
             best, least = x, form.value(x)
         return outcome

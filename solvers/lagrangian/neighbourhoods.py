@@ -18,13 +18,15 @@ class NeighbourhoodParams:
     """A search frees `copies` copies, from the `doubtful` times as many that the relaxation is least sure of.
 
     HiGHS gets `nodes` nodes for them. A broken row costs `penalty` times its multiplier, and that factor again after
-    each search that has left a row broken.
+    each search that has left a row broken. A penalty of the rule's is cut to `most_penalty` times a banning cost, or
+    HiGHS would not see the gains beside it.
     """
 
     copies: int = 200
     doubtful: int = 8
     nodes: int = 1
     penalty: float = 3.0
+    most_penalty: float = 1e6
 
 
 PARAMS = NeighbourhoodParams()
@@ -63,7 +65,8 @@ class Neighbourhoods:
 
     def search(self, x: Floats, budget: Budget) -> Floats:
         """A better point, or one that is nearer to keeping the rule, or else the same."""
-        cover, form, multipliers, feasible = self.cover, self._form, self._multipliers, self.is_feasible(x)
+        cover, multipliers, feasible = self.cover, self._multipliers, self.is_feasible(x)
+        form = replace(self._form, cost=np.minimum(self._form.cost, PARAMS.most_penalty * multipliers.banning_cost))
         copies = self._copies(x, feasible)
         # A demand that one of these copies could serve may move between them and the best copy that stays.
         touched = np.bincount(self._demand_of, copies[cover.option_copy], cover.demands) > 0

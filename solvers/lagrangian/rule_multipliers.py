@@ -17,9 +17,10 @@ import numpy as np
 from scipy.sparse.linalg import spsolve
 
 from ...formulations.coverage import Coverage
-from ...formulations.data.arrays import Floats, Ints
+from ...formulations.data.arrays import Bools, Floats, Ints
 from ...formulations.errors import NO_SOLUTION, Infeasible
 from ...formulations.milp.presolve import tightened
+from ...formulations.milp.scaling import scaled
 from ...formulations.milp.standard_form import ROUNDING, StandardForm
 from ..mip.coverage import served
 from .demand_multipliers import DemandMultipliers
@@ -52,7 +53,11 @@ class RuleMultipliers:
         self.cover, self.demands = cover, DemandMultipliers(cover)
         self._cuts = np.cumsum([cover.copies, len(cover.option_copy), cover.copies])
         self._options, self.own = slice(*self._cuts[:2]), slice(self._cuts[2], None)
-        self._defining, self._defined = _definitions(rule, self.own.start)
+        most = np.abs(cover.linear_profit) + np.bincount(cover.option_copy, cover.option_value, cover.copies)
+        # A variable is as good as banned if a unit of it costs more than all copies gain. It then stays at its limit.
+        self.banning_cost = (most.sum() or 1) / scaled(rule)[1]
+        banned = (rule.cost > self.banning_cost) & np.isfinite(rule.lower)
+        self._defining, self._defined = _definitions(rule, (np.arange(len(banned)) >= self.own.start) & ~banned)
         self._limits = slice(len(rule.row_lower), None)
         self.rule = rule = _with_implied_limits(rule.with_limits_as_rows(self._defined))
         self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
@@ -60,8 +65,7 @@ class RuleMultipliers:
         self.on_options = bool(rule.used[self._options].any())
         self.x = np.clip(0.0, self.rule.lower, self.rule.upper)
         # At its typical multiplier, a row cancels all that its variables can gain.
-        most = np.abs(cover.linear_profit) + np.bincount(cover.option_copy, cover.option_value, cover.copies)
-        gain = np.concatenate((most, cover.option_value, most, 0 * self.x[self.own])) + np.abs(rule.cost)
+        gain = np.concatenate((most, cover.option_value, most, 0 * self.x[self.own])) + np.abs(rule.cost) * ~banned
         self.typical = (self._sizes > 0) @ (gain + 1e-3 * (most.mean() or 1)) / (self._sizes.sum(axis=1) + 1e-300)
         self.multiplier, self._direction = np.zeros((2, len(self.typical)))
         self._step = PARAMS.first * self.typical
@@ -96,7 +100,10 @@ class RuleMultipliers:
         limit = np.select([multiplier > 0, multiplier < 0], [rule.row_upper, rule.row_lower])
         cheapest = np.select([cost > 0, cost < 0], [rule.lower[self.own], rule.upper[self.own]])
         terms = np.concatenate((multiplier * limit, -cost * cheapest, [self.demands.bound()[0], -rule.offset]))
-        return float(terms.sum() + ROUNDING * np.abs(terms).sum())
+        # Large charges may have cancelled inside those terms.
+        reach = np.abs(np.nan_to_num((rule.lower, rule.upper), posinf=0, neginf=0)).max(axis=0)
+        charges = (np.abs(multiplier) @ self._sizes + np.maximum(-rule.cost, 0)) @ reach
+        return float(terms.sum() + ROUNDING * (np.abs(terms).sum() + charges))
 
     @property
     def prices(self) -> Floats:
@@ -147,18 +154,18 @@ def _with_implied_limits(rule: StandardForm) -> StandardForm:
     return narrow
 
 
-def _definitions(rule: StandardForm, first_own: int) -> tuple[Ints, Ints]:
+def _definitions(rule: StandardForm, unsettled: Bools) -> tuple[Ints, Ints]:
     """Rows that settle one of the rule's own variables from those that are settled already, and these variables.
 
     Such a row is an equality, or else the only one that could settle its variable. Any choice keeps the bound valid.
     """
     rows, columns = np.empty((2, 0), np.int64)
-    entries, unsettled = (rule.matrix != 0).astype(float), np.arange(len(rule.cost)) >= first_own
+    entries = (rule.matrix != 0).astype(float)
     while True:
         row = np.flatnonzero((entries @ unsettled == 1) & (entries.sum(axis=1) > 1))
         column = (entries[row] @ (unsettled * np.arange(len(unsettled)))).astype(np.int64)
-        sure = (rule.row_lower == rule.row_upper)[row] | (np.bincount(column)[column] == 1)
-        sure &= ~rule.integer[column] & (np.isfinite(rule.row_lower) | np.isfinite(rule.row_upper))[row]
+        sure = (rule.row_lower == rule.row_upper)[row] | ((np.bincount(column)[column] == 1) & ~rule.integer[column])
+        sure &= (np.isfinite(rule.row_lower) | np.isfinite(rule.row_upper))[row]
         column, first = np.unique(column[sure], return_index=True)
         if not len(column):
             return rows, columns

@@ -6,7 +6,8 @@ The bound rests on HiGHS being right for rows of small whole numbers.
   subset that fits. Each solution is rechecked in integers. One that overfills is repaired, and forbidden by a cover
   cut. After a few cuts the row is added exactly, as base-1000 digits with carries.
 - Tiny coefficients are dropped, and tolerances are absolute. So the objective, a user's rows and continuous variables
-  are scaled, and what is still too small moves into the row's limit.
+  are scaled, and a big M is cut to what its row needs. What is still too small moves into the row's limit, or counts
+  in the objective at its best. The bound is lowered by what the tolerances may hide among large costs.
 - "Optimal" would mean within 10⁻⁴. The gap is set to 10⁻⁷, and for whole numbers to half a unit.
 - Floats cannot tell large costs in bytes apart. The bound is lowered by 10⁻⁸ of itself before it is rounded up. To
   close the rest, HiGHS is asked in exact digits for any cheaper solution.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from ...formulations.budget import Budget
+from ...formulations.budget import NO_LIMIT, Budget
 from ...formulations.data.arrays import Floats, whole_number
 from ...formulations.data.tables import Contents
 from ...formulations.errors import InputError
@@ -23,7 +23,8 @@ class Rolling:
 
     It looks at one slot only, so it pays for a fetch only if that slot repays it. With `horizon`, it takes the
     forecast to last that many slots, or as many as are left. `smoothing` is the weight that the past keeps in the
-    running means with which the forecast is mixed; with 0 the forecast is taken as it is.
+    running means with which the forecast is mixed; with 0 the forecast is taken as it is. Each slot gets one round of
+    `auto`, and further ones within its share of the time limit.
     """
 
     def __init__(self, *, horizon: int = 1, smoothing: float = 0.3) -> None:
@@ -49,7 +50,12 @@ class Rolling:
             self._learn(view)
             changes["weights"] = [self._weights.tolist()]
         self._last = expected
-        solution = METHODS.solve(Bracket(expected.replace(**changes), self._budget.share(0.9 / left)), self._rng)
+        return self._solved(expected.replace(**changes), self._budget.share(0.9 / left))
+
+    def _solved(self, slot: PlacementInstance, budget: Budget) -> Contents:
+        """The first round is never cut short: without it, this would be the solver `popular` under another name."""
+        seconds, budget.seconds = budget.seconds, NO_LIMIT
+        solution = METHODS.solve(Bracket(slot, budget), self._rng, lambda: setattr(budget, "seconds", seconds))
         assert isinstance(solution, PlacementSolution)
         return solution.contents
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from cachegap.evaluation import defaults, load_results, solve
-from cachegap.evaluation.runner import run
 from cachegap.evaluation.study import dispatch
 from cachegap.formulations import empty_solution, load, write
 
@@ -122,8 +121,12 @@ def test_a_learner_has_its_whole_score_or_none(source, solver, monkeypatch):
     monkeypatch.setattr(defaults, "TIME_LIMIT", 1e-9)
     assert solve(instance, solver).objective == whole
     assert solve(instance, solver, time_limit=1e-9).objective in (whole, None)
-    monkeypatch.setattr(run, "GRACE_SECONDS", 1e-3)
-    assert solve(instance.replace(name="again"), solver, time_limit=1e-9).objective in (whole, None)
+
+
+def test_rolling_solves_each_slot_however_little_time_is_left(monkeypatch):
+    whole, popular = (solve("placement-small", solver).objective for solver in ("rolling", "popular"))
+    monkeypatch.setattr(defaults, "TIME_LIMIT", 1e-9)
+    assert abs(solve("placement-small", "rolling").objective - whole) < 0.2 * (whole - popular)
 
 
 @pytest.mark.parametrize(
