@@ -65,9 +65,7 @@ class Extension:
 
     @property
     def integral(self) -> bool:
-        form = self.form
-        whole = not form.offset % 1 and not (form.cost % 1).any() and form.integer[form.cost != 0].all()
-        return self.origin.integral and not self.replaced and bool(whole)
+        return self.origin.integral and not self.replaced and self.form.has_whole_costs
 
     def columns(self, name: str) -> Ints:
         """Those of one of the problem's variables, in its own order. There are none if it was not built."""

@@ -52,7 +52,7 @@ def write_model(instance: Instance, path: str | Path, problem: Problem | None = 
         # Digit by digit, no solver's tolerance can blur a row in large bytes.
         is_small = max(map(abs, (row.capacity, *row.weights))) <= GRID
         form = form.with_rows([row.row()]) if is_small else with_digits(form, row)
-    if ((narrow := tightened(form)).lower <= narrow.upper).all():
+    if not (narrow := tightened(form)).is_empty:
         # Another solver would let a big M through too, so each such row is also written with its smallest M.
         small = without_big_ms(narrow)
         rows = np.flatnonzero(abs(small.matrix - form.matrix).sum(axis=1))

@@ -7,10 +7,19 @@ from pkgutil import walk_packages
 
 import numpy as np
 from cachegap import heuristics, solvers
-from cachegap.formulations import Budget, read_instance, score
+from cachegap.formulations import Budget, PlacementInstance, read_instance, score
 
 OPTIMA = files("cachegap.evaluation") / "optima"
 NAMES = sorted(path.name.removesuffix(".json") for path in OPTIMA.iterdir() if path.name.endswith(".json"))
+# One station with room for four unit items, which are asked for 4, 3, 2 and 1 times.
+FOUR = PlacementInstance(
+    size=[1] * 4,
+    capacity=[4],
+    backhaul=[1e7],
+    links=[[0, 0, 1e7]],
+    demand=[[0, 0, item, 4 - item] for item in range(4)],
+    weights=[[1, 0, 0]],
+)
 
 
 def known(name):

@@ -31,9 +31,7 @@ def completed(form: StandardForm, free: Bools, x: Floats) -> Floats | None:
     if not (abs(form.matrix[form.broken_rows(x * ~free)]) @ free).all():
         return None
     part, x = replace(form.with_fixed(free, x), offset=0.0, sign=1), x.copy()
-    if (part.lower > part.upper).any():
-        return None
-    if (best := _best(part) if free.any() else np.empty(0)) is None:
+    if part.is_empty or (best := _best(part) if free.any() else np.empty(0)) is None:
         return None
     x[free] = best
     return x

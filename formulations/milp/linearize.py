@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 from pyomo.core.expr import LinearExpression, ProductExpression, is_potentially_variable, replace_expressions
 from pyomo.repn import generate_standard_repn
 
-from ..data.arrays import Array, Floats
+from ..data.arrays import Floats
 from ..errors import InputError
 from .modelling import domain_of
 from .standard_form import Row, StandardForm
@@ -28,13 +28,13 @@ class Difference(NamedTuple):
 
 
 class Linearized:
-    """Column j of `form` is `variables[j]`, and row i is `constraints[i]`.
+    """Column j of `form` is `variables[j]`, and its rows are the constraints in turn.
 
     It has only the given `constraints` and `variables`, and minimises `cost` in place of the objective, where these are
     given.
 
-    Multiplied out, `0.3 + 1e12 * (1 - on)` would lose the 0.3 to rounding. So a difference of integers with a large
-    factor gets a column of its own, and a row that defines it. These come last.
+    Multiplied out, `0.3 + 1e12 * (1 - on)` would lose the 0.3 to rounding. So a difference in whole numbers with a
+    large factor gets a column of its own, and a row that defines it. These come last.
     """
 
     def __init__(
@@ -51,9 +51,8 @@ class Linearized:
                     "write it with variables and linear constraints"
                 )
         self.variables = list(model.component_data_objects(pyo.Var)) if variables is None else variables
-        self.constraints = (
-            list(model.component_data_objects(pyo.Constraint, active=True)) if constraints is None else constraints
-        )
+        if constraints is None:
+            constraints = list(model.component_data_objects(pyo.Constraint, active=True))
         self._column = {id(variable): column for column, variable in enumerate(self.variables)}
         self._differences: dict[Difference, Any] = {}
         sign, name = 1, "the cost"
@@ -62,8 +61,9 @@ class Linearized:
             if len(objectives) != 1:
                 raise InputError(f"the model has {len(objectives)} active objectives, and needs exactly one")
             sign, name, cost = 1 if objectives[0].is_minimizing() else -1, "the objective", objectives[0].expr
-        terms, rows = self._terms(cost, name), list(map(self._row, self.constraints))
-        cost, offset = self._vector(*terms)
+        (charged, prices, offset), rows = self._terms(cost, name), list(map(self._row, constraints))
+        cost = np.zeros(len(self._column), np.array([0, *prices]).dtype)  # In integers, where all are.
+        cost[charged] = prices
         domains = map(domain_of, (*self.variables, *self._differences.values()))
         integer, lower, upper = np.array(list(domains), float).reshape(-1, 3).T
         for column, (columns, values, constant) in enumerate(self._differences, len(self.variables)):
@@ -88,12 +88,6 @@ class Linearized:
         """The value of each column, with NaN where there is none."""
         x = np.array([variable.value for variable in self.variables], float)
         return np.append(x, [x[list(columns)] @ values + constant for columns, values, constant in self._differences])
-
-    def _vector(self, columns: list[int], values: list[float], constant: float) -> tuple[Array, float]:
-        """The coefficient of each column, in integers where all are, and the constant."""
-        vector = np.zeros(len(self._column), np.array([0, *values]).dtype)
-        vector[columns] = values
-        return vector, constant
 
     def _row(self, constraint: Any) -> Row:
         try:
@@ -120,19 +114,20 @@ class Linearized:
             raise InputError(f"{name} uses a variable that is not part of the model") from None
 
     def _named(self, part: Any, name: object) -> Any:
-        """The variable that stands for this part of an expression, if that is a difference of integers."""
+        """The variable that stands for this part of an expression, if that is a difference in whole numbers."""
         columns, values, constant = self._terms(part, name)
         numbers = [*values, constant]
-        if not min(numbers) < 0 < max(numbers) or any(number % 1 for number in numbers):
-            return None
-        if not all(at < len(self.variables) and self.variables[at].is_integer() for at in columns):
+        is_nested = max(columns, default=0) >= len(self.variables)
+        if is_nested or not min(numbers) < 0 < max(numbers) or any(number % 1 for number in numbers):
             return None
         key = Difference(tuple(columns), tuple(values), constant)
         if key not in self._differences:
-            ends = np.sort(np.array([domain_of(self.variables[at])[1:] for at in columns]) * np.c_[values]).sum(axis=0)
-            variable = self._differences[key] = pyo.Var(domain=pyo.Integers, bounds=tuple(ends + constant))
+            domains = np.array([domain_of(self.variables[at]) for at in columns])
+            ends = np.sort(domains[:, 1:] * np.c_[values]).sum(axis=0) + constant
+            # Rounded limits could cut off a solution, so only an integer has any.
+            variable = pyo.Var(domain=pyo.Integers, bounds=tuple(ends)) if domains[:, 0].all() else pyo.Var()
             variable.construct()
-            self._column[id(variable)] = len(self._column)
+            self._differences[key], self._column[id(variable)] = variable, len(self._column)
         return self._differences[key]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy  # It loads `sparse` on first use.
 
 from ..data.arrays import Bools, Floats
+from ..errors import NO_SOLUTION, Infeasible
 from .standard_form import EPSILON, ROUNDING, StandardForm, remainder, rounding_of_a_sum, row_of_each_entry, row_sums
 
 ROUNDS = 10
@@ -19,7 +20,7 @@ BIG = 16
 def tightened(form: StandardForm, cutoff: float = inf) -> StandardForm:
     """With the limits that the rows imply for each solution which costs at most `cutoff`.
 
-    If there is no such solution, a lower limit may end above its upper one.
+    If there is no such solution, the form may end empty.
     """
     rows, limit = _sides(form)
     if cutoff < inf:
@@ -32,10 +33,11 @@ def tightened(form: StandardForm, cutoff: float = inf) -> StandardForm:
     share = SAFETY * rounding_of_a_sum(np.diff(rows.indptr))[row]
     for _ in range(ROUNDS):
         start, endless = _ends(form, rows, highest=False)
-        room, doubt = remainder(rows, limit, start, form.integer[column])
+        room, doubt = remainder(rows, limit, start)
         # Each variable may take all the room that is left where the others are at their best for the row.
         step = (room + SAFETY * doubt)[row] / rows.data
         margin = share * (np.abs(step) + np.abs(start) * ~form.integer[column])
+        margin[(doubt[row] == 0) & (np.floor(step) == step)] = 0
         known = row_sums(rows, endless)[row] == endless
         lower, upper = form.lower.copy(), form.upper.copy()
         for ends, tighter, side, sign in ((upper, np.minimum, rising, 1), (lower, np.maximum, ~rising, -1)):
@@ -45,8 +47,14 @@ def tightened(form: StandardForm, cutoff: float = inf) -> StandardForm:
         width = form.upper - form.lower
         narrowed = (upper - lower < 0.9 * width) | (np.isinf(width) & ((lower > form.lower) | (upper < form.upper)))
         form = replace(form, lower=lower, upper=upper)
-        if not narrowed.any() or (lower > upper).any():
+        if not narrowed.any() or form.is_empty:
             break
+    return form
+
+
+def tightened_or_infeasible(form: StandardForm) -> StandardForm:
+    if (form := tightened(form)).is_empty:
+        raise Infeasible(NO_SOLUTION)
     return form
 
 
@@ -57,7 +65,7 @@ def without_big_ms(form: StandardForm) -> StandardForm:
     """
     rows, limit = _sides(form)
     end, endless = _ends(form, rows, highest=True)
-    room, doubt = remainder(rows, limit, end, form.integer[rows.indices])
+    room, doubt = remainder(rows, limit, end)
     excess = np.where(row_sums(rows, endless) > 0, inf, -room - SAFETY * doubt)
     above, below = np.split(np.where(limit < inf, excess, 0), 2)
     upper, lower = np.where(above > 0, form.row_upper, inf), np.where(below > 0, form.row_lower, -inf)

@@ -40,7 +40,7 @@ def rising_bounds(
             return
         (bound, _, lower, upper), best = heappop(nodes), cutoff()
         node = tightened(replace(form, lower=lower, upper=upper), best)
-        outcome = solve(node, lowest()) if (node.lower <= node.upper).all() else Outcome(None, inf, True)
+        outcome = Outcome(None, inf, True) if node.is_empty else solve(node, lowest())
         bound = max(bound, outcome.bound)
         parts = [] if bound == inf else [(node.lower, node.upper)] if cutoff() < best else _split(node, outcome.x)
         for part in parts:

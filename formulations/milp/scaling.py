@@ -79,19 +79,15 @@ def scaled(form: StandardForm, smallest: float = READ_ENTRY) -> tuple[StandardFo
 def _from(anchor: Floats, form: StandardForm) -> StandardForm:
     """With each variable counted from its anchor. Those that are fixed leave the rows and the cost."""
     free, matrix, paid = form.lower < form.upper, form.matrix.copy(), form.cost * anchor
-    at_anchor = anchor[matrix.indices], form.integer[matrix.indices]
-    (below, doubt_below), (above, doubt) = (
-        remainder(matrix, end, *at_anchor) for end in (form.row_lower, form.row_upper)
-    )
+    above, doubt = remainder(matrix, form.row_upper, anchor[matrix.indices])
+    below, doubt_below = remainder(matrix, form.row_lower, anchor[matrix.indices])
     row_lower, row_upper = below - SAFETY * doubt_below, above + SAFETY * doubt
     matrix.data *= free[matrix.indices]
     matrix.eliminate_zeros()
     # An empty row has no scale of its own, so one that is broken is broken by 1.
     empty = np.diff(matrix.indptr) == 0
-    row_lower[empty], row_upper[empty] = (
-        np.where(row_lower[empty] > 0, 1, -inf),
-        np.where(row_upper[empty] < 0, -1, inf),
-    )
+    row_lower[empty] = np.where(row_lower[empty] > 0, 1, -inf)
+    row_upper[empty] = np.where(row_upper[empty] < 0, -1, inf)
     offset = fsum((form.offset, *paid[paid != 0])) - float(np.abs(paid) @ np.where(form.integer, EPSILON, ROUNDING))
     columns = form.lower - anchor, form.upper - anchor, form.integer
     return StandardForm(form.cost * free, offset, form.sign, *columns, matrix, row_lower, row_upper)
@@ -105,11 +101,8 @@ def _units(form: StandardForm) -> Floats:
     """
     matrix, size, row = form.matrix, np.abs(form.matrix.data), row_of_each_entry(form.matrix)
     unit = (form.integer | ((form.lower == 0) & (form.upper == 1))).astype(float)
-    row_limit, own_limit = (
-        np.abs(np.nan_to_num(ends, posinf=0, neginf=0)).max(axis=0)
-        for ends in ((form.row_lower, form.row_upper), (form.lower, form.upper))
-    )
-    own = np.where(own_limit > 0, 1 / _power_to(1.0, own_limit), 0)
+    row_limit = np.abs(np.nan_to_num((form.row_lower, form.row_upper), posinf=0, neginf=0)).max(axis=0)
+    own = (form.reach > 0) / _power_to(1.0, form.reach)
     ranged = np.isfinite(form.upper - form.lower) & (own > 0)
     least, most = np.where(ranged, FINEST * own, 0), np.where(ranged, own, inf)
 

@@ -93,6 +93,20 @@ class StandardForm:
         """Whether a variable has a cost or stands in a row."""
         return (self.cost != 0) | (np.bincount(self.matrix.indices, minlength=len(self.cost)) > 0)
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether a variable's limits leave it no value."""
+        return bool((self.lower > self.upper).any())
+
+    @property
+    def has_whole_costs(self) -> bool:
+        return not self.offset % 1 and not (self.cost % 1).any() and bool(self.integer[self.cost != 0].all())
+
+    @property
+    def reach(self) -> Floats:
+        """The size of each variable's largest finite limit."""
+        return np.abs(np.nan_to_num((self.lower, self.upper), posinf=0, neginf=0)).max(axis=0)
+
     def with_columns(
         self, upper: Floats, *, integer: bool, cost: Floats | float = 0, entries: "scipy.sparse.csr_array | None" = None
     ) -> Self:
@@ -139,26 +153,19 @@ class StandardForm:
         count, rows = len(self.cost), other.matrix
         column = np.append(np.arange(shared), count + np.arange(len(other.cost) - shared))
         wide = self.with_columns(other.upper[shared:], integer=False)
-        cost, lower = (
-            wide.cost.astype(np.result_type(self.cost, other.cost)),
-            np.append(self.lower, other.lower[shared:]),
-        )
+        cost = wide.cost.astype(np.result_type(self.cost, other.cost))
+        lower = np.append(self.lower, other.lower[shared:])
         cost[column] += other.cost
         lower[:shared] = np.maximum(lower[:shared], other.lower[:shared])
         wide.upper[:shared] = np.minimum(self.upper[:shared], other.upper[:shared])
         wide.integer[column] = other.integer
         matrix = scipy.sparse.csr_array((rows.data, column[rows.indices], rows.indptr), (rows.shape[0], len(cost)))
-        exact = [
-            (len(self.row_lower) + at, row._replace(columns=column[row.columns].tolist()))
-            for at, row in other.knapsacks
-        ]
-        return replace(
-            wide.with_matrix(matrix, other.row_upper, other.row_lower),
-            cost=cost,
-            offset=self.offset + other.offset,
-            lower=lower,
-            knapsacks=(*self.knapsacks, *exact),
+        first = len(self.row_lower)
+        exact = tuple((first + at, row._replace(columns=column[row.columns].tolist())) for at, row in other.knapsacks)
+        wide = replace(
+            wide, cost=cost, offset=self.offset + other.offset, lower=lower, knapsacks=self.knapsacks + exact
         )
+        return wide.with_matrix(matrix, other.row_upper, other.row_lower)
 
     def with_limits_as_rows(self, columns: Ints) -> Self:
         rows = np.arange(len(columns))
@@ -212,17 +219,16 @@ def rounding_of_a_sum(terms: Array | int) -> Floats:
 
 def room_left(matrix: "scipy.sparse.csr_array", limit: Floats, x: Floats) -> Floats:
     """What `x` leaves of each row's upper limit, with the benefit of any doubt."""
-    values = x[matrix.indices]
-    room, doubt = remainder(matrix, limit, values, np.floor(values) == values)
+    room, doubt = remainder(matrix, limit, x[matrix.indices])
     return room + doubt
 
 
-def remainder(matrix: "scipy.sparse.csr_array", limit: Floats, values: Floats, whole: Bools) -> tuple[Floats, Floats]:
+def remainder(matrix: "scipy.sparse.csr_array", limit: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Each limit less its row, with one of `values` for each entry, and how far rounding may have moved that.
 
     A row in whole numbers is exact. In another, the whole terms are summed apart, so that they blur it least.
     """
-    terms, whole = matrix.data * values, whole & (np.floor(matrix.data) == matrix.data)
+    terms, whole = matrix.data * values, (np.floor(values) == values) & (np.floor(matrix.data) == matrix.data)
     exact, rest, fractional = terms * whole, terms * ~whole, np.floor(limit) != limit
     finite_limit, share = np.abs(np.where(np.isinf(limit), 0, limit)), rounding_of_a_sum(np.diff(matrix.indptr))
     size = row_sums(matrix, np.abs(exact)) + finite_limit

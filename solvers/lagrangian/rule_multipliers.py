@@ -18,8 +18,7 @@ from scipy.sparse.linalg import spsolve
 
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats, Ints
-from ...formulations.errors import NO_SOLUTION, Infeasible
-from ...formulations.milp.presolve import tightened
+from ...formulations.milp.presolve import tightened_or_infeasible
 from ...formulations.milp.scaling import scaled
 from ...formulations.milp.standard_form import ROUNDING, StandardForm
 from ..mip.coverage import served
@@ -59,7 +58,7 @@ class RuleMultipliers:
         banned = (rule.cost > self.banning_cost) & np.isfinite(rule.lower)
         self._defining, self._defined = _definitions(rule, (np.arange(len(banned)) >= self.own.start) & ~banned)
         self._limits = slice(len(rule.row_lower), None)
-        self.rule = rule = _with_implied_limits(rule.with_limits_as_rows(self._defined))
+        self.rule = rule = tightened_or_infeasible(rule.with_limits_as_rows(self._defined))
         self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
         self._sizes, self._own_sizes = abs(rule.matrix), abs(rule.matrix[:, self.own].T)
         self.on_options = bool(rule.used[self._options].any())
@@ -101,8 +100,7 @@ class RuleMultipliers:
         cheapest = np.select([cost > 0, cost < 0], [rule.lower[self.own], rule.upper[self.own]])
         terms = np.concatenate((multiplier * limit, -cost * cheapest, [self.demands.bound()[0], -rule.offset]))
         # Large charges may have cancelled inside those terms.
-        reach = np.abs(np.nan_to_num((rule.lower, rule.upper), posinf=0, neginf=0)).max(axis=0)
-        charges = (np.abs(multiplier) @ self._sizes + np.maximum(-rule.cost, 0)) @ reach
+        charges = (np.abs(multiplier) @ self._sizes + np.maximum(-rule.cost, 0)) @ rule.reach
         return float(terms.sum() + ROUNDING * (np.abs(terms).sum() + charges))
 
     @property
@@ -145,13 +143,6 @@ class RuleMultipliers:
         size = (sizes > 0) @ (self._sizes @ np.abs(self.x)) / (sizes.sum(axis=1) + 1e-300)
         step = PARAMS.own * np.minimum(size, rule.upper[own] - rule.lower[own]) / pull
         return np.clip(self.x[own] - step * self.charge[own], rule.lower[own], rule.upper[own])
-
-
-def _with_implied_limits(rule: StandardForm) -> StandardForm:
-    narrow = tightened(rule)
-    if (narrow.lower > narrow.upper).any():
-        raise Infeasible(NO_SOLUTION)
-    return narrow
 
 
 def _definitions(rule: StandardForm, unsettled: Bools) -> tuple[Ints, Ints]:

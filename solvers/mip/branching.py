@@ -25,7 +25,7 @@ from ...formulations import gaps
 from ...formulations.data.arrays import Floats
 from ...formulations.errors import NO_SOLUTION, Infeasible, InputError, Skipped
 from ...formulations.milp.highs import Outcome, solve_mip
-from ...formulations.milp.presolve import tightened
+from ...formulations.milp.presolve import tightened_or_infeasible
 from ...formulations.milp.refinement import rising_bounds
 from ...formulations.milp.standard_form import Knapsack, StandardForm
 from ..bracket import ABSOLUTE_ERROR, RELATIVE_ERROR, Bracket
@@ -57,8 +57,7 @@ class BranchAndBound:
         if form.sign != (-1 if bracket.problem.maximise else 1):
             raise InputError(f"the model's objective has the opposite sense to that of {bracket.problem.name}")
         # The cost then moves in whole units. Otherwise the bracket itself rounds the bound of an integral problem.
-        whole = not form.offset % 1 and not (form.cost % 1).any() and form.integer[form.cost != 0].all()
-        self.whole = bracket.problem.integral and whole
+        self.whole = bracket.problem.integral and form.has_whole_costs
         self.unit = gcd(*map(int, self.form.cost.tolist())) or 1 if self.whole else 0
         self.knapsacks = [row for _, row in self.form.knapsacks]
         self.relaxation = self.form.without_knapsacks().with_rows(
@@ -69,8 +68,7 @@ class BranchAndBound:
 
     def run(self) -> None:
         form, bracket = self.form, self.bracket
-        if ((narrow := tightened(form)).lower <= narrow.upper).all():
-            self._prove(dual_bound(narrow, np.zeros(len(form.row_lower))))
+        self._prove(dual_bound(tightened_or_infeasible(form), np.zeros(len(form.row_lower))))
         for bound in rising_bounds(form, self._solve_within, self._cutoff):
             if bound == inf:
                 raise Infeasible(NO_SOLUTION)

@@ -8,26 +8,26 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Floats
-from ...formulations.errors import NO_SOLUTION, Infeasible
 from ...formulations.milp.highs import loaded, run
-from ...formulations.milp.presolve import tightened
+from ...formulations.milp.presolve import tightened_or_infeasible
 from ...formulations.milp.scaling import tamed
 from ...formulations.milp.standard_form import ROUNDING, StandardForm
+
+# The interior point method needs a few dozen, but may circle for ever where numbers lie far apart.
+MOST_ITERATIONS = 500
 
 
 def relax(form: StandardForm, budget: Budget) -> tuple[Floats, float]:
     """HiGHS's point, and a bound from its duals that holds however inexact or unfinished they are."""
     if not len(form.cost):
         return np.empty(0), form.offset
-    narrow = tightened(form)
-    if (narrow.lower > narrow.upper).any():
-        raise Infeasible(NO_SOLUTION)
-    tame = tamed(narrow)
+    tame = tamed(tightened_or_infeasible(form))
     form = tame.form
     highs, scale = loaded(form, relaxed=True)
     # Crossover would take twice as long as the solve, and without it presolve cannot restore the duals.
     for option, value in (("solver", "ipm"), ("run_crossover", "off"), ("presolve", "off")):
         highs.setOptionValue(option, value)
+    highs.setOptionValue("ipm_iteration_limit", MOST_ITERATIONS)
     run(highs, budget)
     solution = highs.getSolution()
     x = tame.original(solution.col_value if solution.value_valid else np.clip(0, form.lower, form.upper))
@@ -45,6 +45,7 @@ def dual_bound(form: StandardForm, dual: Floats) -> float:
     x = np.select([reduced > 0, reduced < 0], [form.lower, form.upper])
     if not np.isfinite(x).all():
         return -np.inf
-    reach = np.abs(np.nan_to_num((form.lower, form.upper), posinf=0, neginf=0)).max(axis=0)
-    magnitude = np.abs(dual) @ (np.abs(limit) + abs(form.matrix) @ np.maximum(reach, 1)) + np.abs(form.cost * x).sum()
+    magnitude = (
+        np.abs(dual) @ (np.abs(limit) + abs(form.matrix) @ np.maximum(form.reach, 1)) + np.abs(form.cost * x).sum()
+    )
     return float(form.offset + dual @ limit + reduced @ x - ROUNDING * magnitude)

@@ -6,16 +6,9 @@ from pathlib import Path
 
 import pytest
 from cachegap.evaluation import compare
-from cachegap.formulations import InputError, PlacementInstance, write
+from cachegap.formulations import InputError, write
+from known import FOUR
 
-FOUR = PlacementInstance(
-    size=[1] * 4,
-    capacity=[4],
-    backhaul=[1e7],
-    links=[[0, 0, 1e7]],
-    demand=[[0, 0, item, 4 - item] for item in range(4)],
-    weights=[[1, 0, 0]],
-)
 MINE = """
 import os, runpy, sys
 from dataclasses import replace

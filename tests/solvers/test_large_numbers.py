@@ -13,7 +13,6 @@ from cachegap.formulations import (
     DeliveryInstance,
     DeliverySolution,
     Infeasible,
-    PlacementInstance,
     PlacementSolution,
     build_model,
     load,
@@ -23,15 +22,8 @@ from cachegap.solvers.auto import auto
 from cachegap.solvers.exact import exact, solve_model
 from cachegap.solvers.export import write_model
 from cachegap.solvers.lp import lp
+from known import FOUR
 
-FOUR = PlacementInstance(
-    size=[1] * 4,
-    capacity=[4],
-    backhaul=[1e7],
-    links=[[0, 0, 1e7]],
-    demand=[[0, 0, item, 4 - item] for item in range(4)],
-    weights=[[1, 0, 0]],
-)
 ALL_STORED = PlacementSolution([[[0, 1, 2, 3]]])
 
 
@@ -65,7 +57,7 @@ def test_a_penalty_that_need_not_be_paid(penalty):
 
 
 @pytest.mark.parametrize("penalty", [1e4, 1e8, 1e12])
-@pytest.mark.parametrize("form", ["decision", "slack", "objective", "paid"])
+@pytest.mark.parametrize("form", ["decision", "slack", "share", "objective", "paid"])
 def test_other_ways_to_write_a_penalty(form, penalty):
     """Each copy costs 0.25, and a soft rule asks for the least popular item. The penalty may have to be `paid`."""
 
@@ -75,6 +67,10 @@ def test_other_ways_to_write_a_penalty(form, penalty):
         if form == "objective":
             m.objective = pyo.Objective(expr=m.H[0] - rent - penalty * (1 - m.store[0, 0, 3]), sense=pyo.maximize)
             return None
+        if form == "share":
+            m.met = pyo.Var(bounds=(0, 1))
+            m.meeting = pyo.Constraint(expr=m.met <= m.store[0, 0, 3])
+            return penalty * (1 - m.met) + rent
         missed = {"decision": 1 - m.store[0, 0, 3], "slack": m.short, "paid": m.short + m.store[0, 0, 3]}[form]
         return penalty * missed + rent
 
