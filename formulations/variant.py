@@ -14,6 +14,7 @@ from .data.arrays import Floats, Ints
 from .errors import Infeasible, InputError, Skipped, error_context, reporting_failures
 from .instance import Instance
 from .milp.completion import broken_row, completed
+from .milp.identity import check_expected, digest
 from .milp.linearize import Linearized
 from .milp.modelling import LazyModel, contents_of, variables_among
 from .milp.presolve import tightened
@@ -35,6 +36,9 @@ class Addition(NamedTuple):
     column_names: list[str]
     row_names: list[str]
 
+    def digest(self) -> str:
+        return f"{digest(self.form, self.column_names, exact=True)}-{self.replaced}"
+
 
 class Extension:
     """Runs the rule, unless it is given the `addition` that the rule has built elsewhere."""
@@ -47,6 +51,7 @@ class Extension:
         before = model.built if isinstance(model, LazyModel) else contents_of(model)
         if addition is None:
             addition = _added_to(model, before, _apply(problem, instance, model))
+            check_expected(problem.name, addition.digest)
         elif isinstance(model, LazyModel):
             model.build_variables(addition.decided)
             model.stop_building()

@@ -2,9 +2,10 @@
 
 `store_0_2_17` is `store[0, 2, 17]`, and the fixed variable `constant` carries the objective's constant. A row with
 numbers above 10⁶ is written as base-1000 digits with integer `carry` variables, so that no tolerance can overfill it. A
-row with a big M also stands there with the smallest M that will do. A continuous variable may be scaled by a power of
-two, which the head of the file then gives. Where the plain model is too large, the file holds the reduced MILP of
-`exact`, and says so. That has the same optimum, but a further rule may need a variable that it lacks.
+row with a big M also stands there with the smallest M that will do. Other numbers of yours that lie far apart are left
+to that solver's tolerances. A continuous variable may be scaled by a power of two, which the head of the file then
+gives. Where the plain model is too large, the file holds the reduced MILP of `exact`, and says so. That has the same
+optimum, but a further rule may need a variable that it lacks.
 """
 
 import re
@@ -23,7 +24,7 @@ from ..formulations.milp.presolve import tightened, without_big_ms
 from ..formulations.milp.scaling import scaled
 from ..formulations.milp.standard_form import GRID, Row, StandardForm
 from ..formulations.problem import Problem
-from ..formulations.problems import problem_for
+from ..formulations.problems import PROBLEMS, problem_for
 from .mip.milp import milp_of
 from .mip.rows import with_digits
 from .problems import methods_of
@@ -52,15 +53,11 @@ def write_model(instance: Instance, path: str | Path, problem: Problem | None = 
         # Digit by digit, no solver's tolerance can blur a row in large bytes.
         is_small = max(map(abs, (row.capacity, *row.weights))) <= GRID
         form = form.with_rows([row.row()]) if is_small else with_digits(form, row)
-    if not (narrow := tightened(form)).is_empty:
+    if problem not in PROBLEMS.values() and not (narrow := tightened(form)).is_empty:
         # Another solver would let a big M through too, so each such row is also written with its smallest M.
         small = without_big_ms(narrow)
         rows = np.flatnonzero(abs(small.matrix - form.matrix).sum(axis=1))
-        form = form.with_matrix(small.matrix[rows], small.row_upper[rows], small.row_lower[rows])
-        lower, upper = np.where(
-            np.isinf([form.lower, form.upper]), [narrow.lower, narrow.upper], [form.lower, form.upper]
-        )
-        form = replace(form, lower=lower, upper=upper)  # These tell `scaled` the units.
+        form = narrow.with_matrix(small.matrix[rows], small.row_upper[rows], small.row_lower[rows])
     form, unit = scaled(form)  # Any solver drops a tiny coefficient.
     form = _portable(form)
     # MPS has no way to say "maximise" that all of them read.

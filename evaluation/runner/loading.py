@@ -98,8 +98,7 @@ class _Snapshot(MetaPathFinder, SourceLoader):  # type: ignore[misc]
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        for name, value in self._files[module.__name__].values:
-            setattr(module, name, pickle.loads(value))
+        vars(module).update(self._files[module.__name__].values)
 
     def get_filename(self, name: str) -> str:
         return str(self._files[name].path)

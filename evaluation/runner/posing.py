@@ -19,7 +19,7 @@ from ...formulations.milp.identity import digest
 from ...formulations.milp.terms import terms_limited_to, terms_within
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
-from .problem import Chosen, guarded, origin_of
+from .problem import Chosen, guarded
 from .user_code import is_users
 
 POLL_SECONDS = 0.05
@@ -32,24 +32,28 @@ class Overrun(InputError):
 
 def posed(chosen: Chosen, instance: Instance, seconds: float, stop: threading.Event, *, identify: bool) -> Chosen:
     """Each step may take so many `seconds`. Only with `identify` are models of the user's built, for their digests."""
-    problem, named = chosen
-    if named.code is None:
-        return Chosen(problem.on(instance), named)
     models: dict[str, str | None] = {}
-    addition, own = None, origin_of(problem)
-    with guarded(problem):
-        problem = in_time(partial(problem.on, instance), f"{problem.name}: the rule", seconds, stop)
-    if problem.extension:
-        addition = problem.extension.addition
-        models[problem.name] = digest(addition.form, addition.column_names) + "-replaced" * addition.replaced
-    while identify and own not in PROBLEMS.values():
-        models[own.name] = None
-        with suppress(Overrun, Skipped):
-            models[own.name] = in_time(partial(_digest_of, own, instance, seconds), own.name, seconds, stop)
-        if own.base is None:
-            break
-        own = own.base
-    return Chosen(problem, replace(named, addition=addition, models=models))
+
+    def pose(problem: Problem) -> Problem:
+        if problem.rules:
+            with guarded(problem):
+                problem = in_time(partial(problem.on, instance), f"{problem.name}: the rule", seconds, stop)
+            models[problem.name] = problem.extension.addition.digest()
+            pose(problem.extension.origin)
+        elif identify and problem not in PROBLEMS.values():
+            models[problem.name] = None
+            with suppress(Overrun, Skipped):
+                models[problem.name] = in_time(
+                    partial(_digest_of, problem, instance, seconds), problem.name, seconds, stop
+                )
+            if problem.base:
+                pose(problem.base)
+        return problem.on(instance)
+
+    problem = pose(chosen.problem)
+    return Chosen(
+        problem, replace(chosen.named, addition=problem.extension and problem.extension.addition, models=models)
+    )
 
 
 def in_time(function: Callable[[], Value], subject: str, seconds: float, stop: threading.Event | None = None) -> Value:

@@ -11,7 +11,6 @@ import ast
 import hashlib
 import io
 import os
-import pickle
 import site
 import sys
 import sysconfig
@@ -22,12 +21,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from inspect import get_annotations
+from numbers import Real
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
-import numpy as np
 
 from ...formulations.data.tables import ReadOnly
 from ...formulations.errors import InputError, error_context
@@ -37,17 +36,15 @@ from ...formulations.source_hash import ROOT
 
 PICKLED = "<dynamic-code>"  # The file name that cloudpickle gives to code from a script or notebook.
 INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-PLAIN = (type(None), bool, int, float, str, type(Path()))
-DEEPEST = 5  # Of nested lists and dictionaries, which may also hold themselves.
 OURS = tuple(ROOT / folder for folder in ("formulations", "heuristics", "solvers", "rl", "evaluation"))
 
 
 class SourceFile(NamedTuple):
-    """`values` are the module's plain variables as the caller's process has them, each pickled."""
+    """`values` are those of the module's constants that the caller's script has changed."""
 
     path: Path
     text: bytes
-    values: tuple[tuple[str, bytes], ...] = ()
+    values: tuple[tuple[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -121,7 +118,7 @@ def from_object(value: Any, function: Any = None) -> UserCode:
         if (module := sys.modules.get(name)) and (root := _root_of(module)):
             _add_module(files, name, [root])
     for name in files.keys() & sys.modules.keys():
-        files[name] = files[name]._replace(values=_plain_values(sys.modules[name]))
+        files[name] = files[name]._replace(values=_changed_constants(sys.modules[name], files[name]))
     return UserCode(files, _digest(files, inspector.stream.getvalue()), pickled=pickler.stream.getvalue())
 
 
@@ -199,19 +196,25 @@ class _Inspector(_Pickler):
         return reduced
 
 
-def _plain_values(module: ModuleType) -> tuple[tuple[str, bytes], ...]:
-    """A script may have set these, as in `config.LIMIT = 3`, and a worker's own import would not show that."""
+def _changed_constants(module: ModuleType, file: SourceFile) -> tuple[tuple[str, Any], ...]:
+    """As by `config.LIMIT = 3`, which a worker's import would not show. What the module sets itself is left out."""
+    import psutil
 
-    def is_plain(value: Any, depth: int = 0) -> bool:
-        if type(value) in (list, tuple, dict):
-            parts = (*value, *value.values()) if isinstance(value, dict) else value
-            return depth < DEEPEST and all(is_plain(part, depth + 1) for part in parts)
-        return (
-            value.dtype != object if type(value) is np.ndarray else type(value) in PLAIN or isinstance(value, np.number)
-        )
-
-    public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
-    return tuple((name, pickle.dumps(value)) for name, value in public.items() if is_plain(value))
+    if not file.text or file.path.stat().st_mtime > psutil.Process().create_time() + 1:
+        return ()  # The file may be what has changed.
+    tree = ast.parse(file.text)
+    state = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
+    stored = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    changed = []
+    for line in tree.body:
+        match line:
+            case ast.Assign([ast.Name(name)], ast.Constant(value)) | ast.AnnAssign(
+                ast.Name(name), _, ast.Constant(value)
+            ):
+                now = getattr(module, name, value)
+                if isinstance(now, Real | str) and now != value and name not in state and stored.count(name) == 1:
+                    changed.append((name, now))
+    return tuple(changed)
 
 
 def _add_module(files: dict[str, SourceFile], name: str, roots: list[Path], only: str | None = None) -> None:

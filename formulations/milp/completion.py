@@ -18,6 +18,7 @@ from .standard_form import StandardForm
 
 # Fractions are slow. They come first up to the one number of variables and rows, and as a last resort up to the other.
 FEW, MOST = 24, 200
+MOST_PARTS = 100
 # HiGHS's values may break a row by this share of its continuous terms, and miss the least cost by this much.
 CONTINUOUS, NEGLIGIBLE = 1e-8, 1e-10
 UNRELIABLE = (
@@ -61,23 +62,26 @@ def broken_row(form: StandardForm, free: Bools, x: Floats) -> tuple[int, float, 
 
 
 def _best(form: StandardForm) -> Floats | None:
-    if sum(form.matrix.shape) <= FEW:
-        with suppress(TooHard):
-            return solve_exactly(form)
-    with suppress(TooHard):
-        return _by_highs(form)
-    count, part = scipy.sparse.csgraph.connected_components(abs(form.matrix).T @ abs(form.matrix))
-    x = np.zeros(len(form.cost))
-    for own in (part == at for at in range(count)):
-        piece = form.with_fixed(own, x * 0)
-        try:
-            best = solve_exactly(piece) if sum(piece.matrix.shape) <= MOST else _by_highs(piece)
-        except TooHard:
-            raise InputError(UNRELIABLE) from None
-        if best is None:
+    """Variables that share no rows are solved apart, so that most parts are small enough for fractions."""
+    entries = (form.matrix != 0).astype(float)
+    nodes = scipy.sparse.bmat([[None, entries.T], [entries, None]])  # The variables, and then the rows.
+    _, part = scipy.sparse.csgraph.connected_components(nodes, directed=False)
+    small = np.flatnonzero(np.bincount(part) <= FEW)[:MOST_PARTS]
+    x, part = np.zeros(len(form.cost)), np.where(np.isin(part, small), part, -1)[: len(form.cost)]
+    for at in np.unique(part):
+        if (best := _best_of_a_part(form.with_fixed(part == at, 0 * x))) is None:
             return None
-        x[own] = best
+        x[part == at] = best
     return x
+
+
+def _best_of_a_part(form: StandardForm) -> Floats | None:
+    size = sum(form.matrix.shape)
+    methods = [solve_exactly, _by_highs] if size <= FEW else [_by_highs, solve_exactly] if size <= MOST else [_by_highs]
+    for method in methods:
+        with suppress(TooHard):
+            return method(form)
+    raise InputError(UNRELIABLE)
 
 
 def _by_highs(form: StandardForm) -> Floats | None:

@@ -19,6 +19,8 @@ from .standard_form import StandardForm
 RELATIVE_GAP = 1e-7
 # HiGHS's own: for a better objective, and for each variable's reduced cost. Its sums lose the share `SUMMING`.
 OBJECTIVE_TOLERANCE, DUAL_TOLERANCE, SUMMING = 1e-6, 1e-7, 1e-14
+# A cost so many times both the objective and the usual cost is right only to the share `PRIMAL_TOLERANCE`.
+DWARFING, PRIMAL_TOLERANCE = 1e3, 1e-6
 
 Status = highspy.HighsModelStatus
 
@@ -141,11 +143,13 @@ def solve_mip(
 
 
 def _trusted(bound: float, form: StandardForm, scale: float) -> float:
-    """HiGHS's bound less what its tolerances may hide, which matters only where large costs cancel."""
+    """HiGHS's bound less what its tolerances may hide, which matters only beside large costs."""
     costs = np.abs(form.cost[form.cost != 0]) * scale
     if len(costs) + (form.offset != 0) < 2:
         return bound / scale
     doubt = OBJECTIVE_TOLERANCE
+    if costs.max() > DWARFING * max(abs(bound), np.median(costs)):
+        doubt += PRIMAL_TOLERANCE * costs.max()
     if bound:  # No gap to an optimum of 0 could close otherwise.
         doubt += DUAL_TOLERANCE * len(costs) + SUMMING * (costs.sum() + abs(form.offset) * scale)
     return (bound - doubt if doubt > RELATIVE_GAP / 100 * abs(bound) else bound) / scale

@@ -5,24 +5,37 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
+from ..data.arrays import Floats
 from ..errors import InputError, Skipped
 from .standard_form import StandardForm
+
+KEPT_BITS, COARSEST_STEP = 36, 2.0**-6
 
 _expected: ContextVar[Mapping[str, str | None]] = ContextVar("expected")
 
 
-def digest(form: StandardForm, names: Sequence[str]) -> str:
-    """`names` are those of the columns. Neither their order nor the rows' counts: a loop over a set has none."""
+def digest(form: StandardForm, names: Sequence[str], *, exact: bool = False) -> str:
+    """`names` are those of the columns.
+
+    A loop over a set has another order in each process. So the order of rows and columns does not count, and unless it
+    is to be `exact`, nor do the last bits of a fraction, which depend on the order of a sum.
+    """
+
+    def kept(values: Any) -> Floats:
+        values = np.array(values, float)
+        step = np.minimum(2.0 ** (np.frexp(values)[1] - KEPT_BITS), COARSEST_STEP)
+        return (values if exact else np.round(values / step) * step) + 0.0
+
     order = np.argsort(names, kind="stable")
     matrix = form.matrix[:, order].sorted_indices()
-    entries, limits = np.column_stack((matrix.indices, matrix.data)), np.column_stack((form.row_lower, form.row_upper))
+    entries, limits = np.column_stack((matrix.indices, kept(matrix.data))), kept([form.row_lower, form.row_upper]).T
     rows = (limits[at].tobytes() + entries[slice(*ends)].tobytes() for at, ends in enumerate(pairwise(matrix.indptr)))
-    exact = sorted((row.capacity, sorted(row.weights)) for _, row in form.knapsacks)
-    columns = (values[order].tolist() for values in (form.cost, form.lower, form.upper, form.integer))
-    head = repr((form.sign, form.offset, sorted(names), *columns, exact)).encode()
+    columns = kept([form.cost, form.lower, form.upper, form.integer])[:, order]
+    head = repr((form.sign, float(kept(form.offset)), sorted(names))).encode() + columns.tobytes()
     return hashlib.sha256(b"".join((head, *sorted(hashlib.sha256(row).digest() for row in rows)))).hexdigest()
 
 
@@ -43,6 +56,6 @@ def check_expected(problem: str, built: Callable[[], str] | None = None) -> None
         raise Skipped(f"the model of {problem} cannot be built within the time limit")
     if built and problem in expected and built() != expected[problem]:
         raise InputError(
-            f"build_model of {problem} gave another model here than in the calling process; seed its random numbers, "
-            "and put what a script changes into the instance"
+            f"the model of {problem} is another in the solver's process than in yours; seed its random numbers, and "
+            "put what your script changes into the instance or an option"
         )

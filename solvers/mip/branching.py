@@ -24,7 +24,7 @@ import numpy as np
 from ...formulations import gaps
 from ...formulations.data.arrays import Floats
 from ...formulations.errors import NO_SOLUTION, Infeasible, InputError, Skipped
-from ...formulations.milp.highs import Outcome, solve_mip
+from ...formulations.milp.highs import DWARFING, Outcome, solve_mip
 from ...formulations.milp.presolve import tightened_or_infeasible
 from ...formulations.milp.refinement import rising_bounds
 from ...formulations.milp.standard_form import Knapsack, StandardForm
@@ -64,7 +64,7 @@ class BranchAndBound:
             on_grid(row, round_up=False) for row in self.knapsacks
         )
         self.cuts: Counter[int] = Counter()
-        self._node = form
+        self._node, self._node_cutoff = form, inf
 
     def run(self) -> None:
         form, bracket = self.form, self.bracket
@@ -88,10 +88,12 @@ class BranchAndBound:
 
     def _solve_within(self, node: StandardForm, elsewhere: float) -> Outcome:
         """With the limits of the `node`. The bound `elsewhere` holds for all solutions outside them."""
-        self._node = node
+        self._node, self._node_cutoff = node, self._cutoff()
         while True:
             outcome = self._solve(self._within(self.relaxation), self._start(), elsewhere)
             self._prove(min(outcome.bound, elsewhere))
+            if self._is_outdated():
+                return Outcome(None, outcome.bound, not self.bracket.done())
             if not self._cut_off(outcome.x) or self.bracket.done():
                 break
         if outcome.x is None:
@@ -99,6 +101,10 @@ class BranchAndBound:
         if not self.bracket.done() and not self._reaches_the_best(outcome.bound):
             self._keep_clear(outcome.x)
         return outcome._replace(x=outcome.x[: len(node.cost)])
+
+    def _is_outdated(self) -> bool:
+        """Whether a solution has shed a large penalty. Starting again rules that out, and shows the small costs."""
+        return inf > self._node_cutoff > DWARFING * abs(self._cutoff()) > 0
 
     def _within(self, form: StandardForm) -> StandardForm:
         node, count = self._node, len(self._node.cost)
@@ -113,7 +119,7 @@ class BranchAndBound:
             start=start,
             on_solution=self._offer,
             on_bound=lambda bound: self._prove(min(bound, elsewhere)),
-            stop=self.bracket.closed,
+            stop=lambda: self.bracket.closed() or self._is_outdated(),
             absolute_gap=self.unit / 2 if self.whole else None,
         )
         if outcome.x is not None:
@@ -144,7 +150,7 @@ class BranchAndBound:
             raise InputError(f"the model allows a solution that the scorer refuses: {fault}") from None
         # The scorer may find more, as a start need not use its copies well; it must never find less.
         size = abs(claimed) + float(np.abs(form.cost) @ np.abs(x)) + np.abs(form.cost).max(initial=0)
-        if form.sign * (scored - claimed) > 1e-5 * size + gaps.ABSOLUTE_TOLERANCE:
+        if not len(broken) and form.sign * (scored - claimed) > 1e-5 * size + gaps.ABSOLUTE_TOLERANCE:
             raise InputError(f"the model values its solution at {claimed!r}, but the scorer at {scored!r}")
 
     def _prove(self, bound: float) -> None:

@@ -40,6 +40,7 @@ def first(instance, budget, rng):
 
 variant = PLACEMENT.variant("few", rule)
 own = replace(PLACEMENT, name="own", build_model=own_model, lazy_model=None, score=own_score)
+on_variant = replace(own, name="on_variant", base=variant, build_model=build_model, score=score)
 of_own = own.variant("of_own", lambda instance, model: None)
 """
 SOURCES = {
@@ -112,22 +113,24 @@ for problem in (mine.variant, mine.own):
     print(*(f"{row.status} {row.objective:.1f}" for row in rows))
 config.MOST, config.Limits.least = 1, 2
 print(f"{compare('four.json', 'auto', problem=mine.variant)['auto'].bound:.1f}")
-try:
-    compare("four.json", "auto", problem=mine.own)
-except InputError as error:
-    print("gave another model" in str(error))
+for problem in (mine.own, mine.on_variant):
+    try:
+        compare("four.json", "auto", problem=problem)
+    except InputError as error:
+        print("is another in the solver's process" in str(error))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
-    assert printed == ["optimal 0.9 optimal 0.9"] * 2 + ["0.7", "True"]
+    assert printed == ["optimal 0.9 optimal 0.9"] * 2 + ["0.7", "True", "True"]
 
 
-def test_the_order_of_a_models_rows_does_not_count(set_most):
+def test_the_order_of_a_models_rows_and_sums_does_not_count(set_most):
     Path("mine.py").write_text(
         MINE.format("import random\ndef most(): return 3").replace(
             "    return model\n",
             "    items = random.sample(range(4), 4)\n"
             "    model.spare = pyo.Var(items, bounds=(0, 1))\n"
             "    model.more = pyo.Constraint(items, rule=lambda m, f: m.spare[f] >= m.store[0, 0, f])\n"
+            "    model.objective.expr += sum(random.sample([0.1, 0.2, 0.7, 1 / 3, 1 / 7], 5)) * 1e-9\n"
             "    return model\n",
         )
     )
@@ -137,5 +140,16 @@ def test_the_order_of_a_models_rows_does_not_count(set_most):
 
 def test_a_model_that_differs_each_time_proves_nothing(set_most):
     Path("mine.py").write_text(MINE.format("def most(): return 2 + os.getpid()"))
-    with pytest.raises(InputError, match="build_model of own gave another model"):
+    with pytest.raises(InputError, match="the model of own is another"):
         compare(FOUR, "auto", problem="mine.py:own")
+
+
+def test_a_modules_own_state_does_not_reach_a_solver(set_most):
+    write(FOUR, "four.json")
+    Path("state.py").write_text(
+        "CALLS = 0\nSEEN = []\nnote = SEEN.append\n"
+        "def most():\n    global CALLS\n    CALLS += 1\n    note(0)\n    return CALLS + len(SEEN)"
+    )
+    Path("mine.py").write_text(MINE.format("import state\ndef most(): return state.most()"))
+    script = "import mine, cachegap.evaluation as e; mine.most(); print(e.solve('four.json', mine.first).objective)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0.7\n"

@@ -85,6 +85,27 @@ def test_a_penalty_that_is_multiplied_out_widens_the_bound_only_by_its_rounding(
     assert 0.3 - 1e-9 <= bound <= 0.3 + 1e-15 * penalty
 
 
+def test_a_penalty_on_a_free_variable_does_not_hide_the_gains():
+    """Beside these costs, HiGHS's presolve proves 0.1933."""
+
+    def rule(m):
+        x, m.rows = m.store, pyo.ConstraintList()
+        m.k, m.pairs = pyo.Var(domain=pyo.NonNegativeIntegers), pyo.Var(domain=pyo.Integers)
+        m.off, m.distance, m.peak = pyo.Var(), pyo.Var(), pyo.Var()
+        used = 5 * x[1, 0, 7] + 3 * x[0, 1, 10] + 2 * x[1, 0, 3] + 3 * x[1, 2, 9] + x[1, 2, 6] + 5 * x[0, 1, 7]
+        for row in (
+            2 * x[0, 1, 1] + 2 * x[0, 0, 8] <= 3 * m.k,
+            5 * x[0, 1, 7] + 5 * x[0, 2, 9] + 2 * x[1, 2, 9] <= 5,
+            2 * x[0, 2, 6] + 5 * x[0, 1, 8] + x[0, 2, 10] + 5 * x[0, 2, 9] - 2 == 2 * m.pairs,
+            *(m.off == used - 3, m.distance >= m.off, m.distance >= -m.off),
+            *(m.peak >= 4 * x[0, 2, 4], m.peak >= 4 * x[1, 1, 1] + 3 * x[0, 2, 8]),
+        ):
+            m.rows.add(row)
+        return 1e8 * m.k + 1e6 * m.distance + 0.001 * m.peak
+
+    assert_optimum(load("placement-small", settings={"items": 12, "slots": 2}), rule, 0.2120865)
+
+
 def switched(m, big, form, unit=1.0):
     m.on, m.used = pyo.Var(domain=pyo.Binary), pyo.Var()
     m.using = pyo.Constraint(expr=m.used == unit * stored(m))
@@ -101,7 +122,7 @@ def test_a_big_m_lets_nothing_through(form, big, unit):
 
 
 def test_a_big_m_at_each_of_many_stations():
-    """So many variables of the rule's own go to HiGHS. The second station's users are not worth switching it on."""
+    """A row joins the rule's own variables, so they go to HiGHS. The second station is not worth switching on."""
     count = 30
     network = {"capacity": [4] * count, "backhaul": [1e7] * count, "links": [[n, n, 1e7] for n in range(count)]}
     instance = FOUR.replace(demand=[[0, n, f, 1 if n == 1 else 10] for n in range(count) for f in range(4)], **network)
@@ -110,17 +131,25 @@ def test_a_big_m_at_each_of_many_stations():
         m.on, m.used = pyo.Var(m.STATIONS, domain=pyo.Binary), pyo.Var(m.STATIONS)
         m.using = pyo.Constraint(m.STATIONS, rule=lambda m, n: m.used[n] == sum(m.store[0, n, :]))
         m.switch = pyo.Constraint(m.STATIONS, rule=lambda m, n: m.used[n] <= 1e10 * m.on[n])
+        m.most_on = pyo.Constraint(expr=sum(m.on.values()) <= count)
         return 0.01 * sum(m.on.values())
 
     assert_optimum(instance, rule, 1160 / 1164 - 0.29)
 
 
-def test_a_big_m_in_a_model_that_is_solved_by_hand_or_exported(tmp_path):
+def test_a_big_m_in_a_model_that_is_solved_by_hand():
     switched(model := build_model(FOUR), 1e10, "on, by a variable")
     model.power = pyo.Constraint(expr=3 * model.on + model.store[0, 0, 0] <= 3)
     assert solve_model(FOUR, model, Budget(3600)).placement == [[[1, 2, 3]]]
 
-    write_model(FOUR, tmp_path / "model.lp", variant(lambda m: switched(m, 1e10, "on, by a variable")))
+
+@pytest.mark.parametrize("least", [0, 1])
+def test_a_big_m_in_an_exported_model(tmp_path, least):
+    def rule(m):
+        m.least = pyo.Constraint(expr=m.store[0, 0, 0] >= least)
+        return switched(m, 1e10, "on, by a variable")
+
+    write_model(FOUR, tmp_path / "model.lp", variant(rule))
     highs = highspy.Highs()
     highs.silent()
     highs.setOptionValue("presolve", "off")
