@@ -155,3 +155,7 @@ def check(seed):
 @pytest.mark.parametrize("first", range(0, 100, 25))
 def test_never_a_false_bound_a_false_score_or_a_crash(first):
     assert sum(map(check, range(first, first + 25))) >= 20
+
+
+def test_a_case_in_which_the_interior_point_method_circles():
+    assert check(2065)
