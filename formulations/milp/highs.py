@@ -105,7 +105,7 @@ def solve_mip(
         def callback(event: Any) -> None:
             try:
                 action(event.data_out)
-            except Exception as error:  # HiGHS would swallow it.
+            except BaseException as error:  # HiGHS would swallow it.
                 errors.append(error)
 
         return callback

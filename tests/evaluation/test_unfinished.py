@@ -66,6 +66,7 @@ taxed = DELIVERY.variant("taxed", lambda instance, model: 1)
 own = replace(DELIVERY, name="own", base=DELIVERY, lazy_model=None, score=in_dollars)
 model_hanging, model_leaving = replace(own, build_model=forever), replace(own, build_model=leave)
 scorer_hanging, scorer_leaving = replace(own, score=forever), replace(own, score=leave)
+extract_leaving = replace(own, extract=leave)
 """
 
 
@@ -140,10 +141,15 @@ def test_rolling_solves_each_slot_however_little_time_is_left(monkeypatch):
     ],
 )
 def test_code_that_hangs_or_exits_is_bad_input(cachegap, impatient, monkeypatch, problem, message):
-    monkeypatch.setattr(defaults, "RULE_GRACE", 1 if "hanging" in problem else 600, raising=False)
+    monkeypatch.setattr(defaults, "RULE_GRACE", 3 if "hanging" in problem else 600, raising=False)
     monkeypatch.setattr(defaults, "RULE_PATIENCE", 0, raising=False)
     ran = cachegap(f"solve trace.json --problem mine.py:{problem} --solver exact --time-limit 0.5")
     assert ran.status == 2 and re.search(message, ran.err), ran.err
+
+
+def test_an_exit_inside_the_solver_fails_its_row(cachegap, impatient):
+    ran = cachegap("solve trace.json --problem mine.py:extract_leaving --solver exact --time-limit 60 --json")
+    assert (ran.status, ran.json["status"], ran.json["message"]) == (1, "failed", "SystemExit: 0 (mine.py, line 14)")
 
 
 def test_a_model_that_takes_too_long_leaves_the_bound_of_its_base(cachegap, impatient, monkeypatch):
