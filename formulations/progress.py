@@ -34,6 +34,7 @@ class Meter:
             self._ended = not self._depth
 
     def counted(self, count: int) -> Iterator[int]:
+        """`range(count)`, for a loop of a replay."""
         steps = iter(range(count))
         if self._depth == 1:
             self._loop = _Loop(steps, self._loop.end + count)
@@ -46,8 +47,3 @@ class Meter:
 
 
 METER = Meter()
-
-
-def counted(count: int) -> Iterator[int]:
-    """`range(count)`, for a loop of a replay."""
-    return METER.counted(count)

@@ -65,7 +65,7 @@ class Extension:
     def only_costs(self) -> bool:
         """Whether no solution is better here than in the unchanged problem."""
         form = tightened(self.form) if self.form.cost.any() else self.form
-        cheapest = np.select([form.cost > 0, form.cost < 0], [form.lower, form.upper])
+        cheapest = form.cheapest(form.cost)
         return not self.replaced and bool(np.isfinite(cheapest).all()) and form.value(cheapest) >= 0
 
     @property
@@ -192,9 +192,8 @@ def _added_to(model: pyo.ConcreteModel, before: dict[int, tuple[Any, Any]], cost
     own = [variable for variable in model.component_data_objects(pyo.Var) if id(variable) not in before]
     linear = Linearized(model, rows, None if replaced else cost, decided + own)
     names = linear.names()
-    return Addition(
-        linear.form, len(decided), replaced, names, [row.name for row in rows] + names[len(decided + own) :]
-    )
+    differences = names[len(linear.variables) :]  # Each has a row that defines it.
+    return Addition(linear.form, len(decided), replaced, names, [row.name for row in rows] + differences)
 
 
 def _apply(problem: Problem, instance: Instance, model: pyo.ConcreteModel) -> Any:

@@ -51,9 +51,8 @@ def posed(chosen: Chosen, instance: Instance, seconds: float, stop: threading.Ev
         return problem.on(instance)
 
     problem = pose(chosen.problem)
-    return Chosen(
-        problem, replace(chosen.named, addition=problem.extension and problem.extension.addition, models=models)
-    )
+    addition = problem.extension and problem.extension.addition
+    return Chosen(problem, replace(chosen.named, addition=addition, models=models))
 
 
 def in_time(function: Callable[[], Value], subject: str, seconds: float, stop: threading.Event | None = None) -> Value:

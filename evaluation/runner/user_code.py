@@ -33,10 +33,13 @@ from ...formulations.errors import InputError, error_context
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
 from ...formulations.source_hash import ROOT
+from ..environment import FOLDERS
 
 PICKLED = "<dynamic-code>"  # The file name that cloudpickle gives to code from a script or notebook.
-INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-OURS = tuple(ROOT / folder for folder in ("formulations", "heuristics", "solvers", "rl", "evaluation"))
+INSTALLED = tuple(
+    map(os.path.realpath, (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()))
+)
+OURS = tuple(ROOT / folder for folder in FOLDERS)
 
 
 class SourceFile(NamedTuple):
@@ -276,7 +279,7 @@ def _root_of(module: ModuleType) -> Path | None:
 
 
 def _is_installed(path: Path) -> bool:
-    return any(path.resolve().is_relative_to(Path(folder).resolve()) for folder in INSTALLED)
+    return any(map(path.resolve().is_relative_to, INSTALLED))
 
 
 def _digest(files: dict[str, SourceFile], entry: bytes) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from ..budget import Budget
 from ..data.arrays import Bools, Ints
 from ..errors import Infeasible
-from ..progress import METER, counted
+from ..progress import METER
 from .instance import DeliveryInstance, Requests
 from .solution import HIT, DeliverySolution
 
@@ -163,6 +163,6 @@ def play(
         policy.start(budget, rng)
     episode = DeliveryEpisode(instance, grouper)
     with METER.replaying(episode.steps):
-        for _ in counted(episode.steps):
+        for _ in METER.counted(episode.steps):
             episode.step(policy.decide(episode.view()))
     return episode.solution()

@@ -9,7 +9,7 @@ import numpy as np
 import scipy  # It loads `sparse` on first use.
 
 from ..budget import NO_LIMIT, Budget
-from ..data.arrays import Bools, Floats
+from ..data.arrays import Bools, Floats, Ints
 from ..errors import InputError
 from .highs import RELATIVE_GAP, Outcome, solve_mip
 from .rational import TooHard, solve_exactly
@@ -29,7 +29,7 @@ UNRELIABLE = (
 
 def completed(form: StandardForm, free: Bools, x: Floats) -> Floats | None:
     """`x` with the best values for the free variables, or None if no values meet all rows."""
-    if not (abs(form.matrix[form.broken_rows(x * ~free)]) @ free).all():
+    if len(_broken_by_the_fixed(form, free, x)):
         return None
     part, x = replace(form.with_fixed(free, x), offset=0.0, sign=1), x.copy()
     if part.is_empty or (best := _best(part) if free.any() else np.empty(0)) is None:
@@ -40,13 +40,12 @@ def completed(form: StandardForm, free: Bools, x: Floats) -> Floats | None:
 
 def broken_row(form: StandardForm, free: Bools, x: Floats) -> tuple[int, float, int]:
     """Where there is no completion: the row to blame, by how much it is broken, and how many more are known to be."""
-    broken, own = form.broken_rows(x * ~free), (form.matrix != 0) @ free.astype(int)
-    if len(settled := broken[own[broken] == 0]):
+    if len(settled := _broken_by_the_fixed(form, free, x)):
         row = settled[0]
         (activity,) = form.matrix[[row]] @ x
         return row, max(activity - form.row_upper[row], form.row_lower[row] - activity), len(settled) - 1
     # Rows that define one variable from the decisions come first, so that the blame falls on a limit.
-    defining = (own == 1) & (np.diff(form.matrix.indptr) > 1)
+    defining = ((form.matrix != 0) @ free.astype(int) == 1) & (np.diff(form.matrix.indptr) > 1)
     order = np.lexsort((form.row_lower < form.row_upper, ~defining))
 
     def first(count: int) -> StandardForm:
@@ -59,6 +58,12 @@ def broken_row(form: StandardForm, free: Bools, x: Floats) -> tuple[int, float, 
     added = np.ones(len(loose.cost) - len(x), bool)
     least = completed(loose, np.append(free, added), np.append(x, added))
     return order[at], inf if least is None else least[len(x) :].sum(), 0
+
+
+def _broken_by_the_fixed(form: StandardForm, free: Bools, x: Floats) -> Ints:
+    """The broken rows that have no free variable to mend them."""
+    broken = form.broken_rows(x * ~free)
+    return broken[abs(form.matrix[broken]) @ free == 0]
 
 
 def _best(form: StandardForm) -> Floats | None:

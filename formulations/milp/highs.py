@@ -92,6 +92,7 @@ def solve_mip(
     tame = tamed(form)
     form = tame.form
     highs, scale = loaded(form)
+    trusted = _trust(form, scale)
     highs.setOptionValue("mip_rel_gap", RELATIVE_GAP if absolute_gap is None else 0.0)
     highs.setOptionValue("mip_abs_gap", (absolute_gap or 0.0) * scale)
     if nodes is not None:
@@ -111,7 +112,7 @@ def solve_mip(
         return callback
 
     highs.cbMipImprovingSolution.subscribe(guarded(lambda data: on_solution(tame.original(data.mip_solution))))
-    highs.cbMipInterrupt.subscribe(guarded(lambda data: on_bound(_trusted(data.mip_dual_bound, form, scale))))
+    highs.cbMipInterrupt.subscribe(guarded(lambda data: on_bound(trusted(data.mip_dual_bound))))
     run(highs, budget, lambda: bool(errors) or stop())
     if errors:
         raise errors[0]
@@ -139,17 +140,23 @@ def solve_mip(
         bound = info.mip_dual_bound if info.valid and info.mip_node_count >= 0 else -inf
     else:
         bound = info.objective_function_value if optimal else -inf
-    return Outcome(x, _trusted(bound, form, scale), optimal)
+    return Outcome(x, trusted(bound), optimal)
 
 
-def _trusted(bound: float, form: StandardForm, scale: float) -> float:
-    """HiGHS's bound less what its tolerances may hide, which matters only beside large costs."""
+def _trust(form: StandardForm, scale: float) -> Callable[[float], float]:
+    """From HiGHS's bound to that less what its tolerances may hide, which matters only beside large costs."""
     costs = np.abs(form.cost[form.cost != 0]) * scale
     if len(costs) + (form.offset != 0) < 2:
-        return bound / scale
-    doubt = OBJECTIVE_TOLERANCE
-    if costs.max() > DWARFING * max(abs(bound), np.median(costs)):
-        doubt += PRIMAL_TOLERANCE * costs.max()
-    if bound:  # No gap to an optimum of 0 could close otherwise.
-        doubt += DUAL_TOLERANCE * len(costs) + SUMMING * (costs.sum() + abs(form.offset) * scale)
-    return (bound - doubt if doubt > RELATIVE_GAP / 100 * abs(bound) else bound) / scale
+        return lambda bound: bound / scale
+    largest, usual = costs.max(), np.median(costs)
+    in_sums = DUAL_TOLERANCE * len(costs) + SUMMING * (costs.sum() + abs(form.offset) * scale)
+
+    def trusted(bound: float) -> float:
+        doubt = OBJECTIVE_TOLERANCE
+        if largest > DWARFING * max(abs(bound), usual):
+            doubt += PRIMAL_TOLERANCE * largest
+        if bound:  # No gap to an optimum of 0 could close otherwise.
+            doubt += in_sums
+        return (bound - doubt if doubt > RELATIVE_GAP / 100 * abs(bound) else bound) / scale
+
+    return trusted

@@ -8,7 +8,16 @@ import scipy  # It loads `sparse` on first use.
 
 from ..data.arrays import Bools, Floats
 from ..errors import NO_SOLUTION, Infeasible
-from .standard_form import EPSILON, ROUNDING, StandardForm, remainder, rounding_of_a_sum, row_of_each_entry, row_sums
+from .standard_form import (
+    EPSILON,
+    ROUNDING,
+    StandardForm,
+    remainder,
+    rounding_of_a_sum,
+    row_of_each_entry,
+    row_sums,
+    rows_with,
+)
 
 ROUNDS = 10
 # A bound allows for so many times the rounding that the scorer allows for.
@@ -66,7 +75,7 @@ def without_big_ms(form: StandardForm) -> StandardForm:
     rows, limit = _sides(form)
     end, endless = _ends(form, rows, highest=True)
     room, doubt = remainder(rows, limit, end)
-    excess = np.where(row_sums(rows, endless) > 0, inf, -room - SAFETY * doubt)
+    excess = np.where(rows_with(rows, endless), inf, -room - SAFETY * doubt)
     above, below = np.split(np.where(limit < inf, excess, 0), 2)
     upper, lower = np.where(above > 0, form.row_upper, inf), np.where(below > 0, form.row_lower, -inf)
 
@@ -74,12 +83,11 @@ def without_big_ms(form: StandardForm) -> StandardForm:
     needed = np.where((above > 0) == (below > 0), inf, np.maximum(above, below))[row]
     big = form.integer[matrix.indices] & (np.abs(matrix.data) > BIG * needed)
     matrix.data[big] = np.copysign(needed, matrix.data)[big]
-    changed = row_sums(matrix, big) > 0
-    most, least = np.split(row_sums(rows, np.append(matrix.data, -matrix.data) * end), 2)
-    size = np.split(row_sums(rows, np.abs(np.append(matrix.data, matrix.data) * end)), 2)
-    with np.errstate(invalid="ignore"):
-        upper = np.where(changed & (above > 0), most - above + ROUNDING * size[0], upper)
-        lower = np.where(changed & (below > 0), below - least - ROUNDING * size[1], lower)
+    changed = rows_with(matrix, big)
+    terms = np.append(matrix.data, -matrix.data) * end
+    (most, least), size = np.split(row_sums(rows, terms), 2), np.split(row_sums(rows, np.abs(terms)), 2)
+    upper = np.where(changed & (above > 0), most - above + ROUNDING * size[0], upper)
+    lower = np.where(changed & (below > 0), below - least - ROUNDING * size[1], lower)
     return replace(form, matrix=matrix, row_lower=lower, row_upper=upper)
 
 

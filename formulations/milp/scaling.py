@@ -45,9 +45,8 @@ def tamed(form: StandardForm) -> Tamed:
     keeps_limits = np.isinf([lower, upper]).sum() == np.isinf([form.row_lower, form.row_upper]).sum()
     # A cost that the solver would overlook counts at its best, where it has one.
     cost = tame.cost.astype(float)
-    best = np.select([cost > 0, cost < 0], [tame.lower, tame.upper])
     tiny = np.abs(cost) * cost_factor(tame) < TRUSTED_COST
-    offset = tame.offset + float(cost[tiny] @ best[tiny])
+    offset = tame.offset + float(cost[tiny] @ tame.cheapest(cost)[tiny])
     tame = replace(tame, cost=cost * ~tiny, offset=offset, row_lower=lower, row_upper=upper)
     return Tamed(tame, anchor, unit, keeps_limits)
 

@@ -194,6 +194,10 @@ class StandardForm:
         entries = scipy.sparse.csr_array((sign, (row, np.arange(len(row)))), shape=(len(rows), len(row)))
         return self.with_columns(np.full(len(row), inf), integer=False, cost=penalty[row], entries=entries)
 
+    def cheapest(self, cost: Array) -> Floats:
+        """Each variable at the limit where it costs least, or 0 if it costs nothing."""
+        return np.select([cost > 0, cost < 0], [self.lower, self.upper])
+
     def rounded(self, x: Floats) -> Floats:
         """A solver's point within the limits, with whole numbers where they are due."""
         return np.where(self.integer, x.round(), x).clip(self.lower, self.upper)

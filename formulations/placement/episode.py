@@ -9,7 +9,7 @@ import numpy as np
 from ..budget import Budget
 from ..data.arrays import Bools, Floats, Ints, grouped
 from ..data.tables import Contents
-from ..progress import METER, counted
+from ..progress import METER
 from ..workloads.provenance import is_from_a_log
 from .instance import Demand, Held, History, PlacementInstance, Weights
 from .score import Terms, check_slot, slot_terms
@@ -145,6 +145,6 @@ def play(
         policy.start(budget, rng)
     episode = PlacementEpisode(instance if getattr(policy, "reads_forecast", True) else instance.replace(forecast=[]))
     with METER.replaying(instance.slots):
-        for _ in counted(instance.slots):
+        for _ in METER.counted(instance.slots):
             episode.step(policy.decide(episode.view()))
     return episode.solution()

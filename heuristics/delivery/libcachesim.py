@@ -13,7 +13,7 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.solution import DeliverySolution
 from ...formulations.errors import Skipped, unknown
 from ...formulations.options import converted, parameters
-from ...formulations.progress import METER, counted
+from ...formulations.progress import METER
 from .online import cache_seeds
 from .packets import Grouping, with_packets
 
@@ -94,7 +94,7 @@ class LibCacheSim:
             return request
 
         for at, row, asked, may_store in zip(
-            counted(len(rows)), rows.data, item[rows].data, storable.data, strict=True
+            METER.counted(len(rows)), rows.data, item[rows].data, storable.data, strict=True
         ):
             request.clock_time = at
             if coded:

@@ -13,7 +13,7 @@ from ...formulations.data.arrays import Array, Ints, frozen, grouped, number
 from ...formulations.errors import InputError, unknown
 from ...formulations.hierarchy.instance import HierarchyInstance
 from ...formulations.hierarchy.solution import HierarchySolution
-from ...formulations.progress import METER, counted
+from ...formulations.progress import METER
 from ..replacement.loop import NONE, is_built_in, started, steps_of
 from ..replacement.policies import POLICIES
 from ..replacement.policy import Checked
@@ -80,17 +80,16 @@ def replay(
             rows, edges = order[start[top] : start[top + 1]], np.flatnonzero(instance.parent == top)
             place = np.full(instance.caches, NONE)
             place[edges] = np.arange(len(edges))
+            levels = 2, len(rows)
             family = Family(
                 time=rows,
                 expires=np.full(len(rows), count) if instance.expires is None else instance.expires[rows],
                 edge=place[cache[rows]],
-                item=np.empty((2, len(rows)), np.uint32),
-                copied=rng.random((2, len(rows))) < probability
-                if probability < 1
-                else np.ones((2, len(rows)), np.bool_),
+                item=np.empty(levels, np.uint32),
+                copied=rng.random(levels) < probability if probability < 1 else np.ones(levels, np.bool_),
                 down=copies == "down",
                 hops=np.empty(len(rows), np.int8),
-                until=np.full((2, len(rows)), len(rows), np.int32),
+                until=np.full(levels, len(rows), np.int32),
             )
             _serve(instance, family, top, edges, (below, above if len(edges) else below), seed)
             at_edge, (own, up) = family.edge != NONE, np.append(rows, count - 1)[family.until]
@@ -123,7 +122,7 @@ def _serve(instance: HierarchyInstance, family: Family, top: int, edges: Ints, p
 
 def _loop_of(edge_kind: Any, parent_kind: Any) -> Callable[..., None]:
     (edge_hit, edge_offer), (parent_hit, parent_offer) = steps_of(edge_kind), steps_of(parent_kind)
-    positions: Any = range if is_built_in(edge_kind) and is_built_in(parent_kind) else counted
+    positions: Any = range if is_built_in(edge_kind) and is_built_in(parent_kind) else METER.counted
 
     def loop(family: Family, edges: Any, free: Ints, parent: Cache) -> None:
         parent_free, own, up = parent.capacity, family.until[0], family.until[1]

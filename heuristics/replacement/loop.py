@@ -10,7 +10,7 @@ import numpy as np
 
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Ints
-from ...formulations.progress import counted
+from ...formulations.progress import METER
 from .policy import Checked
 from .prefetch import prefetch
 from .traces import UNSTORABLE, Trace
@@ -63,7 +63,7 @@ def is_built_in(policy: Any) -> bool:
 
 def loop_of(kind: Any) -> Loop:
     hit, offer = steps_of(kind)
-    positions: Any = range if is_built_in(kind) else counted
+    positions: Any = range if is_built_in(kind) else METER.counted
 
     def loop(
         policy: Any,

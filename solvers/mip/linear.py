@@ -42,7 +42,7 @@ def dual_bound(form: StandardForm, dual: Floats) -> float:
     limit = np.where(dual > 0, form.row_lower, form.row_upper)
     dual, limit = np.where(np.isfinite(limit), (dual, limit), 0.0)
     reduced = form.cost - form.matrix.T @ dual
-    x = np.select([reduced > 0, reduced < 0], [form.lower, form.upper])
+    x = form.cheapest(reduced)
     if not np.isfinite(x).all():
         return -np.inf
     magnitude = (

@@ -4,7 +4,7 @@ import numpy as np
 
 from ....formulations.data.arrays import Array, Ints
 from ....formulations.delivery.instance import DeliveryInstance
-from ....formulations.progress import METER, counted
+from ....formulations.progress import METER
 from .critic import ONLINE, Critic
 from .eviction import empty_caches, serve
 from .history import FEATURES, new_history, observe, outcomes
@@ -27,7 +27,7 @@ def keeps(
     past = np.empty((min(ONLINE.remembered, count + 1), FEATURES), np.float32)
     chunks = -(-count // ONLINE.chunk)
     with METER.replaying(chunks):
-        for chunk in counted(chunks):
+        for chunk in METER.counted(chunks):
             first = chunk * ONLINE.chunk
             features = observe(history, first, stop := min(first + ONLINE.chunk, count))
             serve(caches, history, first, critic.hazards(features))
