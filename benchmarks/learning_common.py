@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from cachegap.formulations import Budget, score
 from cachegap.formulations.workloads.provenance import refuse_overlap
-from cachegap.heuristics.delivery.online import play, replay
 from cachegap.heuristics.replacement import POLICIES
+from cachegap.heuristics.traces.online import play, replay
 from cachegap.rl.policy import write_policy
 from cachegap.rl.problems import METHODS
 from cachegap.rl.training import train

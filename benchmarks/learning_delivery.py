@@ -10,9 +10,9 @@ from typing import Any
 import libcachesim
 import numpy as np
 from cachegap.formulations import Budget, load
-from cachegap.heuristics.mixture import Mixture
+from cachegap.heuristics.coded.mixture import Mixture
+from cachegap.heuristics.coded.static import Static
 from cachegap.heuristics.replacement import POLICIES
-from cachegap.heuristics.static import Static
 from cachegap.rl.marl import Marl
 from cachegap.solvers.auto import auto
 from learning_common import SEEDS, Trainer, played, replayed, table

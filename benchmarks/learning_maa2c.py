@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 from cachegap.formulations import open_source
-from cachegap.heuristics.mixture import Mixture
-from cachegap.heuristics.static import Static
+from cachegap.heuristics.coded.mixture import Mixture
+from cachegap.heuristics.coded.static import Static
 from cachegap.rl.delivery.maa2c import Maa2c
 from cachegap.rl.training_set import training_set_from
 from learning_common import SEEDS, Trainer, played, replayed, table

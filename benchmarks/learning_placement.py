@@ -9,13 +9,13 @@ import numpy as np
 from cachegap.formulations import Budget, PlacementEpisode, PlacementInstance, open_source, score
 from cachegap.formulations.placement.episode import play
 from cachegap.formulations.workloads.provenance import refuse_overlap
-from cachegap.heuristics.placement.baselines import Popular, replay
+from cachegap.heuristics.coverage.placement import Popular, replay
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.meta import Ddpg, MetaRL
 from cachegap.rl.placement.maml_ddpg import MamlDdpg
 from cachegap.rl.training_set import training_mix
 from cachegap.solvers.auto import auto
-from cachegap.solvers.placement.rolling import Rolling
+from cachegap.solvers.coverage.rolling import Rolling
 from learning_common import SEEDS, Trainer, table
 from learning_intervals import with_interval
 

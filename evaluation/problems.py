@@ -48,16 +48,16 @@ class Online(NamedTuple):
 
 
 HEURISTICS = (
-    Builtin("belady", DELIVERY, "heuristics.delivery.belady:belady", replays=True),
-    Builtin(BEST_FIXED, PLACEMENT, "solvers.placement.best_fixed:best_fixed", "small"),
-    Builtin(BEST_FIXED, DELIVERY, "solvers.delivery.best_fixed:best_fixed", "small"),
-    Builtin("best-expected", PLACEMENT, "solvers.placement.expectation:best_expected", "none"),
-    Builtin("similarity", ROUTING, "heuristics.routing.baselines:similarity", online=True),
-    Builtin("rolling", PLACEMENT, "solvers.placement.rolling:Rolling"),
-    Builtin("popular", PLACEMENT, "heuristics.placement.baselines:Popular"),
-    Builtin("popular", ROUTING, "heuristics.routing.baselines:popular", online=True),
-    Builtin("random", PLACEMENT, "heuristics.placement.baselines:RandomFill"),
-    Builtin("random", ROUTING, "heuristics.routing.baselines:random_fill", online=True),
+    Builtin("belady", DELIVERY, "heuristics.traces.belady:belady", replays=True),
+    Builtin(BEST_FIXED, PLACEMENT, "solvers.coverage.best_fixed:best_fixed", "small"),
+    Builtin(BEST_FIXED, DELIVERY, "solvers.coded.best_fixed:best_fixed", "small"),
+    Builtin("best-expected", PLACEMENT, "solvers.coverage.expectation:best_expected", "none"),
+    Builtin("similarity", ROUTING, "heuristics.coverage.routing:similarity", online=True),
+    Builtin("rolling", PLACEMENT, "solvers.coverage.rolling:Rolling"),
+    Builtin("popular", PLACEMENT, "heuristics.coverage.placement:Popular"),
+    Builtin("popular", ROUTING, "heuristics.coverage.routing:popular", online=True),
+    Builtin("random", PLACEMENT, "heuristics.coverage.placement:RandomFill"),
+    Builtin("random", ROUTING, "heuristics.coverage.routing:random_fill", online=True),
     Builtin("random", TRACES, REPLACEMENT),
     Builtin("lru", ALL, REPLACEMENT),
     Builtin("lfu", ALL, REPLACEMENT),
@@ -67,9 +67,9 @@ HEURISTICS = (
     Builtin("arc", TRACES, REPLACEMENT),
     Builtin("gdsf", TRACES, REPLACEMENT),
     Builtin("perfect-lfu", TRACES, REPLACEMENT),
-    Builtin(LIBCACHESIM, DELIVERY, "heuristics.delivery.libcachesim:LibCacheSim", "none"),
-    Builtin("static", DELIVERY, "heuristics.static:Static", "small"),
-    Builtin("mixture", DELIVERY, "heuristics.mixture:Mixture", "small"),
+    Builtin(LIBCACHESIM, DELIVERY, "heuristics.traces.libcachesim:LibCacheSim", "none"),
+    Builtin("static", DELIVERY, "heuristics.coded.static:Static", "small"),
+    Builtin("mixture", DELIVERY, "heuristics.coded.mixture:Mixture", "small"),
     Builtin("marl", DELIVERY, "rl.marl:Marl", "small"),
     Builtin("meta-rl", PLACEMENT, "rl.meta:MetaRL", "small", needs=RL_EXTRA),
     Builtin("ddpg", PLACEMENT, "rl.meta:Ddpg", "small", needs=RL_EXTRA),
@@ -85,8 +85,8 @@ HINDSIGHT = (("similarity", "placement", "greedy"),)
 # Their solutions hold only the items that went on to hit, so what they expected cannot be told.
 ONLY_HITS = (LIBCACHESIM,)
 ONLINE = {
-    "placement": Online("solvers.placement.expectation:PlacementExpectation", "best-expected", "slot", averaged=True),
-    "delivery": Online("solvers.delivery.expectation:DeliveryExpectation", "static", "request"),
+    "placement": Online("solvers.coverage.expectation:PlacementExpectation", "best-expected", "slot", averaged=True),
+    "delivery": Online("solvers.coded.expectation:DeliveryExpectation", "static", "request"),
 }
 
 # Subclasses of `report.parts.Parts`.

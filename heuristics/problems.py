@@ -32,21 +32,23 @@ class Heuristics(NamedTuple):
 
 HEURISTICS = {
     "placement": Heuristics(
-        search="heuristics.placement.search:copy_search",
-        replay="heuristics.placement.baselines:replay",
+        search="heuristics.coverage.placement:copy_search",
+        replay="heuristics.coverage.placement:replay",
         play="formulations.placement.episode:play",
         is_online="formulations.placement.episode:is_online",
     ),
-    "routing": Heuristics(search="heuristics.routing.search:copy_search", replay="heuristics.routing.baselines:replay"),
+    "routing": Heuristics(
+        search="heuristics.coverage.routing:copy_search", replay="heuristics.coverage.routing:replay"
+    ),
     "delivery": Heuristics(
-        search="heuristics.intervals.separate:SeparateSearch",
-        annealer="heuristics.intervals.coded:annealer",
-        replay="heuristics.delivery.online:replay",
-        play="heuristics.delivery.online:play",
-        grouping="heuristics.delivery.packets:grouping_for",
+        search="heuristics.traces.separate:SeparateSearch",
+        annealer="heuristics.coded.search:annealer",
+        replay="heuristics.traces.online:replay",
+        play="heuristics.traces.online:play",
+        grouping="heuristics.packets:grouping_for",
     ),
     "hierarchy": Heuristics(
-        search="heuristics.hierarchy.search:HierarchySearch", replay="heuristics.hierarchy.replay:replay"
+        search="heuristics.traces.hierarchy_search:HierarchySearch", replay="heuristics.traces.hierarchy_replay:replay"
     ),
 }
 LACKING = {

@@ -16,12 +16,12 @@ from ..formulations.solution import Solution
 from .bracket import Bracket
 from .exact import milp_within
 from .lagrange import variant_relaxation
-from .lagrangian.relaxation import run_rounds
 from .mip.branching import SMALL_MODEL, BranchAndBound
 from .mip.linear import relax
 from .mip.milp import milp_of
 from .problems import methods_of
 from .rivals import Rivals
+from .rounds import run_rounds
 
 # Of the time left: for the problem without a variant's rule; and for the LP of a model that HiGHS may not finish.
 UNCHANGED_SHARE, LP_SHARE = 0.2, 0.4

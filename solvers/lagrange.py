@@ -8,8 +8,8 @@ from ..formulations.instance import Instance
 from ..formulations.problem import Problem
 from ..formulations.solution import Solution
 from .bracket import Bracket
-from .lagrangian.relaxation import Relaxation, efforts
 from .problems import methods_of
+from .rounds import Relaxation, efforts
 
 
 def lagrange(
@@ -29,7 +29,7 @@ def lagrange(
 
 def variant_relaxation(bracket: Bracket, rng: np.random.Generator) -> Relaxation | None:
     """The relaxation with the variant's rows in it, where its problem and its rule allow that."""
-    from .lagrangian.variant import ExtendedCopies  # Only variants need Pyomo.
+    from .coverage.variant import ExtendedCopies  # Only variants need Pyomo.
 
     extension = bracket.problem.extension
     methods = methods_of(extension.origin) if extension and not extension.replaced else None

@@ -1,7 +1,7 @@
 """What the solvers know of a built-in problem, beyond its Pyomo model."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,8 @@ from ..formulations.data.arrays import Floats
 from ..formulations.errors import Skipped
 from ..formulations.solution import Solution
 from .bracket import Bracket
-from .lagrangian.relaxation import Relaxation, run_rounds
 from .mip.milp import Milp
-
-if TYPE_CHECKING:
-    from .lagrangian.variant import Extended
+from .rounds import Relaxation, run_rounds
 
 
 class Methods(NamedTuple):
@@ -28,7 +25,7 @@ class Methods(NamedTuple):
     relaxation: Callable[[Bracket, np.random.Generator], Relaxation]
     milp: Callable[[Any, int], Milp]
     round: Callable[[Bracket, np.random.Generator, Floats], None]
-    extended: Callable[[Any, Any], "Extended | None"] | None = None
+    extended: Callable[[Any, Any], Any] | None = None
 
     def solve(self, bracket: Bracket, rng: np.random.Generator, rivals: Callable[[], None] = lambda: None) -> Solution:
         """What `auto` does on the unchanged problem."""

@@ -12,18 +12,18 @@ from ..formulations.routing import ROUTING
 from .methods import Methods
 
 MODULES = {
-    PLACEMENT: ".placement.methods",
-    ROUTING: ".routing.methods",
-    DELIVERY: ".delivery.methods",
-    HIERARCHY: ".hierarchy.methods",
+    PLACEMENT: ".coverage.placement",
+    ROUTING: ".coverage.routing",
+    DELIVERY: ".coded.delivery",
+    HIERARCHY: ".traces.hierarchy_methods",
 }
 # Besides greedy: the quick heuristics that can beat `auto`, each with the instances on which it can.
 RIVALS: dict[Problem, list[tuple[str, Callable[[Any], bool]]]] = {
     PLACEMENT: [
-        ("solvers.placement.best_fixed:best_fixed", lambda instance: instance.slots > 1 and instance.fetch_cost > 0)
+        ("solvers.coverage.best_fixed:best_fixed", lambda instance: instance.slots > 1 and instance.fetch_cost > 0)
     ],
     DELIVERY: [
-        ("heuristics.delivery.belady:belady", lambda instance: not instance.independent or instance.expires is not None)
+        ("heuristics.traces.belady:belady", lambda instance: not instance.independent or instance.expires is not None)
     ],
 }
 

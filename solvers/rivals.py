@@ -12,9 +12,8 @@ from ..formulations.errors import Skipped
 from ..heuristics.greedy import greedy
 from ..heuristics.local_search import local_search
 from .bracket import Bracket
-from .lagrangian.params import ROUNDS
-from .lagrangian.relaxation import is_wide
 from .problems import RIVALS
+from .rounds import ROUNDS, is_wide
 
 
 class Rivals:

@@ -25,7 +25,7 @@ from ...formulations.data.arrays import Ints, frozen
 from ...formulations.data.tables import Contents
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.score import slot_terms
-from ...solvers.placement.fetch_limits import bracket_limited
+from ...solvers.coverage.fetch_limits import bracket_limited
 from ..study.dispatch import Progress
 from .forecasts import BLENDS, HALF_LIVES, LAST_PERIOD, Memory, Method
 from .network import NOTHING_HELD, only

@@ -22,8 +22,8 @@ from ...formulations.workloads.capacity import each_cache, read_amounts
 from ...formulations.workloads.file_source import FileSource
 from ...formulations.workloads.source import Source
 from ...formulations.workloads.units import seconds
-from ...heuristics.fill import first_fit
-from ...solvers.placement.fetch_limits import solve_limited
+from ...heuristics.coverage.fill import first_fit
+from ...solvers.coverage.fetch_limits import solve_limited
 from .. import defaults
 from ..study.dispatch import Progress
 from .backtest import Backtest, backtest

@@ -7,9 +7,9 @@ import numpy as np
 from ...formulations.data.tables import Contents
 from ...formulations.placement.coverage import coverage, with_fetch_limit
 from ...heuristics.coverage.fetch_limits import greedy_copies
+from ...heuristics.coverage.fill import first_fit
+from ...heuristics.coverage.placement import with_idle_copies
 from ...heuristics.coverage.state import state_of
-from ...heuristics.fill import first_fit
-from ...heuristics.placement.search import with_idle_copies
 from .forecasts import Counts, expected
 from .network import Network
 

@@ -9,10 +9,10 @@ import numpy as np
 from ...formulations.data.arrays import Bools, frozen
 from ...formulations.data.limits import TOTAL_BYTES
 from ...formulations.delivery.instance import DeliveryInstance, Requests
-from ...heuristics.delivery.online import cache_seeds, delivery_traces
 from ...heuristics.replacement import POLICIES
 from ...heuristics.replacement.loop import serve
 from ...heuristics.replacement.traces import Trace
+from ...heuristics.traces.online import cache_seeds, delivery_traces
 from ..sizing_results import Traffic
 from .distances import Savings, lru_savings
 from .lifetimes import Lifetimes

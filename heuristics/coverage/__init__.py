@@ -1,1 +1,1 @@
-"""Choosing the copies of a `Coverage`."""
+"""Heuristics for placement and routing, which both choose the copies of a `Coverage`."""

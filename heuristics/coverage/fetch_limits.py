@@ -5,8 +5,8 @@ import numpy as np
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats
-from ..nested_knapsack import nested_knapsack
 from .filling import NOISE, fill
+from .nested_knapsack import nested_knapsack
 from .params import FETCH_LIMIT
 from .search import CopySearch
 from .state import State, flip, marginal_gain, reset

@@ -7,10 +7,10 @@ import numpy as np
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats
 from ...formulations.solution import Solution
-from ..fill import first_fit
 from ..incumbent import Incumbent
 from ..schedule import schedule
 from .annealing import capacity_multipliers, sweep
+from .fill import first_fit
 from .filling import fill, repack_all
 from .params import ANNEAL, PEER, PERTURB, REFINE, SEARCH
 from .peer_multipliers import PeerMultipliers

@@ -27,4 +27,4 @@ def __getattr__(name: str) -> Any:
     """The manual has users import these two from here."""
     if name not in ("count_misses", "MissCounts"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("..delivery.counting", __name__), name)
+    return getattr(import_module("..traces.counting", __name__), name)

@@ -24,7 +24,7 @@ from ...formulations.delivery.episode import DeliveryEpisode, DeliveryView
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import InputError, error_context
 from ...formulations.workloads.fields import Count, Number, Positive, Share
-from ...heuristics.delivery.packets import grouper_for
+from ...heuristics.packets import grouper_for
 from ..layers import initial_layers
 from ..networks import Parameters, as_tensors, forward, one_thread
 from ..shapes import OneShapeSolver, Shape, of_shape

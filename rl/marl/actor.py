@@ -7,8 +7,8 @@ from numba.extending import register_jitable
 
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Ints
-from ...heuristics.mixture.eviction import deciding
-from ...heuristics.mixture.memory import NEIGHBOURHOOD, Memory
+from ...heuristics.coded.mixture.eviction import deciding
+from ...heuristics.coded.mixture.memory import NEIGHBOURHOOD, Memory
 from .observation import describe
 
 # It outweighs any score, so the actor decides only among the items of the joint plan, or among the others.

@@ -17,8 +17,8 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import InputError
 from ...formulations.problems import empty_solution, score
 from ...formulations.solution import share
-from ...heuristics.delivery.packets import with_packets
-from ...heuristics.mixture.eviction import CANDIDATES
+from ...heuristics.coded.mixture.eviction import CANDIDATES
+from ...heuristics.packets import with_packets
 from ..layers import initial_layers
 from ..networks import as_arrays, as_tensors, forward
 from ..training_set import TrainingSet

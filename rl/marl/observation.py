@@ -4,8 +4,8 @@ import numpy as np
 
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Floats, Ints
-from ...heuristics.delivery.savings import NONE, XOR
-from ...heuristics.mixture.memory import COUNTS, NEIGHBOURHOOD, Memory, rate
+from ...heuristics.coded.mixture.memory import COUNTS, NEIGHBOURHOOD, Memory, rate
+from ...heuristics.coded.savings import NONE, XOR
 
 FEATURES = 2 * COUNTS + 16
 LOG_DENSITY = 2 * COUNTS + 1

@@ -11,9 +11,9 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Bools, Floats, Ints, frozen
 from ...formulations.delivery.instance import DeliveryInstance, Probabilities
-from ...heuristics.mixture.memory import NEIGHBOURHOOD, Memory, is_steady
-from ...heuristics.static.expectation import Law
-from ...heuristics.static.search import SAMPLE_WORK, improved
+from ...heuristics.coded.mixture.memory import NEIGHBOURHOOD, Memory, is_steady
+from ...heuristics.coded.static.expectation import Law
+from ...heuristics.coded.static.search import SAMPLE_WORK, improved
 
 
 class PlanParams(NamedTuple):

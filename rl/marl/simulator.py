@@ -13,9 +13,9 @@ import numpy as np
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Floats, Ints
 from ...formulations.delivery.instance import DeliveryInstance
-from ...heuristics.delivery.savings import XOR, holding_savings, slot_cost
-from ...heuristics.mixture.eviction import uniform
-from ...heuristics.mixture.memory import NEIGHBOURHOOD, Memory, neighbourhoods, new_memory, observe
+from ...heuristics.coded.mixture.eviction import uniform
+from ...heuristics.coded.mixture.memory import NEIGHBOURHOOD, Memory, neighbourhoods, new_memory, observe
+from ...heuristics.coded.savings import XOR, holding_savings, slot_cost
 from .actor import Actor, act
 from .observation import FEATURES
 

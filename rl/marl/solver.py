@@ -10,9 +10,9 @@ from ...formulations.data.arrays import Ints
 from ...formulations.delivery.episode import DeliveryView
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import error_context
-from ...heuristics.mixture import Mixture
-from ...heuristics.mixture.eviction import CANDIDATES
-from ...heuristics.mixture.memory import Memory
+from ...heuristics.coded.mixture import Mixture
+from ...heuristics.coded.mixture.eviction import CANDIDATES
+from ...heuristics.coded.mixture.memory import Memory
 from ..layers import initial_layers
 from ..policy import LearnedSolver, Policy
 from .actor import Actor, decide_slot

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from cachegap.formulations import DeliveryInstance, Infeasible, InputError, Skipped, from_hits, score, write
 from cachegap.formulations.delivery.hits import from_hits_file
-from cachegap.heuristics.delivery import libcachesim
-from cachegap.heuristics.delivery.libcachesim import LibCacheSim
-from cachegap.heuristics.delivery.online import replay
 from cachegap.heuristics.replacement import POLICIES
+from cachegap.heuristics.traces import libcachesim
+from cachegap.heuristics.traces.libcachesim import LibCacheSim
+from cachegap.heuristics.traces.online import replay
 
 BEST = [0, 0, 0, 1, 1, 0, 1, 1]  # For the fixture `trace`.
 

@@ -12,7 +12,7 @@ from cachegap.evaluation.runner.messages import Compiling
 from cachegap.evaluation.study import dispatch, harness
 from cachegap.formulations import Budget
 from cachegap.solvers.bracket import Bracket
-from cachegap.solvers.lagrangian.relaxation import run_rounds
+from cachegap.solvers.rounds import run_rounds
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from cachegap.evaluation.report.yardsticks import regret_curves
 from cachegap.evaluation.summary.standings import Group
 from cachegap.formulations import PLACEMENT, InputError, load, read_instance, write
 from cachegap.formulations.gaps import BoundBeaten
-from cachegap.solvers.delivery import expectation
+from cachegap.solvers.coded import expectation
 
 SEPARATE = {"sharing": "none", "slots": 12}
 STEADY = {"drift": 0, "items": 8, "users": 6, "capacity": "30%"}

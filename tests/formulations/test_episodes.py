@@ -3,9 +3,9 @@ import pytest
 from cachegap.formulations import Budget, DeliveryEpisode, Infeasible, PlacementEpisode, score
 from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement.episode import play
-from cachegap.heuristics.delivery.packets import optimal
-from cachegap.heuristics.placement.baselines import Popular, RandomFill
-from cachegap.solvers.placement.rolling import Rolling
+from cachegap.heuristics.coverage.placement import Popular, RandomFill
+from cachegap.heuristics.packets import optimal
+from cachegap.solvers.coverage.rolling import Rolling
 from known import known
 from tiny import fitting, random_delivery, random_placement
 

@@ -3,19 +3,19 @@ import pytest
 from cachegap.formulations import Budget, Skipped, load, score
 from cachegap.formulations.placement.coverage import coverage as placement_coverage
 from cachegap.formulations.routing.coverage import coverage as routing_coverage
+from cachegap.heuristics import packets
+from cachegap.heuristics.coverage.routing import popular, similarity
 from cachegap.heuristics.coverage.state import flip, reset, state_of
-from cachegap.heuristics.delivery import packets
-from cachegap.heuristics.delivery.packets import grouping_for, optimal, staged, with_packets
 from cachegap.heuristics.greedy import greedy
 from cachegap.heuristics.incumbent import Incumbent
-from cachegap.heuristics.intervals import loads
-from cachegap.heuristics.intervals.admission import admit
-from cachegap.heuristics.intervals.intervals import Intervals
-from cachegap.heuristics.intervals.separate import SeparateSearch
 from cachegap.heuristics.knapsack import knapsack
 from cachegap.heuristics.local_search import local_search
+from cachegap.heuristics.packets import grouping_for, optimal, staged, with_packets
 from cachegap.heuristics.problems import HEURISTICS, required
-from cachegap.heuristics.routing.baselines import popular, similarity
+from cachegap.heuristics.traces import loads
+from cachegap.heuristics.traces.admission import admit
+from cachegap.heuristics.traces.intervals import Intervals
+from cachegap.heuristics.traces.separate import SeparateSearch
 from cachegap.solvers.exact import exact
 from known import known, run
 from tiny import KINDS, brute_force, fitting, partition_cost, random_placement, random_routing, sizes_and_capacities

@@ -21,9 +21,9 @@ MAY_IMPORT = {
 PROBLEM = re.compile("(?<!re)placement|routing|delivery|hierarchy", re.IGNORECASE)
 # Besides the folders that are named after a problem.
 OWN_FOLDERS = (
-    "heuristics/intervals/",
-    "heuristics/static/",
-    "heuristics/mixture/",
+    *(f"{side}/{family}/" for side in ("heuristics", "solvers") for family in ("coverage", "traces", "coded")),
+    "heuristics/packets.py",
+    "solvers/mip/sharing.py",
     "evaluation/sizing/",
     "evaluation/plan/",
     "rl/marl/",

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, DeliveryInstance, DeliverySolution, Infeasible, InputError, score
 from cachegap.formulations.files import instance_from, to_json
-from cachegap.heuristics.delivery.belady import Belady, DecliningBelady
-from cachegap.heuristics.delivery.counting import count_misses
-from cachegap.heuristics.delivery.online import play, replay
 from cachegap.heuristics.replacement import POLICIES
+from cachegap.heuristics.traces.belady import Belady, DecliningBelady
+from cachegap.heuristics.traces.counting import count_misses
+from cachegap.heuristics.traces.online import play, replay
 from known import NAMES, known
 from tiny import random_expires, random_expiry
 

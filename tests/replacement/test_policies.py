@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 from cachegap.formulations.data.arrays import frozen
-from cachegap.heuristics.delivery.belady import Belady, DecliningBelady
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.replacement.loop import loop_of, serve
 from cachegap.heuristics.replacement.traces import traces
+from cachegap.heuristics.traces.belady import Belady, DecliningBelady
 
 ALL = POLICIES | {"belady": Belady, "declining-belady": DecliningBelady}
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from cachegap.formulations import DeliveryInstance, Infeasible, InputError, Skipped, score
 from cachegap.formulations.delivery.instance import Requests
+from cachegap.heuristics.coverage.routing import contents_after_history
 from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES, count_misses
-from cachegap.heuristics.routing.baselines import contents_after_history
 from tiny import random_delivery, random_placement, random_routing
 
 

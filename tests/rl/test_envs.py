@@ -10,7 +10,7 @@ from cachegap.formulations.delivery import episode as delivery
 from cachegap.formulations.placement import episode as placement
 from cachegap.formulations.placement.score import slot_terms
 from cachegap.formulations.workloads.provenance import refuse_overlap
-from cachegap.heuristics.delivery.packets import optimal
+from cachegap.heuristics.packets import optimal
 from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.envs import DeliveryEnv, EvictionEnv, PlacementEnv

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, DeliveryInstance, load, score
 from cachegap.formulations.delivery.episode import play
-from cachegap.heuristics.delivery.packets import optimal
-from cachegap.heuristics.mixture.eviction import CANDIDATES
+from cachegap.heuristics.coded.mixture.eviction import CANDIDATES
+from cachegap.heuristics.coded.static import Static
+from cachegap.heuristics.packets import optimal
 from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
-from cachegap.heuristics.static import Static
 from cachegap.rl.envs import DeliveryEnv, EvictionEnv
 from cachegap.rl.marl import Marl, learner
 from cachegap.rl.marl.actor import Actor

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 from cachegap.formulations import Budget, DeliveryInstance, load, score
-from cachegap.heuristics.delivery.online import play
-from cachegap.heuristics.mixture import Mixture
-from cachegap.heuristics.mixture.eviction import CANDIDATES
+from cachegap.heuristics.coded.mixture import Mixture
+from cachegap.heuristics.coded.mixture.eviction import CANDIDATES
+from cachegap.heuristics.coded.static import Static
 from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
-from cachegap.heuristics.static import Static
+from cachegap.heuristics.traces.online import play
 from cachegap.rl.layers import initial_layers
 from cachegap.rl.marl import Marl
 from cachegap.rl.marl.actor import Actor, keep_scores

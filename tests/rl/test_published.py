@@ -9,8 +9,8 @@ import torch
 from cachegap.formulations import Budget, InputError, PlacementInstance, Skipped, load, open_source, score
 from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement import episode
-from cachegap.heuristics.delivery import online
 from cachegap.heuristics.replacement import POLICIES
+from cachegap.heuristics.traces import online
 from cachegap.rl.delivery.maa2c import Maa2c
 from cachegap.rl.meta import Ddpg, MetaRL
 from cachegap.rl.networks import as_tensors

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 from cachegap.formulations import Budget, DeliveryInstance, load, score
-from cachegap.heuristics.delivery.online import play, replay
 from cachegap.heuristics.replacement import POLICIES
+from cachegap.heuristics.traces.online import play, replay
 from cachegap.rl.marl import Marl
 from cachegap.rl.marl.reuse.critic import NAME, Critic, initial_critic
 from cachegap.rl.marl.reuse.eviction import hit_densities

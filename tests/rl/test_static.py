@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, DeliveryInstance, Skipped, load, score
 from cachegap.formulations.delivery.episode import play
-from cachegap.heuristics.delivery.packets import optimal
-from cachegap.heuristics.delivery.savings import MULTICAST, NONE, XOR, holding_savings, slot_cost
-from cachegap.heuristics.static import Static, best_caches
+from cachegap.heuristics.coded.savings import MULTICAST, NONE, XOR, holding_savings, slot_cost
+from cachegap.heuristics.coded.static import Static, best_caches
+from cachegap.heuristics.packets import optimal
 
 
 def zipf(users, items, capacity, **settings):

@@ -4,17 +4,17 @@ from cachegap.formulations import Budget, DeliveryInstance, gaps, load, score
 from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement.episode import play
 from cachegap.formulations.problems import PROBLEMS
-from cachegap.heuristics.delivery.belady import belady
+from cachegap.heuristics.coverage.placement import Popular
 from cachegap.heuristics.greedy import greedy
 from cachegap.heuristics.local_search import local_search
-from cachegap.heuristics.placement.baselines import Popular
+from cachegap.heuristics.traces.belady import belady
 from cachegap.solvers.auto import auto
-from cachegap.solvers.delivery.params import GIANTS, SEPARATE
+from cachegap.solvers.coverage.best_fixed import best_fixed
+from cachegap.solvers.coverage.rolling import Rolling
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
-from cachegap.solvers.placement.best_fixed import best_fixed
-from cachegap.solvers.placement.rolling import Rolling
+from cachegap.solvers.traces.params import GIANTS, SEPARATE
 from known import known, run, tune
 
 
@@ -25,8 +25,8 @@ def test_a_run_that_ends_before_its_limit_repeats(name):
 
 
 def test_it_is_not_behind_a_heuristic_that_its_own_rounds_cannot_match(monkeypatch):
-    monkeypatch.setattr("cachegap.solvers.lagrangian.coverage.Copies.finish", lambda self: None)
-    monkeypatch.setattr("cachegap.solvers.lagrangian.coverage.Copies.polish", lambda self, effort: None)
+    monkeypatch.setattr("cachegap.solvers.coverage.relaxation.Copies.finish", lambda self: None)
+    monkeypatch.setattr("cachegap.solvers.coverage.relaxation.Copies.polish", lambda self, effort: None)
     instance = load("placement-medium", settings={"users": 40, "items": 60, "stations": 5, "slots": 4, "fetch_cost": 1})
     best = max(run(solver, instance)[0] for solver in (greedy, local_search, best_fixed))
     assert run(lagrange, instance)[0] < best <= run(auto, instance)[0]

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from cachegap.formulations import Budget, DeliveryInstance
-from cachegap.heuristics.intervals.admission import admit
-from cachegap.heuristics.intervals.intervals import intervals_by_cache
-from cachegap.solvers.delivery import divisible, giants
-from cachegap.solvers.delivery.params import GIANTS, GiantParams
+from cachegap.heuristics.traces.admission import admit
+from cachegap.heuristics.traces.intervals import intervals_by_cache
 from cachegap.solvers.lagrange import lagrange
+from cachegap.solvers.traces import divisible, giants
+from cachegap.solvers.traces.params import GIANTS, GiantParams
 from known import run, tune
 from tiny import brute_force, sizes_and_capacities
 

@@ -8,12 +8,12 @@ from cachegap.formulations import Budget, PlacementInstance, gaps, load
 from cachegap.formulations.problems import PROBLEMS
 from cachegap.solvers.auto import auto
 from cachegap.solvers.bracket import Bracket
+from cachegap.solvers.coverage.core import CoreSearch
+from cachegap.solvers.coverage.group_multipliers import GroupMultipliers
+from cachegap.solvers.coverage.group_search import GroupSearch
+from cachegap.solvers.coverage.groups import split
+from cachegap.solvers.coverage.params import GROUPS
 from cachegap.solvers.lagrange import lagrange
-from cachegap.solvers.lagrangian.core import CoreSearch
-from cachegap.solvers.lagrangian.group_multipliers import GroupMultipliers
-from cachegap.solvers.lagrangian.group_search import GroupSearch
-from cachegap.solvers.lagrangian.groups import split
-from cachegap.solvers.lagrangian.params import GROUPS
 from cachegap.solvers.problems import methods_of
 from known import run, tune
 from tiny import KINDS, brute_force

@@ -10,13 +10,13 @@ from cachegap.formulations import DeliveryInstance, PlacementInstance, Skipped, 
 from cachegap.formulations.budget import Budget
 from cachegap.formulations.delivery.solution import DeliverySolution
 from cachegap.formulations.placement.solution import PlacementSolution
-from cachegap.heuristics.delivery.online import replay
 from cachegap.heuristics.replacement import POLICIES
-from cachegap.solvers.delivery import best_fixed as delivery_fixed
-from cachegap.solvers.delivery import online_bound, shared_expectation
-from cachegap.solvers.delivery.expectation import DeliveryExpectation
-from cachegap.solvers.placement import best_fixed as placement_fixed
-from cachegap.solvers.placement.expectation import PlacementExpectation, best_expected
+from cachegap.heuristics.traces.online import replay
+from cachegap.solvers.coded import best_fixed as delivery_fixed
+from cachegap.solvers.coded import online_bound, shared_expectation
+from cachegap.solvers.coded.expectation import DeliveryExpectation
+from cachegap.solvers.coverage import best_fixed as placement_fixed
+from cachegap.solvers.coverage.expectation import PlacementExpectation, best_expected
 
 
 def run(solver, instance):

@@ -10,12 +10,13 @@ from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.greedy import greedy
 from cachegap.heuristics.local_search import local_search
 from cachegap.solvers.auto import auto
-from cachegap.solvers.delivery.blocks import Blocks
-from cachegap.solvers.delivery.params import SEPARATE, SHARED
+from cachegap.solvers.coded.params import SHARED
+from cachegap.solvers.coverage.params import COPIES
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
-from cachegap.solvers.lagrangian.params import COPIES
 from cachegap.solvers.lp import lp
+from cachegap.solvers.traces.blocks import Blocks
+from cachegap.solvers.traces.params import SEPARATE
 from known import NAMES, known, run, ticking, tune
 from tiny import KINDS, brute_force
 

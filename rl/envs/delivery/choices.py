@@ -14,7 +14,7 @@ from ....formulations.delivery.episode import DeliveryEpisode, DeliveryView
 from ....formulations.delivery.instance import DeliveryInstance
 from ....formulations.errors import InputError
 from ....formulations.workloads.provenance import Provenance
-from ....heuristics.delivery.packets import grouper_for
+from ....heuristics.packets import grouper_for
 
 DECLINE = 0
 # Counts, times and sizes are log(1 + x). Times are in the user's own requests, and sizes in the mean item's.

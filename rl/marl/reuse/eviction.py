@@ -7,7 +7,7 @@ import numpy as np
 from ....formulations.compiled import compiled, inlined
 from ....formulations.data.arrays import Array, Floats, Ints, starts_of
 from ....formulations.delivery.instance import DeliveryInstance
-from ....heuristics.mixture.eviction import uniform
+from ....heuristics.coded.mixture.eviction import uniform
 from .history import BUCKETS, History
 
 SAMPLE = 128

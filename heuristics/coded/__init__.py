@@ -1,0 +1,1 @@
+"""Heuristics for device caches whose requests share transmissions: multicast and XOR."""

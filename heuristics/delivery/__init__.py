@@ -1,1 +1,0 @@
-"""Heuristics for delivery. Its searches are in `intervals` and `static`."""

@@ -1,1 +1,0 @@
-"""Choosing retention intervals, for delivery."""

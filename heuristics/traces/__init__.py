@@ -1,0 +1,1 @@
+"""Heuristics for traces: separate caches, and hierarchies of them."""

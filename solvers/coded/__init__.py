@@ -1,0 +1,1 @@
+"""Bounds for device caches whose requests share transmissions: multicast and XOR."""

@@ -1,0 +1,41 @@
+"""What the solvers know of delivery."""
+
+import numpy as np
+
+from ...formulations.data.arrays import Floats
+from ...formulations.delivery.instance import DeliveryInstance
+from ...formulations.delivery.sharing import sharing
+from ...heuristics.coded.serving import hold_what_fits, keep_of, serving_of
+from ...heuristics.packets import with_packets
+from ..bracket import Bracket
+from ..methods import Methods
+from ..mip.sharing import sharing_milp
+from ..rounds import Relaxation
+from ..traces.separate_caches import SeparateCaches
+from .shared_packets import SharedPackets
+
+
+def loose_bound(instance: DeliveryInstance) -> float:
+    """Nobody holds an item before its first request, so it can be neither a hit nor part of an XOR."""
+    new = np.zeros(instance.items, np.bool_)
+    new[instance.requests.item[instance.first_scored :]] = True
+    new[instance.requests.item[: instance.first_scored]] = False
+    return int(instance.item_cost[new].sum())
+
+
+def relaxation(bracket: Bracket, rng: np.random.Generator) -> Relaxation:
+    assert isinstance(bracket.instance, DeliveryInstance)
+    return SeparateCaches(bracket, rng) if bracket.instance.independent else SharedPackets(bracket, rng)
+
+
+def round_intervals(bracket: Bracket, rng: np.random.Generator, x: Floats) -> None:
+    """Keep the intervals that fit, and send the best packets for them."""
+    assert isinstance(bracket.instance, DeliveryInstance)
+    shared = sharing(bracket.instance)
+    state = serving_of(shared, shared.member_kind)
+    hold_what_fits(shared, state, x[: len(shared.origin)])
+    bracket.offer(with_packets(bracket.instance, keep_of(shared, state)))
+
+
+# Both relaxations start from the greedy solution, so none is needed before them.
+METHODS = Methods(loose_bound, None, relaxation, sharing_milp, round_intervals)

@@ -1,0 +1,1 @@
+"""Bounds for placement and routing, which both choose the copies of a `Coverage`."""

@@ -1,1 +1,0 @@
-"""Bounds for delivery."""

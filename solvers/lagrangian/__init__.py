@@ -1,1 +1,0 @@
-"""Lagrangian relaxations, which need no model and so work at any size."""

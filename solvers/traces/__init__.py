@@ -1,0 +1,1 @@
+"""Bounds for traces: separate caches, and hierarchies of them."""

@@ -1,0 +1,35 @@
+"""The hierarchy's model with only the holds that could be of use, so it takes no further rule."""
+
+import numpy as np
+
+from ...formulations.data.arrays import Floats
+from ...formulations.hierarchy import HIERARCHY
+from ...formulations.hierarchy.instance import HierarchyInstance
+from ...formulations.hierarchy.model import build_model
+from ...formulations.hierarchy.solution import HierarchySolution
+from ...formulations.milp.terms import terms_limited_to
+from ...heuristics.traces.admission import admit, by_area
+from ...heuristics.traces.hierarchy_search import HierarchySearch
+from ...heuristics.traces.one_cache import CacheSearch
+from ..bracket import Bracket
+from ..mip.milp import Milp, milp_of
+
+
+def reduced_milp(instance: HierarchyInstance, most_terms: int) -> Milp:
+    with terms_limited_to(most_terms):
+        return milp_of(HIERARCHY, instance, build_model(instance, plain=False))
+
+
+def round_edges(bracket: Bracket, rng: np.random.Generator, x: Floats) -> None:
+    """The edges first take the relaxation's hits, and each parent then does what it can for the rest."""
+    search = HierarchySearch(bracket, rng)
+    relaxed = reduced_milp(search.instance, 2**62).solution(x)
+    assert isinstance(relaxed, HierarchySolution)
+    missed = relaxed.hops > 0
+    for _, cache in search.alone:
+        cache.admit(by_area(cache.intervals) * missed[cache.intervals.rows[cache.intervals.end]])
+    for family in search.families:
+        edges = family.intervals(family.stream.expires)
+        kept = [(edge, admit(edge, by_area(edge) * missed[family.rows[edge.rows[edge.end]]])) for edge in edges]
+        family.complete(kept, CacheSearch.greedy)
+    search.offer()

@@ -1,0 +1,58 @@
+"""The tuning of delivery's relaxations. It decides how tight a bound is, never whether it holds.
+
+Counts are for a round of effort 1, and the effort doubles with each round.
+"""
+
+from typing import NamedTuple
+
+
+class SeparateParams(NamedTuple):
+    """All steps of a block have one multiplier. Few blocks keep the multipliers in the processor's cache."""
+
+    first_blocks: int = 2**14
+    most_blocks: int = 2**18
+    least_part: int = 200_000  # intervals that one thread takes,
+    most_parts: int = 16  # and the most parts
+    marginal_steps: int = 14  # after each step on more intervals than one part, so many move only those
+    margin: float = 2.5  # whose charge is within this factor of their gain
+    share_rate: float = 0.3  # the most by which the kept share of an interval moves at once
+    iterations: int = 30
+    rest_iterations: int = 200  # for the intervals that are left beside the large ones
+    sweeps: int = 4
+    most_polished: int = 50_000  # intervals; a search at random is too slow to matter on more
+    most_exact: int = 3_000  # intervals that go to HiGHS
+    large: tuple[float, ...] = (0.02, 0.1, 0.3)  # items above these shares of the cache are tried, until few enough
+
+
+class GiantParams(NamedTuple):
+    """The search over a cache's largest intervals. Shares are of its capacity."""
+
+    narrow: float = 2e-4  # a bracket within this share of the saving is left alone
+    intervals: int = 100_000  # a longer trace waits for a later round
+    least_share: float = 0.005  # of a giant
+    giants: int = 500
+    first_labels: int = 16
+    most_labels: int = 4096
+    spare_bits: int = 1  # there is room for 2 ** spare_bits labels for each subset of the giants held
+    near: float = 0.005  # labels that differ by less than this share are merged
+    grain: float = 1 / 64  # the share that is requested between two checkpoints
+    most_columns: int = 2048  # checkpoints between two steps of a cut
+    dives: int = 4  # sets of giants that are decided in turn, for a solution
+    patience: int = 2  # stalled rounds in a row, after which the search is not run again
+
+    def labels(self, effort: int) -> int:
+        return min(self.first_labels * effort, self.most_labels)
+
+
+class FollowParams(NamedTuple):
+    """Where an item's intervals are chosen together, under expiry or behind a parent. Both rates fall with time."""
+
+    share_rate: float = 0.1  # by which the kept share of an interval moves towards the choice
+    multiplier_rate: float = 1.0
+    decay: int = 30  # iterations
+    share_power: float = 0.5
+    multiplier_power: float = 0.5
+    lean: float = 0.3  # in rounding, a kept interval is charged this much less, and one that is not this much more
+
+
+SEPARATE, GIANTS, FOLLOW = SeparateParams(), GiantParams(), FollowParams()
