@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from .advice.adviser import SizingStep
+from .advice.options import read_target
 from .results import Comparison, Result
 from .runner.solver import solver_from, solvers_from
 from .shares import read_target_gap
-from .sizing.options import read_target
-from .sizing.step import SizingStep
 from .study.harness import run_on
 from .study.settings import Study
 

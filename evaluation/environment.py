@@ -8,12 +8,11 @@ from importlib import metadata
 from pathlib import Path
 
 from ..formulations.data.machine import cores, memory
-from .problems import ALL
 
 LIBRARIES = ("cachegap", "numpy", "scipy", "numba", "pyomo", "highspy", "torch", "libcachesim")
 FOLDERS = ("formulations", "heuristics", "solvers", "rl", "evaluation")
 # No saved answer depends on these. Scenarios and known optima count through the instance that they give.
-DOWNSTREAM = tuple(f"evaluation/{folder}/" for folder in ("cli", "plan", "report", "summary", *ALL))
+DOWNSTREAM = tuple(f"evaluation/{name}" for name in ("cli/", "plan/", "render/", "views/", "report.py"))
 
 
 @cache

@@ -91,19 +91,19 @@ ONLINE = {
 
 # Subclasses of `report.parts.Parts`.
 REPORT_PARTS = {
-    "placement": "evaluation.placement.report:PlacementParts",
-    "routing": "evaluation.routing.report:RoutingParts",
-    "delivery": "evaluation.delivery.report:DeliveryParts",
-    "hierarchy": "evaluation.hierarchy.report:HierarchyParts",
+    "placement": "evaluation.views.placement:PlacementParts",
+    "routing": "evaluation.views.routing:RoutingParts",
+    "delivery": "evaluation.views.delivery:DeliveryParts",
+    "hierarchy": "evaluation.views.hierarchy:HierarchyParts",
 }
 # Functions from results to further columns of the terminal's table.
-COLUMNS = {"delivery": "evaluation.delivery.terminal:columns", "hierarchy": "evaluation.hierarchy.terminal:columns"}
+COLUMNS = {"delivery": "evaluation.views.delivery:columns", "hierarchy": "evaluation.views.hierarchy:columns"}
 # Functions from a log and its instance to a `calibration.logged.AsLogged`, or to None where no real cache is modelled.
-AS_LOGGED = {"delivery": "evaluation.delivery.logged:as_logged", "hierarchy": "evaluation.hierarchy.logged:as_logged"}
+AS_LOGGED = {"delivery": "evaluation.advice.as_logged:as_logged", "hierarchy": "evaluation.advice.as_logged:as_logged"}
 # Functions from an instance and the path of a file of hits and misses to a solution.
 FROM_HITS = {"delivery": "formulations.delivery.hits:from_hits_file"}
 # Functions from a source's results to what its sweep shows, if anything, for the terminal.
-CONCLUSIONS = {"hierarchy": "evaluation.hierarchy.split:best_split"}
+CONCLUSIONS = {"hierarchy": "evaluation.views.hierarchy:best_split"}
 
 
 def resolved(target: str) -> Any:

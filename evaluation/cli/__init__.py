@@ -11,8 +11,8 @@ import typer
 from ...formulations.errors import InputError
 from ...formulations.gaps import BoundBeaten
 from ..defaults import YOUNG_OBJECTS
+from ..render.terminal import BAD_INPUT, FAILED, complain
 from .interrupt import interruptible
-from .terminal import BAD_INPUT, FAILED, complain
 
 # Each command's name, and its `module:function` in this package.
 COMMANDS = {

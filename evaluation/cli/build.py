@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from ...formulations.errors import InputError, Skipped
+from ..render.terminal import FAILED, complain, say
 from .options import OneSource, Seed, TimeLimit, given, with_source_options
-from .terminal import FAILED, complain, say
 
 if TYPE_CHECKING:
     from ..study.cases import Case
@@ -29,7 +29,7 @@ def build(
 ) -> None:
     """Write a source's instance, or its model for another MILP solver."""
     from ...formulations.files import write
-    from ..summary.wording import number
+    from ..views.wording import number
     from .single import single_case
 
     allowed = INSTANCES if solve else INSTANCES + MODELS
@@ -67,7 +67,7 @@ def _optimum(case: "Case", time_limit: float | None, progress: "Progress") -> di
     from ..study.harness import run_study
     from ..study.instance_runner import AUTO
     from ..study.settings import Study
-    from ..summary.wording import reference_line
+    from ..views.wording import reference_line
     from .tables import exit_status
 
     if is_changed(case.chosen.problem):

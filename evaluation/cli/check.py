@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from .. import defaults
+from ..render.terminal import FAILED, INTERRUPTED, print_json, say
 from .options import (
     SOURCE_HELP,
     AsJson,
@@ -18,7 +19,6 @@ from .options import (
     typed_command,
     with_source_options,
 )
-from .terminal import FAILED, INTERRUPTED, print_json, say
 
 
 @with_source_options

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from ...formulations.errors import InputError
+from ..render.terminal import print_json, say
 from ..runner.process import start_ahead
 from ..shares import read_target_gap
 from .options import (
@@ -25,7 +26,6 @@ from .options import (
     with_source_options,
 )
 from .report import check_choices, show_report
-from .terminal import print_json, say
 
 if TYPE_CHECKING:
     from ..results import Comparison
@@ -110,9 +110,9 @@ def compare(
 
 def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
     """Take out of `arguments` what belongs to the study, and leave what describes its instances."""
+    from ..advice.adviser import SizingStep
+    from ..advice.options import read_target
     from ..runner.solver import solvers_from
-    from ..sizing.options import read_target
-    from ..sizing.step import SizingStep
     from ..study.settings import Study
 
     return Study(
@@ -147,8 +147,8 @@ def _values(text: str) -> list[str]:
 
 
 def _show(comparison: "Comparison", as_json: bool) -> None:
-    from ..summary.renaming import renamed
-    from ..summary.wording import warnings
+    from ..views.renaming import renamed
+    from ..views.wording import warnings
     from .sizing import show_sizing
     from .tables import show_comparison
 

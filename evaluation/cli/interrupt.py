@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .terminal import INTERRUPTED
+from ..render.terminal import INTERRUPTED
 
 SECONDS_TO_WRAP_UP = 2.0
 SHOW_CURSOR = b"\x1b[?25h"

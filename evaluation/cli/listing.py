@@ -11,8 +11,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from .. import registry
 from ..problems import NEEDS_RL, Builtin
+from ..render.terminal import console, print_json, say
 from .options import AsJson
-from .terminal import console, print_json, say
 
 DESCRIPTIONS = Path(__file__).with_name("solvers.json")
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from .. import defaults
+from ..render.terminal import print_json, say, show_rows
 from .options import AsJson, OneSource, Seed, given, typed_command, with_source_options
-from .terminal import print_json, say, show_rows
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -45,7 +45,7 @@ def plan(
 ) -> None:
     """Say what to store for a period that has not happened yet, and how well that would have done."""
     from ..plan import make_plan, write_plan
-    from ..plan.files import check_folder
+    from ..plan.document import check_folder
     from .progress import shown_progress
 
     if out:
@@ -68,7 +68,7 @@ def plan(
 
 def _show(made: "Plan") -> None:
 
-    from ..plan import wording
+    from ..plan import document as wording
 
     for line in ("", wording.title(made), wording.headline(made)):
         say(line)
@@ -83,7 +83,7 @@ def _show(made: "Plan") -> None:
 
 
 def _as_json(made: "Plan") -> dict[str, Any]:
-    from ..plan import wording
+    from ..plan import document as wording
     from ..plan.backtest import mean
 
     past, tested = made.past, made.backtest

@@ -7,9 +7,9 @@ from contextlib import contextmanager, redirect_stdout
 from rich.progress import BarColumn, MofNCompleteColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
+from ..render.blocks import plain
+from ..render.terminal import console
 from ..study.dispatch import Progress
-from ..summary.text import plain
-from .terminal import console
 
 
 class _Shown(Progress):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ...formulations.errors import InputError
+from ..render.terminal import say
 from .options import Against
-from .terminal import say
 
 if TYPE_CHECKING:
     from ..results import Comparison
@@ -38,7 +38,7 @@ def report(
     """Write the report of saved results again. No solver runs."""
     from ..study.file import read_study
     from ..study.store import load_results
-    from ..summary.choices import known_names
+    from ..views.metrics import known_names
 
     options: dict[str, Any] = {"against": against, "all_plans": all_plans}
     if study := read_study(folder):
@@ -60,7 +60,7 @@ def show_report(folder: Path, *, stderr: bool = False, **options: Any) -> None:
 
 def check_choices(comparison: "Comparison", study: str, *, saved: bool) -> None:
     """Which metrics there are is known only once the study has run."""
-    from ..summary.choices import check_style
+    from ..views.metrics import check_style
 
     try:
         check_style(comparison, comparison.style.names, comparison.style.metrics)

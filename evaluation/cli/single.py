@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...formulations.data.atomic import check_writable
+from ..render.terminal import print_json
 from ..results import Comparison
 from ..runner.problem import imported
 from ..study.cases import Case, Cases
@@ -14,7 +15,6 @@ from ..study.dispatch import Progress
 from .options import refuse_to_overwrite
 from .progress import shown_progress
 from .tables import show_result
-from .terminal import print_json
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """Policy or disk as the terminal shows it."""
 
-from ..sizing import advice, wording
+from ..advice import changes as advice
+from ..advice import wording
+from ..render.terminal import say, show_rows
 from ..sizing_results import Sizing
-from .terminal import say, show_rows
 
 MOST_SITES = 30
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from ..render.terminal import say
 from ..runner.process import start_ahead
 from ..shares import read_target_gap
 from .options import AsJson, OneSource, Seed, TargetGap, TimeLimit, given, with_source_options
-from .terminal import say
 
 
 @with_source_options

@@ -7,12 +7,12 @@ from rich.table import Table
 
 from .. import registry
 from ..problems import ALL, COLUMNS, CONCLUSIONS, resolved
+from ..render.terminal import FAILED, INTERRUPTED, console, say, table_of
 from ..results import KNOWN, Comparison, Result
 from ..shares import between
-from ..summary.standings import Group, Standing, split
-from ..summary.statistics import Range
-from ..summary.wording import KNEW_THE_FUTURE, grouping_line, number, reference_line, share
-from .terminal import FAILED, INTERRUPTED, console, say, table_of
+from ..views.standings import Group, Standing, split
+from ..views.statistics import Range
+from ..views.wording import KNEW_THE_FUTURE, grouping_line, number, reference_line, share
 from .yardsticks import show_online, show_pairs
 
 

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from ...formulations.data.atomic import check_writable, replacing
 from ...formulations.errors import InputError, error_context, unknown
+from ..render.terminal import print_json, say
 from .options import SOURCE_HELP, AsJson, refuse_to_overwrite, with_source_options
-from .terminal import print_json, say
 
 if TYPE_CHECKING:
     from ...rl.policy import Policy

@@ -1,8 +1,9 @@
 """Regret, the online gap and paired differences as the terminal shows them."""
 
-from ..summary import online, pairs
-from ..summary.standings import Group
-from .terminal import say, show_rows
+from ..render.terminal import say, show_rows
+from ..views import online
+from ..views import ranking as pairs
+from ..views.standings import Group
 
 
 def show_online(group: Group) -> None:

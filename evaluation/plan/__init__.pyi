@@ -1,3 +1,3 @@
-from .files import write_plan as write_plan
+from .document import write_plan as write_plan
 from .planning import Plan as Plan
 from .planning import make_plan as make_plan

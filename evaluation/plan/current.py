@@ -12,7 +12,7 @@ from ...formulations.workloads.logs.columns import named_columns
 from ...formulations.workloads.logs.names import LOG_NAMES, known_names
 from ...formulations.workloads.logs.sheet import Sheet, open_sheet
 from ...formulations.workloads.logs.views import Shape
-from ..report.text import unguarded
+from ..render.output import unguarded
 from .past import Past
 
 NAMES = {role: LOG_NAMES[role] for role in ("item", "cache", "size")}

@@ -10,11 +10,11 @@ from matplotlib.colors import Normalize
 
 from ...formulations.data.arrays import Bools, Floats
 from ...formulations.workloads.places import read_positions, read_sites
-from ..report.blocks import Block, Chart, Text
-from ..report.drawing import WIDE, in_percent, in_plain_numbers, legend, short
-from ..report.palette import MUTED, SHADES
+from ..render.blocks import Block, Chart, Text
+from ..render.figures import WIDE, in_percent, in_plain_numbers, legend, short
+from ..views.palette import MUTED, SHADES
+from .document import reach
 from .planning import Plan
-from .wording import reach
 
 MOST_NAMES = 20
 MOST_VECTOR_POINTS = 3000

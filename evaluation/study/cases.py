@@ -19,7 +19,7 @@ from ...formulations.workloads.fields import by_name, overridden, whole
 from ...formulations.workloads.file_source import FileSource
 from ...formulations.workloads.log_source import LogSource
 from ...formulations.workloads.source import Source
-from ..calibration.logged import AsLogged, as_logged
+from ..advice.as_logged import AsLogged, as_logged
 from ..runner.channel import Packed
 from ..runner.problem import Chosen, NamedProblem, as_text
 

@@ -14,11 +14,11 @@ from ...formulations.data.machine import cores
 from ...formulations.errors import InputError
 from ...formulations.solution import Solution
 from ..environment import code_version, versions
+from ..render.blocks import plain
 from ..results import Run
 from ..runner.imports import are_unchanged
 from ..runner.messages import Compiling, Job, Replayed
 from ..runner.run import Observer, SharedInstance
-from ..summary.text import plain
 from . import proofs
 from .store import Folder, Memory
 

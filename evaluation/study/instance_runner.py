@@ -14,8 +14,8 @@ from ...formulations.files import fingerprint, is_document, read_solution
 from ...formulations.problems import PROBLEMS, empty_solution, score
 from ...formulations.solution import Solution
 from .. import registry
-from ..calibration.logged import AsLogged
-from ..calibration.verdict import USUAL, agrees, calibrated
+from ..advice.as_logged import AsLogged
+from ..advice.calibration import USUAL, agrees, calibrated
 from ..problems import FROM_HITS, ONLY_HITS, resolved
 from ..results import Number, Result, Run
 from ..runner.channel import Packed

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from cachegap.evaluation.plan import make_plan, write_plan
 from cachegap.evaluation.plan.backtest import mean
+from cachegap.evaluation.plan.document import headline
 from cachegap.evaluation.plan.forecasts import Memory, expected
-from cachegap.evaluation.plan.wording import headline
 from cachegap.formulations import InputError, PlacementSolution, score
 
 DAY, START, DAYS = 86400, 1_700_006_400, 13

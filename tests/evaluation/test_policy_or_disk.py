@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from cachegap.evaluation import load_results, solve
-from cachegap.evaluation.sizing import analysis, size_up
+from cachegap.evaluation.advice import sizing as analysis
+from cachegap.evaluation.advice.sizing import size_up
 from cachegap.formulations import open_source
 
 SITES = [f"site{number:02}" for number in range(12)]

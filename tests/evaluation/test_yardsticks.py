@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from cachegap.evaluation import compare, load_results, write_report
 from cachegap.evaluation.problems import REPORT_PARTS, resolved
-from cachegap.evaluation.report.yardsticks import regret_curves
-from cachegap.evaluation.summary.standings import Group
+from cachegap.evaluation.views.online import regret_curves
+from cachegap.evaluation.views.standings import Group
 from cachegap.formulations import PLACEMENT, InputError, load, read_instance, write
 from cachegap.formulations.gaps import BoundBeaten
 from cachegap.solvers.coded import expectation
@@ -87,7 +87,7 @@ def test_equal_instances_of_a_sweep_share_their_online_gap():
 
 
 def test_a_study_with_against_is_shown_saved_resumed_and_reported(cachegap, monkeypatch):
-    monkeypatch.setattr("cachegap.evaluation.report.page.render", lambda chart, path, style: path.touch() or b"")
+    monkeypatch.setattr("cachegap.evaluation.render.html.render", lambda chart, path, style: path.touch() or b"")
     Path("study.toml").write_text(
         'sources = ["delivery-small"]\nsolvers = ["lru", "lfu", "best-fixed"]\nagainst = "lfu"\nseeds = 2\n'
         'out = "out"\n[set]\nsharing = "none"\n'

@@ -75,8 +75,8 @@ def test_the_code_version_follows_all_but_presentation(checkout, monkeypatch):
             file.write("#")
         return environment.code_version.__wrapped__() != before
 
-    assert all(map(counts, ("evaluation/sizing/optimum.py", "evaluation/registry.py", "rl/pretrained/marl.npz")))
-    assert not any(map(counts, ("evaluation/report/page.py", "evaluation/cli/tables.py")))
+    assert all(map(counts, ("evaluation/advice/capacity.py", "evaluation/registry.py", "rl/pretrained/marl.npz")))
+    assert not any(map(counts, ("evaluation/render/html.py", "evaluation/cli/tables.py")))
 
 
 def test_a_new_library_runs_everything_again(tmp_path, monkeypatch):

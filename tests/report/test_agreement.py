@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from cachegap.evaluation import load_results
 from cachegap.evaluation.cli.tables import show_comparison
-from cachegap.evaluation.report.gap_charts import Group, gap_charts
-from cachegap.evaluation.report.palette import Palette
-from cachegap.evaluation.report.ranking import ranking
 from cachegap.evaluation.results import Comparison
+from cachegap.evaluation.views.gap_charts import Group, gap_charts
+from cachegap.evaluation.views.palette import Palette
+from cachegap.evaluation.views.ranking import ranking
 from matplotlib.figure import Figure
 
 SAMPLE = load_results(Path(__file__).parent / "format-1" / "sizing").results[0]

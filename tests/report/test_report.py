@@ -9,13 +9,13 @@ from statistics import fmean
 import numpy as np
 import pytest
 from cachegap.evaluation import compare, figures, load_results, solve, write_report
-from cachegap.evaluation.delivery.stays import stays
-from cachegap.evaluation.delivery.traces import Traces
-from cachegap.evaluation.placement.slots import courses
-from cachegap.evaluation.report.comparison import MOST_CHAPTERS
-from cachegap.evaluation.report.palette import Palette
-from cachegap.evaluation.report.text import guarded, latex, markdown, unguarded
-from cachegap.evaluation.summary.standings import Group
+from cachegap.evaluation.render.output import guarded, latex, markdown, unguarded
+from cachegap.evaluation.report import MOST_CHAPTERS
+from cachegap.evaluation.views.delivery import Traces
+from cachegap.evaluation.views.palette import Palette
+from cachegap.evaluation.views.placement import courses
+from cachegap.evaluation.views.plans import stays
+from cachegap.evaluation.views.standings import Group
 from cachegap.formulations import DeliveryInstance, InputError, load
 from markdown_it import MarkdownIt
 from tiny import random_delivery

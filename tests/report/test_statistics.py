@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from cachegap.evaluation.summary.statistics import Range, bootstrap_interval, estimate, paired_record, profile
+from cachegap.evaluation.views.statistics import Range, bootstrap_interval, estimate, paired_record, profile
 from cachegap.formulations.problems import PROBLEMS
 from scipy import stats
 

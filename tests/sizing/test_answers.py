@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from cachegap.evaluation.sizing import size_up
-from cachegap.evaluation.sizing.wording import cautions, headline, target_lines
+from cachegap.evaluation.advice.sizing import size_up
+from cachegap.evaluation.advice.wording import cautions, headline, target_lines
 from cachegap.formulations import DeliveryInstance
 from cachegap.heuristics.replacement import count_misses
 from tiny import brute_force

@@ -1,8 +1,9 @@
 """Sizing and the causes of misses where copies expire, against replays and exhaustive search."""
 
 import numpy as np
-from cachegap.evaluation.sizing import advice, size_up
-from cachegap.evaluation.sizing.wording import headline, policy_rows, sentences, target_lines
+from cachegap.evaluation.advice import changes as advice
+from cachegap.evaluation.advice.sizing import size_up
+from cachegap.evaluation.advice.wording import headline, policy_rows, sentences, target_lines
 from cachegap.formulations import DeliveryInstance
 from cachegap.heuristics.replacement import count_misses
 from tiny import brute_force, random_expiry

@@ -1,0 +1,189 @@
+"""What may be stored, and when copies would expire if their lifetimes were longer.
+
+One cache and its requests, at any capacity.
+
+LRU at all capacities from one pass over a trace.
+
+LRU hits a request if the item, with all others that it admitted since the item's last request, fits the capacity.
+Their bytes are the request's distance. LRU admits only what is no larger than the cache, so distances grow with
+the capacity, and a larger cache can miss more.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...formulations.compiled import compiled
+from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen, starts_of
+from ...formulations.data.limits import TOTAL_BYTES
+from ...formulations.delivery.instance import DeliveryInstance, Requests
+from ...formulations.workloads.lifetimes import with_lifetimes
+from ...formulations.workloads.log_source import LogSource
+from ...formulations.workloads.ttl import Ttl
+from ...heuristics.replacement import POLICIES
+from ...heuristics.replacement.loop import serve
+from ...heuristics.replacement.traces import Trace
+from ...heuristics.traces.online import cache_seeds, delivery_traces
+from ..sizing_results import Traffic
+
+LONGER = 10
+MOST_NAMED = 3
+
+
+class Lifetimes(NamedTuple):
+    """`storable` has an entry for each request. `longer` is the instance by the factor on its lifetimes, where None
+    lifts them. What may not be stored stays so. `commonest` are some of the lifetimes, in seconds.
+    """
+
+    storable: Bools
+    longer: dict[int | None, DeliveryInstance]
+    commonest: list[float]
+
+
+def lifetimes_of(instance: DeliveryInstance, source: LogSource | None) -> Lifetimes | None:
+    """None where nothing expires."""
+    if instance.expires is None:
+        return None
+    if source is None:
+        slot, _, item = instance.requests.columns()
+        storable = (np.bincount(item, instance.expires > slot) > 0)[item]
+        return Lifetimes(storable, {None: replace(instance, expires=np.where(storable, slot[-1:], slot))}, [])
+    log = with_lifetimes(source.log, source.scenario.ttl)
+    scenario = source.scenario.model_copy(update={"ttl": Ttl({})})
+
+    def with_seconds(lifetime: Floats) -> DeliveryInstance:
+        built = scenario.build(replace(log, lifetime=lifetime), source.span, [])
+        assert isinstance(built, DeliveryInstance)
+        return built
+
+    seconds = source.lifetimes()
+    seconds = np.full(len(instance.requests), np.inf) if seconds is None else seconds
+    commonest = pd.Series(seconds[(seconds > 0) & (seconds < np.inf)]).value_counts().index[:MOST_NAMED].tolist()
+    logged = np.full(len(log), np.nan) if log.lifetime is None else log.lifetime
+    longer: dict[int | None, DeliveryInstance] = {LONGER: with_seconds(LONGER * logged)} if commonest else {}
+    longer[None] = with_seconds(np.where(logged == 0, 0, np.inf))
+    return Lifetimes(seconds > 0, longer, sorted(commonest))
+
+
+class Savings(NamedTuple):
+    """The distances in rising order, and what hitting the first so many of them saves."""
+
+    distance: Ints
+    saved: Ints
+
+    def at(self, capacity: int) -> int:
+        return int(self.saved[self.distance.searchsorted(capacity, "right")])
+
+
+def lru_savings(trace: Trace, in_bytes: bool, largest: int) -> Savings:
+    """Distances that count the items up to the size `largest`.
+
+    At a capacity that admits just those items, the savings are LRU's. At a larger one they are no less than LRU's,
+    and at a smaller one no more.
+    """
+    distance, size = _distances(trace.item, trace.size, trace.warmup, largest)
+    if not in_bytes:
+        return Savings(np.sort(distance), np.arange(len(distance) + 1))
+    order = np.argsort(distance)
+    return Savings(distance[order], starts_of(size[order]))
+
+
+@compiled
+def _distances(requests: Array, size: Ints, warmup: int, largest: int) -> tuple[Ints, Ints]:
+    """The distance and size of each counted request that is not its item's first.
+
+    A Fenwick tree over time holds each item's size at its latest request.
+    """
+    tree, latest = np.zeros(len(requests) + 1, np.int64), np.zeros(len(size), np.int32)
+    distance, size_asked = np.empty(len(requests) - len(size), np.int64), np.empty(len(requests) - len(size), np.int64)
+    count, total = 0, 0
+    for at, item in enumerate(requests):
+        before, admitted = latest[item], size[item] if size[item] <= largest else 0
+        if before and at >= warmup:
+            since, node = total, before
+            while node:
+                since -= tree[node]
+                node &= node - 1
+            distance[count], size_asked[count] = since + size[item], size[item]
+            count += 1
+        if before:
+            _add(tree, before, -admitted)
+        else:
+            total += admitted
+        _add(tree, at + 1, admitted)
+        latest[item] = at + 1
+    return distance[:count], size_asked[:count]
+
+
+@compiled
+def _add(tree: Ints, node: int, amount: int) -> None:
+    while node < len(tree):
+        tree[node] += amount
+        node += node & -node
+
+
+class Site:
+    """Nothing here depends on the other sites, so a site gets the same answer in a log of its own.
+
+    `longer` is the trace by the factor on its lifetimes. `uncacheable` are the repeats of what may never be stored.
+    """
+
+    def __init__(self, instance: DeliveryInstance, trace: Trace, seed: int, storable: Bools | None) -> None:
+        self.name = instance.label("caches", trace.cache)
+        self.capacity = int(instance.capacity[trace.cache])
+        self.in_bytes = instance.cost == "bytes"
+        self.expiring = trace.expires is not None and bool((trace.expires[:-1] < len(trace.item) - 1).any())
+        self.trace, self._seed = trace if self.expiring else replace(trace, expires=None), seed
+        self.longer: dict[int | None, Trace] = {}
+        self.sizes = np.unique(trace.size)
+        self.footprint = int(trace.size.sum())
+        scored = trace.item[trace.warmup :]
+        self.asked = Traffic(len(scored), int(trace.size[scored].sum()))
+        old = int(trace.item[: trace.warmup].max()) + 1 if trace.warmup else 0
+        self.first_requests = Traffic(trace.items - old, int(trace.size[old:].sum()))
+        self.uncacheable = Traffic(0, 0)
+        if storable is not None:
+            repeats = np.bincount(scored, minlength=trace.items) - (np.arange(trace.items) >= old)
+            repeats[trace.item[storable[trace.rows]]] = 0
+            self.uncacheable = Traffic(int(repeats.sum()), int(repeats @ trace.size))
+        self._savings = lru_cache(3)(lambda largest: lru_savings(trace, self.in_bytes, largest))
+        self.missed = cache(lambda policy, capacity: self.replay(self.trace, policy, capacity))
+
+    def replay(self, trace: Trace, policy: str, capacity: int) -> Traffic:
+        return Traffic(*serve(trace, POLICIES[policy], min(capacity, TOTAL_BYTES), self._seed))
+
+    @property
+    def unlimited(self) -> Traffic:
+        """What a policy misses that never has to evict."""
+        return self.missed("lru", self.footprint) if self.expiring else self.first_requests
+
+    def lru_savings(self, capacity: int) -> Savings:
+        """From distances that count the items which fit this capacity. They know nothing of expiry."""
+        fitting = self.sizes.searchsorted(min(capacity, self.footprint), "right")
+        return self._savings(int(self.sizes[fitting - 1]) if fitting else 0)
+
+    def alone(self, capacity: int) -> DeliveryInstance:
+        item, expires = self.trace.item, self.trace.expires
+        columns = np.arange(len(item)), np.zeros(len(item), np.int64), item.astype(np.int64)
+        return DeliveryInstance(
+            size=self.trace.size,
+            capacity=np.array([capacity]),
+            requests=Requests(*map(frozen, columns)),
+            sharing="none",
+            cost="bytes" if self.in_bytes else "packets",
+            warmup=self.trace.warmup,
+            expires=None if expires is None else frozen(np.maximum(expires, columns[0])),
+        )
+
+
+def sites_of(instance: DeliveryInstance, lifetimes: Lifetimes | None, seed: int) -> Iterator[Site]:
+    seeds = cache_seeds(instance, np.random.default_rng(seed))
+    longer = {factor: delivery_traces(other) for factor, other in lifetimes.longer.items()} if lifetimes else {}
+    for trace in delivery_traces(instance):
+        site = Site(instance, trace, seeds[trace.cache], lifetimes.storable if lifetimes else None)
+        site.longer = {factor: replace(trace, expires=next(others).expires) for factor, others in longer.items()}
+        yield site

@@ -1,1 +1,0 @@
-"""What the terminal and the report show of delivery."""

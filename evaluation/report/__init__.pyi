@@ -1,2 +1,0 @@
-from .comparison import figures as figures
-from .comparison import write_report as write_report

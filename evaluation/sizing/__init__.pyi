@@ -1,1 +1,0 @@
-from .analysis import size_up as size_up

@@ -1,1 +1,0 @@
-"""The ranking of results and its wording, which the terminal and the report both show."""

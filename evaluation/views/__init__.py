@@ -1,0 +1,1 @@
+"""Results as blocks: sentences, tables and charts, each built once for every format."""

@@ -1,0 +1,94 @@
+"""The answer in a sentence or two."""
+
+import math
+
+from ...formulations.workloads.remarks import counted
+from ..results import KNOWN
+from .online import online_sentence
+from .standings import FEW_SAMPLES, Group, Standing, captured_of
+from .statistics import Range
+from .wording import scope, share, span
+
+
+def answer(group: Group) -> str:
+    """About the user's own solver, or else the best that could be deployed."""
+    where = group.name + (f" (mean over {scope(group)})" if len(group.cases) > 1 else "")
+    where = f"average over {group.name}" if group.sample == "source" else where
+    solved = [one for one in group.solved if one.kind != "logged"]
+    real = [_real_cache(one, where) for one in group.solved if one.kind == "logged"]
+    if any(result.calibrated is False for result in group.results):
+        return real[0]
+    if all(result.unsolvable for result in group.results):
+        return f"On {group.name}, {group.problem} is proven to have no solution."
+    if not solved:
+        return f"On {group.name}, no solver gave a feasible solution."
+    own = [one for one in solved if one.kind == "own"]
+    online = [one for one in solved if one.online]
+    heuristics = [one for one in solved if one.kind != "prover"]
+    featured = (own or online or heuristics or solved)[0]
+    rivals, role = (online, "solver that does not know the future") if online else (heuristics, "heuristic")
+    who = featured.solver if own or len(rivals) < 2 else f"the best {role} is {featured.solver}: it"
+    sentences = [*real, f"{'In the replays' if real else f'On {where}'}, {who} {_distance(featured)}."]
+    sentences.append(online_sentence(featured))
+    learned = [one for one in solved if one.kind == "learned"]
+    challengers = own + learned + ([featured] if group.rival else [])
+    challenger = next((one for one in challengers if one is not group.rival), None)
+    if challenger and (baseline := group.baseline_for(challenger)):
+        sentences.append(_duel(challenger, baseline, "It" if challenger is featured else challenger.solver))
+    if unsolvable := sum(runs[0].unsolvable for runs in group.cases.values()):
+        sentences.append(f"It is proven that there is no solution on {counted(unsolvable, 'instance')}.")
+    if failed := sum(result.status in ("failed", "infeasible") and not result.unsolvable for result in group.results):
+        verb = "failed or broke a rule" if group.is_variant else "failed"
+        sentences.append(f"{counted(failed, 'run')} of {len(group.results):,} {verb}.")
+    return " ".join(filter(None, sentences))
+
+
+def _real_cache(standing: Standing, where: str) -> str:
+    subject = f"On {where}, the real cache"
+    if below := next((run for run in standing.runs if run.gap is None and run.bound), None):
+        return f"{subject} has no gap, since its {below.objective:,} is below the model's bound of {below.bound:,}."
+    if any(run.calibrated is False and run.gap is not None for run in standing.runs):
+        return (
+            f"{subject} is at most {share(standing.gap.mean.high)} above the best possible, if it had the size given, "
+            "started empty and served nothing stale."
+        )
+    return f"{subject} {_distance(standing)}."
+
+
+def _distance(standing: Standing) -> str:
+    group, gap, captured = standing.group, standing.gap.mean, standing.captured.mean
+    if any(run.bound is None for run in standing.solved):
+        return "has no known gap, since no bound was proven"
+    claimed = any(run.reference == KNOWN for run in standing.solved)
+    proven = all(run.proven for run in standing.solved)
+    optimum = "the claimed optimum" if claimed else "the proven optimum" if proven else "the optimum"
+    cases = len({run.case for run in standing.solved})
+    partly = f" on the {cases:,} of {len(group.cases):,} instances that it solved" if cases < len(group.cases) else ""
+    if gap.high == 0:
+        return f"reaches {optimum}{partly}"
+    gain = f"captures {span(captured)} of the attainable gain"
+    if math.isnan(gap.high):
+        gain = "is feasible" if math.isnan(captured.low) else gain
+        return f"{gain}{partly}; its gap is not defined, since the bound is 0"
+    side = "below" if group.maximise else "above"
+    return f"is {span(gap)} {side} {optimum}{'' if math.isnan(captured.low) else f' and {gain}'}{partly}"
+
+
+def _duel(challenger: Standing, baseline: Standing, subject: str) -> str:
+    group, record = challenger.group, challenger.record_against(baseline)
+    rival = baseline.solver if group.rival else f"the best baseline, {baseline.solver}"
+    if sum(record) < 2:
+        verb = "beats" if record.wins else "ties with" if record.ties else "loses to"
+        return f"{subject} {verb} {rival}." if sum(record) else ""
+    interval = challenger.lead_over(baseline, captured_of).interval
+    counts = f"wins {record.wins:,}, ties {record.ties:,} and loses {record.losses:,}"
+    if interval is None or group.samples < FEW_SAMPLES or record.ties == sum(record):
+        return f"{subject} {counts} against {rival}."
+    return f"{subject} {counts} against {rival}, and captures {_difference(interval)} (95% interval)."
+
+
+def _difference(interval: Range) -> str:
+    low, high = (f"{100 * abs(end):.2f}" for end in interval)
+    if interval.low > 0:
+        return f"{low} to {high} points more"
+    return f"{high} to {low} points less" if interval.high < 0 else f"from {low} points less to {high} more"

@@ -1,0 +1,147 @@
+"""The parts of a report that are the hierarchy's own.
+
+The hierarchy's own columns in the terminal.
+
+Edges or parents? What a sweep over the split of one budget says.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+
+from ...formulations.data.arrays import Ints
+from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance
+from ...formulations.hierarchy.solution import HierarchySolution
+from ...formulations.workloads.fields import fraction
+from ..render.blocks import Block
+from ..results import Result
+from ..shares import percent
+from .base import Linear, Parts
+from .causes import bars
+from .palette import Palette
+from .plans import stays
+from .ranking import by_solver, metric_shares
+from .renaming import stored
+from .standings import Group, Standing, split
+from .sweeps import Slice
+from .wording import mean_note, share
+
+RATIOS = {
+    "miss_ratio": "edge miss ratio",
+    "byte_miss_ratio": "edge byte miss ratio",
+    "origin_ratio": "requests to the origin",
+    "origin_byte_ratio": "bytes from the origin",
+    "held_twice": "held twice",
+}
+ORIGIN_RATIOS = {False: "origin_ratio", True: "origin_byte_ratio"}
+
+
+class HierarchyParts(Parts):
+    plan_text = "each stay of an item in a cache, from the first to the last request at which it is held"
+    headings = RATIOS | {"hit_ratio": "edge hit ratio", "byte_hit_ratio": "edge byte hit ratio"}
+
+    def __init__(self, palette: Palette) -> None:
+        super().__init__(palette)
+        self._known: dict[str, tuple[bool, bool]] = {}
+
+    def causes(self, group: Group) -> list[Block]:
+        caption = "Held twice is the share of the bytes at the edges that their parent holds at the same time."
+        return [by_solver(group, self.palette, metric_shares(**RATIOS), caption + mean_note(group))]
+
+    def shares(self, group: Group) -> list[Block]:
+        ratios = [[one.mean_metric("miss_ratio"), one.mean_metric("origin_ratio")] for one in group.solved]
+        missed, origin = np.transpose(ratios)
+        parts = {"edge": list(1 - missed), "parent": list(missed - origin), "origin": list(origin)}
+        caption = f"Where the requests are served.{mean_note(group)}"
+        return [bars("requests by level", caption, "share of the requests", group.solved, parts)]
+
+    def own_metrics(self, group: Group) -> list[str]:
+        terms = {self._terms(runs[0]) for runs in group.cases.values()}
+        traffic = ORIGIN_RATIOS[all(in_bytes for in_bytes, _ in terms)]
+        is_the_objective = len(terms) == 1 and all(only_origin for _, only_origin in terms)
+        return [*([] if is_the_objective else ["objective"]), traffic, "hit_ratio"]
+
+    def linear(self, run: Result, metric: str) -> Linear | None:
+        """Where only the origin's link costs anything, the objective is the origin's traffic."""
+        in_bytes, only_origin = self._terms(run)
+        return Linear(run.empty) if only_origin and run.empty and metric == ORIGIN_RATIOS[in_bytes] else None
+
+    def remark(self, sweep: Slice, metric: str) -> str:
+        if sweep.group.is_variant:
+            return ""
+        if metric != "objective" and not all(self.linear(run, metric) for run in sweep.group.results):
+            usual = metric == ORIGIN_RATIOS[self._terms(sweep.group.results[0])[0]]
+            return "For the optimum of the origin's traffic alone, set link_cost=[0, 1]." if usual else ""
+        return best_split(sweep.group.results) if sweep.stored_key == SPLIT else ""
+
+    def plan(self, instance: HierarchyInstance, solution: HierarchySolution) -> dict[str, Ints]:
+        (cache, item), time = instance.requests.columns(), np.arange(len(instance.requests))
+        parent = np.where(solution.hops > 0, instance.parent[cache], ORIGIN)
+        up = parent != ORIGIN
+        levels = (time, cache, item, solution.keep), (time[up], parent[up], item[up], solution.keep_parent[up])
+        columns = [np.concatenate(both) for both in zip(*levels, strict=True)]
+        by_time = np.argsort(columns[0], kind="stable")
+        time, cache, item, keep = (column[by_time] for column in columns)
+        return stays(instance, time, cache, item, keep, unit="request")
+
+    def _terms(self, run: Result) -> tuple[bool, bool]:
+        """Whether it counts bytes, and whether it counts only the origin's links, all alike."""
+        if run.fingerprint not in self._known:
+            instance = run.load_instance()
+            assert isinstance(instance, HierarchyInstance)
+            at_top = instance.parent == ORIGIN
+            weights = instance.uplink[at_top]
+            only_origin = bool(not instance.uplink[~at_top].any() and 0 < weights.min() == weights.max())
+            self._known[run.fingerprint] = instance.cost == "bytes", only_origin
+        return self._known[run.fingerprint]
+
+
+def columns(results: list[Result]) -> dict[str, Callable[[Standing], str]]:
+    metrics = {"edge\nmisses": "miss_ratio", "to the\norigin": "origin_ratio"}
+    if any(run.metrics["origin_ratio"] != run.metrics["origin_byte_ratio"] for run in results if run.metrics):
+        metrics["origin\nbytes"] = "origin_byte_ratio"
+    metrics["held\ntwice"] = "held_twice"
+    return {heading: partial(_share_of, metric) for heading, metric in metrics.items()}
+
+
+def _share_of(metric: str, standing: Standing) -> str:
+    return share(standing.mean_metric(metric))
+
+
+SPLIT = "parent_share"
+
+
+def best_split(results: Sequence[Result]) -> str:
+    """Nothing, unless the split is all that is swept."""
+    if any(stored(result).sweep.keys() != {SPLIT} for result in results):
+        return ""
+    points = {value: Group(runs) for value, runs in split(results, lambda run: stored(run).sweep[SPLIT]).items()}
+    return " ".join(filter(None, (_for_policies(points), _for_the_optimum(points)))) if len(points) > 1 else ""
+
+
+def _for_policies(points: dict[str, Group]) -> str:
+    replays = [
+        (standing, value)
+        for value, point in points.items()
+        for standing in point.solved
+        if standing.online and len(standing.solved) == len(standing.runs)
+    ]
+    if not replays:
+        return ""
+    best, value = min(replays, key=lambda replay: replay[0].objective or 0)
+    origin, edges = (percent(best.mean_metric(name)) for name in ("origin_ratio", "miss_ratio"))
+    return (
+        f"Of the online policies, {best.solver} costs least, with {float(100 * fraction(value)):g}% of the bytes in "
+        f"parents. The edges then miss {edges} of the requests, and {origin} reach the origin."
+    )
+
+
+def _for_the_optimum(points: dict[str, Group]) -> str:
+    firsts = {value: [runs[0] for runs in point.cases.values()] for value, point in points.items()}
+    if any(None in (run.bound, run.best_known) for runs in firsts.values() for run in runs):
+        return ""
+    least = min(fmean(run.best_known or 0 for run in runs) for runs in firsts.values())
+    possible = [value for value, runs in firsts.items() if fmean(run.bound or 0 for run in runs) <= least]
+    return f"Of these splits, the optimum is proven to be lowest at {' or '.join(possible)}."

@@ -1,0 +1,61 @@
+"""One colour and one marker for each solver, the same in every figure of a report."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .. import registry
+from .standings import Standing
+
+# Okabe and Ito's colours, then mostly Paul Tol's. Past seven, colour alone is not enough, so markers differ too.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288"),
+    *("#882255", "#999933", "#117733", "#AA4499", "#44AA99", "#CC6677", "#8C510A"),
+)
+MARKERS = "os^DvPX<>ph*d"
+# Solvers that prove bounds are the backdrop of a comparison.
+GREYS = dict(zip(registry.PROVERS, ("#222222", "#666666", "#888888", "#A0A0A0"), strict=False))
+OPTIMUM, MUTED = "#000000", "#767676"
+# For the parts of a bar, which are not solvers: shades that differ in lightness.
+SHADES = ("#1F3A4D", "#5B7F96", "#A3B8C6", "#F3E7C6")
+BAND: dict[str, Any] = {"facecolor": "#B5B5B5", "edgecolor": OPTIMUM, "linewidth": 0.9}
+
+
+class Palette:
+    """`together` lists the solvers that share figures; these get different colours while there are any left.
+
+    `builtins` say which solver each name that is shown stands for.
+    """
+
+    def __init__(self, together: Iterable[Iterable[str]] = (), builtins: Mapping[str, str] | None = None) -> None:
+        self._colours = {name: GREYS[builtin] for name, builtin in (builtins or {}).items() if builtin in GREYS}
+        self._markers: dict[str, str] = {}
+        groups = [list(group) for group in together]
+        for name in dict.fromkeys(name for group in groups for name in group):
+            self._assign(name, [other for group in groups if name in group for other in group])
+
+    def colour(self, name: str) -> str:
+        self._assign(name, self._colours)
+        return self._colours[name]
+
+    def line(self, name: str, *, online: bool | None = True) -> dict[str, Any]:
+        """Keywords for `Axes.plot`. A solver that knew the future has a dashed line and a hollow marker."""
+        colour = self.colour(name)
+        hindsight = {} if online else {"linestyle": (0, (4, 2)), "markerfacecolor": "white"}
+        return {"color": colour, "marker": self._markers[name], "label": name, **hindsight}
+
+    def line_of(self, standing: Standing) -> dict[str, Any]:
+        return self.line(standing.solver, online=standing.online) | {"label": standing.label}
+
+    def ordered(self, standings: Iterable[Standing]) -> list[Standing]:
+        """The same order in every figure, whoever wins there: the user's own solvers, and then the others."""
+        places = {name: at for at, name in enumerate(self._markers)}
+        return sorted(standings, key=lambda one: (one.kind != "own", places.get(one.solver, len(places))))
+
+    def _assign(self, name: str, neighbours: Iterable[str]) -> None:
+        if name in self._markers:
+            return
+        others = list(neighbours)
+        for given, choices in ((self._colours, COLOURS), (self._markers, MARKERS)):
+            near, anywhere = Counter(map(given.get, others)), Counter(given.values())
+            given.setdefault(name, min(choices, key=lambda choice: (near[choice], anywhere[choice])))

@@ -1,0 +1,140 @@
+"""Numbers and references in words.
+
+A column of means over results, which the terminal and the report both show.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ...formulations.workloads.remarks import counted
+from ..results import KNOWN, Comparison, Number, Result
+from ..shares import UNDEFINED, between, percent
+from .standings import FEW_SAMPLES, Group, Standing, split
+from .statistics import Estimate, Range
+
+KNEW_THE_FUTURE = {True: "no", False: "yes", None: "?"}
+
+
+def share(value: float | None) -> str:
+    return UNDEFINED if value is None or math.isnan(value) else percent(value)
+
+
+def span(value: Range) -> str:
+    return between(share(value.low), share(value.high))
+
+
+def warnings(comparison: Comparison) -> list[str]:
+    """What must be read before any figure: where a log contradicts the replays, and what is assumed of one."""
+    lines = []
+    for rows in split((result for result in comparison.results if result.logged), lambda row: row.source).values():
+        if contradicted := [row for row in rows if row.calibrated is False]:
+            others = f" That goes for {len(contradicted):,} of its {len(rows):,} windows." if len(rows) > 1 else ""
+            lines.append(f"{contradicted[0].label}: {contradicted[0].message}{others}")
+    return lines + comparison.caveats
+
+
+def reference_line(result: Result) -> str:
+    if result.unsolvable:
+        return f"Reference: {result.problem} has no solution on this instance, as {result.reference} proved."
+    empty = "" if result.empty is None else f" With nothing cached: {number(result.empty)}."
+    if result.bound is None:
+        return f"Reference: none, since no bound was proven.{empty}"
+    if result.calibrated is False:
+        return (
+            f"Reference: the bound {number(result.bound)}, proven by {result.reference}. The solvers' rows are of a "
+            f"model that the log contradicts, and say nothing of the real cache.{empty}"
+        )
+    if result.reference == KNOWN:
+        return f"Reference: the optimum {number(result.bound)}, as the file claims under 'known'.{empty}"
+    if result.proven:
+        return f"Reference: the optimum {number(result.bound)}, proven by {result.reference}.{empty}"
+    if result.best_known is None:
+        return f"Reference: the bound {number(result.bound)}, proven by {result.reference}. No solution was found."
+    low, high = map(number, sorted((result.bound, result.best_known)))
+    return (
+        f"Reference: a bound, proven by {result.reference}. The optimum is between {low} and {high}, "
+        f"so gap and captured are ranges.{empty}"
+    )
+
+
+def grouping_line(results: Iterable[Result]) -> str:
+    """How the policies' misses were grouped into transmissions, or nothing where there was no choice."""
+    used = split((result for result in results if result.grouping), lambda result: result.grouping)
+    solvers = {name: dict.fromkeys(run.solver for run in runs) for name, runs in used.items()}
+    if len(solvers) < 2:
+        return "".join(f"Grouping of requests into transmissions: {name}, for every policy." for name in solvers)
+    parts = (f"{name} for {', '.join(names)}" for name, names in solvers.items())
+    return f"Grouping of requests into transmissions: {'; '.join(parts)}."
+
+
+def number(value: Number) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.1f}" if abs(value) >= 1e5 else f"{value:,.6g}"
+
+
+def amount(value: float, *, signed: bool = False) -> str:
+    """A mean or a difference, to four digits or to a whole number."""
+    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0.0:.4g}"
+    return f"+{text}" if signed and value > 0 else text
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s"
+    return f"{1000 * seconds:.3g} ms"
+
+
+def scope(group: Group) -> str:
+    """What a mean is taken over, as in "10 seeds and 3 values of capacity"."""
+    parts = [counted(group.samples, group.sample)] if group.samples > 1 else []
+    if group.sample == "seed" and len(group.sources) > 1:
+        parts.append(counted(len(group.sources), "scenario"))
+    parts += [f"{len(values)} values of {key}" for key, values in group.sweep.items()]
+    return " and ".join(parts)
+
+
+def mean_note(group: Group) -> str:
+    return f" Means over {scope(group)}." if len(group.cases) > 1 else ""
+
+
+def intervals_note(group: Group) -> str:
+    if not group.has_intervals:
+        return ""
+    few = ", which are too narrow with so few" if group.samples < FEW_SAMPLES else ""
+    return f" In brackets: bootstrap 95% intervals over the {group.sample}s{few}."
+
+
+def examined_note(group: Group) -> str:
+    count, total = len(group.examined), len(group.cases)
+    return f" Means over {count} of the {total:,} instances." if count < total else mean_note(group)
+
+
+class Figure(NamedTuple):
+    """`value` is a range, whose high end is NaN where only the low one is known."""
+
+    heading: str
+    value: Callable[[Result], Range]
+    show: Callable[[float], str]
+
+    def mean(self, standing: Standing) -> Estimate:
+        """Where only the low end is known, the interval is that end's."""
+        found = standing.mean(self.value)
+        if not math.isnan(found.mean.high):
+            return found
+        return found._replace(interval=standing.mean(lambda run: Range(*[self.value(run).low] * 2)).interval)
+
+    def text(self, estimate: Estimate) -> str:
+        low, high = estimate.mean
+        if math.isnan(low):
+            return ""
+        if math.isnan(high):
+            return f"≥ {self.show(low)}"
+        return " to ".join(dict.fromkeys(map(self.show, (low, high))))
+
+    def interval(self, estimate: Estimate) -> str:
+        return "" if estimate.interval is None else f"[{', '.join(map(self.show, estimate.interval))}]"
+
+
+def field(name: str, upper: str = "") -> Callable[[Result], Range]:
+    """A field of a result, or the range between two."""
+    return lambda run: Range.between(getattr(run, name), getattr(run, upper or name))
