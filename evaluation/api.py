@@ -7,8 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from .advice.adviser import SizingStep
-from .advice.options import read_target
+from .advice.adviser import adviser
 from .results import Comparison, Result
 from .runner.solver import solver_from, solvers_from
 from .shares import read_target_gap
@@ -59,8 +58,7 @@ def compare(
         jobs=jobs,
         cluster=cluster,
         out=None if out is None else Path(out),
-        last_step=SizingStep(bool(sizing) if out is None else sizing, read_target(target_miss)),
-        calibrate=True,
+        adviser=adviser(bool(sizing) if out is None else sizing, target_miss),
         yardsticks=True,
         settles=True,
         against=against,

@@ -89,21 +89,8 @@ ONLINE = {
     "delivery": Online("solvers.coded.expectation:DeliveryExpectation", "static", "request"),
 }
 
-# Subclasses of `report.parts.Parts`.
-REPORT_PARTS = {
-    "placement": "evaluation.views.placement:PlacementParts",
-    "routing": "evaluation.views.routing:RoutingParts",
-    "delivery": "evaluation.views.delivery:DeliveryParts",
-    "hierarchy": "evaluation.views.hierarchy:HierarchyParts",
-}
-# Functions from results to further columns of the terminal's table.
-COLUMNS = {"delivery": "evaluation.views.delivery:columns", "hierarchy": "evaluation.views.hierarchy:columns"}
-# Functions from a log and its instance to a `calibration.logged.AsLogged`, or to None where no real cache is modelled.
-AS_LOGGED = {"delivery": "evaluation.advice.as_logged:as_logged", "hierarchy": "evaluation.advice.as_logged:as_logged"}
 # Functions from an instance and the path of a file of hits and misses to a solution.
 FROM_HITS = {"delivery": "formulations.delivery.hits:from_hits_file"}
-# Functions from a source's results to what its sweep shows, if anything, for the terminal.
-CONCLUSIONS = {"hierarchy": "evaluation.views.hierarchy:best_split"}
 
 
 def resolved(target: str) -> Any:

@@ -11,23 +11,23 @@ from matplotlib.figure import Figure
 from ..formulations.errors import InputError, unknown
 from . import registry
 from .advice.disk import disk_blocks
-from .problems import REPORT_PARTS, resolved
 from .render.blocks import Block, Links, Section, Text
 from .render.figures import Figures
 from .render.html import Origin, write_page
-from .render.latex import write_results, write_summaries
+from .render.latex import write_summaries
 from .render.output import Output
-from .results import Comparison
+from .results import ONLINE_COLUMNS, TABLE_COLUMNS, Comparison, records
 from .study.store import Folder, load_results
 from .style import Style, font_family
 from .views.answer import answer
-from .views.base import Parts
+from .views.base import ProblemViews
 from .views.gap_charts import curve_blocks, gap_charts
 from .views.metric_views import MetricViews
 from .views.metrics import check_style
 from .views.online import online_section, pairs_section
 from .views.palette import Palette
 from .views.plans import plan_blocks, write_plans
+from .views.problems import views_of
 from .views.ranking import gaps_by, messages, ranking
 from .views.renaming import renamed, stored
 from .views.standings import Group, split
@@ -43,6 +43,14 @@ DEFINITIONS = (
     "Captured: the share that a solver gets of the attainable gain over caching nothing.",
     "Baseline: the best built-in heuristic that is not learned. A solver that does not know the future is paired "
     "with the best that does not either. --against NAME pairs all with that solver.",
+)
+COLUMNS = (
+    *TABLE_COLUMNS,
+    *("online", "gap_to_best", "captured_of_best", "best_known", "empty", "proven", "reference", "own_bound"),
+    *("training_seconds", "time_limit", "case", "source", "instance_seed", "window", "message", "base", "maximise"),
+    "calibrated",
+    *ONLINE_COLUMNS,
+    "grouping",
 )
 TERMS = Section("What the terms mean", list(map(Text, DEFINITIONS)), folded=True)
 DOWNLOADS = Links([(name, name) for name in ("results.csv", "summary.md", "summary.tex")])
@@ -85,7 +93,8 @@ def write_report(
         if not saved.results:
             raise InputError(f"{folder}: there are no results to report")
         report = _Report(_as_shown(saved, against, style, choices))
-        write_results(output, saved.results)
+        columns = records(saved.results, COLUMNS)
+        output.csv("results.csv", list(columns), zip(*columns.values(), strict=True))
         report.write_plans(output, everything=all_plans)
         summary, blocks = report.blocks()
         write_summaries(output, summary)
@@ -143,14 +152,13 @@ class _Report:
         problems = split(comparison.results, lambda r: (r.problem, r.maximise))
         self._problems = [Group(results, comparison.against) for results in problems.values()]
         self._palette = _palette(self._problems)
-        self._parts: dict[str, Parts] = {
-            base: (resolved(REPORT_PARTS[base]) if base in REPORT_PARTS else Parts)(self._palette)
-            for base in {result.base for result in comparison.results}
+        self._views: dict[str, ProblemViews] = {
+            base: views_of(base)(self._palette) for base in {result.base for result in comparison.results}
         }
         self._plans: dict[tuple[int, str, int], str] = {}
 
     def write_plans(self, output: Output, *, everything: bool) -> None:
-        self._plans = write_plans(output, self._comparison, self._parts, everything=everything)
+        self._plans = write_plans(output, self._comparison, self._views, everything=everything)
 
     def blocks(self) -> tuple[list[Block], list[Block]]:
         """Those of the summary, and those of the page."""
@@ -187,29 +195,29 @@ class _Report:
 
     def _measures(self, group: Group) -> list[Block]:
         """Sources that have chapters of their own show their online solvers there."""
-        parts = self._parts[group.results[0].base]
-        online = [online_section(group, self._palette, parts)] if len(self._groups(group)) == 1 else []
+        views = self._views[group.results[0].base]
+        online = [online_section(group, self._palette, views)] if len(self._groups(group)) == 1 else []
         return [pairs_section(group, self._palette), *online]
 
     def _metrics(self, group: Group) -> tuple[list[Block], list[Block]]:
         """Tables and charts. They are never pooled over sources, and a log that contradicts the replays has none."""
         if len(self._groups(group)) > 1 or any(result.calibrated is False for result in group.results):
             return [], []
-        views = MetricViews(group, self._palette, self._parts[group.results[0].base])
+        views = MetricViews(group, self._palette, self._views[group.results[0].base])
         return views.tables(), views.charts() if len(group.sources) == 1 else []
 
     def _details(self, group: Group, tables: list[Block], charts: list[Block]) -> list[Block]:
-        palette, parts = self._palette, self._parts[group.results[0].base]
+        palette, views = self._palette, self._views[group.results[0].base]
         failures, gaps = messages(group), Section("Gaps", gap_charts(group, palette))
         if len(group.sources) > 1 or not group.solved:
-            plans = plan_blocks(group, parts, self._plans) if len(self._groups(group)) == 1 else []
+            plans = plan_blocks(group, views, self._plans) if len(self._groups(group)) == 1 else []
             sources = gaps_by(group, "source", lambda result: result.source)
             return [failures, sources, Section("The metrics", tables, folded=True), gaps, Section("The plans", plans)]
         if any(result.calibrated is False for result in group.results):
-            return [failures, Section("The plans", plan_blocks(group, parts, self._plans))]
-        explaining = Parts(palette) if group.is_variant else parts
+            return [failures, Section("The plans", plan_blocks(group, views, self._plans))]
+        explaining = ProblemViews(palette) if group.is_variant else views
         causes = explaining.causes(group)
-        causes[1:1] = parts.shares(group)
+        causes[1:1] = views.shares(group)
         if group.sweep:
             points = gaps_by(group, "point", lambda run: ", ".join(f"{key}={run.sweep[key]}" for key in group.sweep))
             tables = [points, Section("The metrics at each point", tables, folded=True)]
@@ -219,5 +227,5 @@ class _Report:
             gaps,
             Section("Where the gap comes from", sorted(causes, key=lambda block: isinstance(block, Text))),
             Section("Learning and adaptation", curve_blocks(group, palette) + explaining.adaptation(group)),
-            Section("The plans", plan_blocks(group, parts, self._plans)),
+            Section("The plans", plan_blocks(group, views, self._plans)),
         ]

@@ -27,6 +27,13 @@ def read_target_gap(given: float | str | None) -> float:
     return read_share("the target gap", given or 0)
 
 
+def read_target_miss(given: float | str | None) -> float | None:
+    target = None if given is None else read_share("the target miss ratio", given)
+    if target is not None and target >= 1:
+        raise InputError(f"the target miss ratio must be below 100%, not {given}")
+    return target
+
+
 def beyond(value: float, low: float, high: float) -> float:
     """How far a range lies above a value: 0 if it holds the value, and negative if it lies below."""
     return min(max(value, low), high) - value

@@ -20,6 +20,7 @@ nor does the total if the sites' differences from the log add up to more than th
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Literal
 
 from .shares import beyond
@@ -37,6 +38,10 @@ class Traffic:
 def together(parts: Iterable[Traffic]) -> Traffic:
     listed = list(parts)
     return Traffic(sum(part.requests for part in listed), sum(part.bytes for part in listed))
+
+
+def allowed_cost(target_miss: float, asked: int) -> int:
+    return int(Fraction(f"{target_miss:.12g}") * asked)
 
 
 def off_the_log(missed: Traffic, asked: Traffic, recorded: tuple[Traffic, Traffic], in_bytes: bool) -> float:

@@ -1,71 +1,73 @@
-"""Policy or disk as the last step of a comparison on one instance."""
+"""Where advice joins a comparison: the log is held against the replays, and then policy is weighed against disk."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 
+from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import InputError
 from ..results import KNOWN, Result
+from ..shares import read_target_miss
 from ..sizing_results import Sizing
 from ..study.cases import Case
 from ..study.dispatch import Dispatcher, Progress, key_of
-from ..study.settings import Study
-from .options import check_separate_caches, has_separate_caches, is_quick
+from ..study.settings import Advice, NamedRuns, Study
+from .as_logged import as_logged
+from .calibration import calibrated, replays_until_one_agrees
+
+# Up to so many requests and sites, policy or disk is answered unasked: in the terminal, and for a report.
+QUICK_REQUESTS, QUICK_SITES = 1_000_000, 100
+REPORTED_REQUESTS, REPORTED_SITES = 20_000_000, 1000
 
 
-@dataclass(frozen=True)
-class SizingStep:
-    """If `wanted` is None, the question is answered where it applies and is quick."""
+def adviser(sizing: bool | None, target_miss: float | str | None) -> Callable[[Case, int], Advice]:
+    """If `sizing` is None, policy or disk is answered where that applies and is quick."""
+    return partial(_Advice, sizing, read_target_miss(target_miss))
 
-    wanted: bool | None
-    target_miss: float | None
 
-    @property
-    def asked(self) -> bool:
-        return bool(self.wanted) or self.target_miss is not None
+class _Advice:
+    def __init__(self, sizing: bool | None, target_miss: float | None, case: Case, count: int) -> None:
+        self._case, self._target_miss = case, target_miss
+        self._asked = bool(sizing) or target_miss is not None
+        if self._asked and (reason := _why_no_sizing(case, count)):
+            raise InputError(f"--target-miss and --sizing {reason}")
+        self._applies = self._asked or (sizing is None and not _why_no_sizing(case, count))
+        changed = bool(case.sweep or case.chosen.named.code)
+        self._logged, self.caveats = as_logged(case.log, case.instance, changed=changed) if case.log else (None, [])
 
-    def check(self, case: Case, count: int) -> None:
-        if not self.asked:
-            return
-        if count > 1:
-            raise InputError(
-                f"--target-miss and --sizing are for one instance, but there are {count:,} here; "
-                "to read several logs as the sites of one, add --cache-per-file"
-            )
-        if case.chosen.named.code:
-            raise InputError(
-                f"--target-miss and --sizing know nothing of {case.chosen.problem.name}; leave out --problem"
-            )
-        check_separate_caches(case.instance)
+    def review(self, runs: NamedRuns, replay: Callable[[str], NamedRuns]) -> Callable[[list[Result]], list[Result]]:
+        logged, source = self._logged, self._case.log
+        if logged is None or source is None:
+            return lambda results: results
+        replays = replays_until_one_agrees(logged, source.problem, runs, replay)
+        return lambda results: calibrated(results, logged, replays, source)
 
-    def run(
-        self, case: Case, ranked: Result, study: Study, dispatcher: Dispatcher, progress: Progress
-    ) -> Sizing | None:
+    def conclude(self, ranked: Result, study: Study, dispatcher: Dispatcher, progress: Progress) -> Sizing | None:
         """None where the question does not apply, has no answer since the log contradicts the replays, or was not
-        asked and would take long. `ranked` is any row.
+        asked and would take long.
         """
-        if ranked.calibrated is False:
+        case, instance = self._case, self._case.instance
+        if ranked.calibrated is False or not self._applies:
             return None
-        if not self.asked:
-            if self.wanted is False or case.chosen.named.code or not has_separate_caches(case.instance):
-                return None
-            if not is_quick(case.instance, for_a_report=study.out is not None):
-                progress.say("Policy or disk is left out at this size; add --sizing for it")
-                return None
+        assert isinstance(instance, DeliveryInstance)
+        if not self._asked and not _is_quick(instance, for_a_report=study.out is not None):
+            progress.say("Policy or disk is left out at this size; add --sizing for it")
+            return None
         from .capacity import Proven
         from .sizing import size_up
 
         # A file's claim is no proof.
         known = None if ranked.reference == KNOWN else Proven(int(ranked.bound or 0), int(ranked.best_known or 0))
-        recorded = case.log.recorded() if case.log and case.as_logged[0] else None
-        seconds = study.reference_time(case.instance)
+        recorded = case.log.recorded() if case.log and self._logged else None
+        seconds = study.reference_time(instance)
         logged = [column.tolist() for column in recorded or ()]
         # Other lifetimes may give the same instance, and yet another once they are longer.
         log = case.log and [case.log.log.digests, repr(case.log.scenario)]
-        key = key_of(ranked.fingerprint, case.seeds[0], self.target_miss, seconds, logged, known, log)
+        key = key_of(ranked.fingerprint, case.seeds[0], self._target_miss, seconds, logged, known, log)
         if found := dispatcher.store.find_sizing(key):
             return found
         sizing = size_up(
-            case.instance,
-            target_miss=self.target_miss,
+            instance,
+            target_miss=self._target_miss,
             seed=case.seeds[0],
             seconds=seconds,
             source=case.log,
@@ -78,3 +80,21 @@ class SizingStep:
         except InputError as error:
             dispatcher.unsaved = error
         return sizing
+
+
+def _why_no_sizing(case: Case, count: int) -> str | None:
+    if count > 1:
+        return (
+            f"are for one instance, but there are {count:,} here; "
+            "to read several logs as the sites of one, add --cache-per-file"
+        )
+    if case.chosen.named.code:
+        return f"know nothing of {case.chosen.problem.name}; leave out --problem"
+    if not isinstance(case.instance, DeliveryInstance) or case.instance.sharing != "none":
+        return "are for separate caches: the delivery problem with sharing=none"
+    return None
+
+
+def _is_quick(instance: DeliveryInstance, *, for_a_report: bool) -> bool:
+    requests, sites = (REPORTED_REQUESTS, REPORTED_SITES) if for_a_report else (QUICK_REQUESTS, QUICK_SITES)
+    return len(instance.requests) <= requests and instance.caches <= sites

@@ -13,7 +13,7 @@ the logged ones, a `--ttl` that changes logged lifetimes, rows that are counts, 
 Why a real cache missed more or less than its replay, from the pattern of the log's own hits and misses.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,8 +24,10 @@ from ...formulations.data.arrays import Array, Bools
 from ...formulations.workloads.lifetimes import seconds_fresh, with_lifetimes
 from ...formulations.workloads.log_source import LogSource
 from ...formulations.workloads.remarks import counted
+from .. import registry
 from ..results import AS_LOGGED, Result, Run
 from ..shares import POINTS, are_close, between, beyond, percent
+from ..study.settings import NamedRuns
 from .as_logged import AsLogged, has_lifetimes
 
 # Most real caches run something like it.
@@ -41,6 +43,22 @@ def excess(logged: AsLogged, run: Run) -> tuple[float, str]:
 def agrees(logged: AsLogged, name: str, run: Run) -> bool:
     metrics = [*logged.ratios, *(() if name == USUAL else logged.further)]
     return all(are_close(_excess_in(metric, logged, run)) for metric in metrics)
+
+
+def replays_until_one_agrees(
+    logged: AsLogged, problem: str, runs: NamedRuns, replay: Callable[[str], NamedRuns]
+) -> dict[str, Run]:
+    """Those among the runs, LRU, and further policies until one agrees, so that --solvers decides nothing."""
+    policies = registry.replacement_policies(problem)
+    replays = {
+        name: run
+        for name, run in runs
+        if run.online and run.objective is not None and registry.builtin_in(name) in (None, *policies)
+    }
+    for policy in sorted(policies, key=lambda name: name != USUAL):
+        if policy not in replays and (policy == USUAL or not any(agrees(logged, *one) for one in replays.items())):
+            replays |= {name: run for name, run in replay(policy) if run.objective is not None}
+    return replays
 
 
 def calibrated(results: list[Result], logged: AsLogged, replays: Mapping[str, Run], source: LogSource) -> list[Result]:

@@ -19,8 +19,7 @@ from ...formulations.errors import InputError
 from ...formulations.problems import score
 from ...heuristics.replacement import POLICIES
 from ...solvers.lagrange import lagrange
-from ..sizing_results import Needs
-from .options import allowed_cost
+from ..sizing_results import Needs, allowed_cost
 from .site import Site
 
 CAPACITY_STEPS = 1000

@@ -1,17 +1,18 @@
 """Policy or disk, at the head of a report."""
 
-from typing import Any
-
-from matplotlib.axes import Axes
+from typing import TYPE_CHECKING, Any
 
 from ...formulations.solution import share
 from ..render.blocks import Block, Chart, Section, Table, Text
-from ..render.figures import in_percent, in_plain_numbers, legend
 from ..sizing_results import Answer, Sizing
 from ..style import Style
+from ..views.axes import in_percent, in_plain_numbers
 from ..views.palette import MUTED, OPTIMUM, Palette
 from . import changes as advice
 from . import wording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def disk_blocks(sizing: Sizing, palette: Palette, style: Style) -> list[Block]:
@@ -61,7 +62,7 @@ def _curve(sizing: Sizing, palette: Palette, style: Style, in_bytes: bool) -> Ch
     answer, measure = sizing.total, wording.measure(in_bytes)
     asked, is_optimised = answer.asked.cost(in_bytes), in_bytes == sizing.in_bytes
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: "Axes") -> None:
         def level(cost: int, matched_at: int | None, **look: Any) -> None:
             end = answer.lru_curve[-1][0] if matched_at is None else matched_at
             axes.plot([1, end / answer.capacity], [share(cost, asked)] * 2, markevery=[0], zorder=3, **look)
@@ -83,7 +84,6 @@ def _curve(sizing: Sizing, palette: Palette, style: Style, in_bytes: bool) -> Ch
         axes.set_xticks([tick for tick in ticks if low <= tick <= high])
         in_plain_numbers(axes.xaxis)
         in_percent(axes.yaxis)
-        legend(axes)
 
     reading = f"Each level line ends where LRU first does as well{'' if answer.lru_limit else ', if it does'}."
     reading = reading if is_optimised else "It is not what was optimised."

@@ -10,16 +10,14 @@ from dataclasses import replace
 from ...formulations.data.machine import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.gaps import BoundBeaten
-from ...formulations.instance import Instance
 from ...formulations.solution import share
 from ...formulations.workloads.log_source import LogSource, Recorded
 from ...heuristics.replacement import POLICIES
 from .. import defaults
-from ..shares import are_close
+from ..shares import are_close, read_target_miss
 from ..sizing_results import Answer, Causes, Change, Sizing, Traffic, off_the_log, together
 from .calibration import USUAL
 from .capacity import Proven, floor_at, lru_curve, needs_at, prove, total_needs
-from .options import check_separate_caches, read_target
 from .site import Site, lifetimes_of, sites_of
 
 TOTAL = "all sites"
@@ -27,7 +25,7 @@ Logged = tuple[Traffic, Traffic]
 
 
 def size_up(
-    instance: Instance,
+    instance: DeliveryInstance,
     *,
     target_miss: float | str | None = None,
     seed: int = 0,
@@ -42,9 +40,8 @@ def size_up(
     `seconds` limits each proof. `source` is the instance's log, and `recorded` what its own cache status says.
     `known` is what has been proven already of the whole instance; the total is at least as tight.
     """
-    check_separate_caches(instance)
-    assert isinstance(instance, DeliveryInstance)
-    target, lifetimes = read_target(target_miss), lifetimes_of(instance, source)
+    assert instance.sharing == "none"
+    target, lifetimes = read_target_miss(target_miss), lifetimes_of(instance, source)
     answers, sites = [], []
     with ThreadPoolExecutor(cores()) as pool:
         for at, site in enumerate(sites_of(instance, lifetimes, seed)):

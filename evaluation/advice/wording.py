@@ -6,8 +6,7 @@ from ...formulations.solution import share
 from ...formulations.workloads.remarks import counted
 from ...formulations.workloads.units import show_bytes
 from ..shares import POINTS, between, percent
-from ..sizing_results import Answer, Sizing, Traffic
-from .options import allowed_cost
+from ..sizing_results import Answer, Sizing, Traffic, allowed_cost
 
 NO_SIZE = "no size"
 

@@ -110,8 +110,7 @@ def compare(
 
 def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
     """Take out of `arguments` what belongs to the study, and leave what describes its instances."""
-    from ..advice.adviser import SizingStep
-    from ..advice.options import read_target
+    from ..advice.adviser import adviser
     from ..runner.solver import solvers_from
     from ..study.settings import Study
 
@@ -120,8 +119,7 @@ def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
         [Path(path) for path in arguments.pop("solutions", ())],
         target_gap=read_target_gap(arguments.pop("target_gap", None)),
         out=Path(arguments.pop("out")) if "out" in arguments else None,
-        last_step=SizingStep(arguments.pop("sizing"), read_target(arguments.pop("target_miss", None))),
-        calibrate=True,
+        adviser=adviser(arguments.pop("sizing"), arguments.pop("target_miss", None)),
         yardsticks=True,
         settles=True,
         against=arguments.pop("against", None),

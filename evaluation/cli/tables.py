@@ -6,10 +6,11 @@ from collections import Counter
 from rich.table import Table
 
 from .. import registry
-from ..problems import ALL, COLUMNS, CONCLUSIONS, resolved
 from ..render.terminal import FAILED, INTERRUPTED, console, say, table_of
 from ..results import KNOWN, Comparison, Result
 from ..shares import between
+from ..views.palette import Palette
+from ..views.problems import VIEWS, views_of
 from ..views.standings import Group, Standing, split
 from ..views.statistics import Range
 from ..views.wording import KNEW_THE_FUTURE, grouping_line, number, reference_line, share
@@ -41,7 +42,7 @@ def show_comparison(comparison: Comparison) -> None:
         show_online(group)
     for results in split(comparison.results, lambda r: (r.problem, r.source)).values():
         base = results[0].base
-        if base in CONCLUSIONS and (conclusion := resolved(CONCLUSIONS[base])(results)):
+        if conclusion := views_of(base)(Palette()).conclusion(results):
             say("")
             say(f"{results[0].source}: {conclusion}")
 
@@ -73,7 +74,7 @@ def exit_status(comparison: Comparison) -> int:
     if infeasible and all(result.objective is None for result in results):
         return FAILED
     # The built-in heuristics do not know a user's rules, so that they break it is a finding and no fault.
-    excused = (r.unsolvable or (r.problem not in ALL and registry.builtin_in(r.solver)) for r in infeasible)
+    excused = (r.unsolvable or (r.problem not in VIEWS and registry.builtin_in(r.solver)) for r in infeasible)
     return 0 if all(excused) else FAILED
 
 
@@ -90,8 +91,8 @@ def _references_line(results: list[Result]) -> str:
 def _show_ranking(group: Group) -> None:
     results, ranked = list(group.results), group.standings
     rows, base = list(map(_row, ranked)), results[0].base
-    figures = resolved(COLUMNS[base])(results) if base in COLUMNS else {}
-    details = [{name: show(one) if one.solved else "" for name, show in figures.items()} for one in ranked]
+    figures = views_of(base)(Palette()).columns(group)
+    details = [{name: str(show(one)) if one.solved else "" for name, show in figures.items()} for one in ranked]
     screen, whole = console(), _table([row | more for row, more in zip(rows, details, strict=True)])
     if not figures or screen.measure(whole, options=screen.options.update_width(10_000)).maximum <= screen.width:
         screen.print(whole)

@@ -6,10 +6,9 @@ A plan as files: the tables to act on, and the report.
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from ...formulations.errors import InputError
 from ...formulations.placement import PLACEMENT
@@ -17,17 +16,19 @@ from ...formulations.workloads.remarks import counted
 from ...formulations.workloads.units import show_bytes, show_duration
 from .. import environment
 from ..render.blocks import Block, Chart, Links, Section, Table, Text
-from ..render.figures import in_percent, legend
-from ..render.html import Origin, write_page
 from ..render.latex import write_summaries
 from ..render.output import Output
 from ..study.store import INDEX, Folder
+from ..views.axes import in_percent
 from ..views.palette import MUTED, Palette
 from ..views.statistics import Range, paired_record
 from ..views.wording import duration, share, span
 from .backtest import Outcome, mean
 from .past import Past
 from .planning import Change, Plan
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 PLAN, CURRENT, HINDSIGHT = "this plan", "keeping the current contents", "hindsight optimum"
 
@@ -163,7 +164,8 @@ def check_folder(folder: Path, inputs: list[Path]) -> None:
 
 def write_plan(plan: Plan, folder: str | Path, *, command: str = "", on_wait: Callable[[str], None] = print) -> Path:
     """Write plan.csv, changes.csv, backtest.csv and the report, and return the report's path."""
-    from .site_map import map_blocks
+    from ..render.html import Origin, write_page
+    from .site_map import map_charts
 
     output, past = Output(Path(folder)), plan.past
     check_folder(output.folder, list(past.paths))
@@ -173,7 +175,7 @@ def write_plan(plan: Plan, folder: str | Path, *, command: str = "", on_wait: Ca
     blocks = [
         *head,
         Links([(name, name) for name in TABLES]),
-        Section("Map", map_blocks(plan)),
+        Section("Map", [Text(reach(plan)), *charts] if (charts := map_charts(plan)) else []),
         Section("Backtest", [*_course(plan), _methods(plan)] if plan.backtest.reported else []),
         Section("Sites", [_sites(plan)]),
     ]
@@ -195,7 +197,7 @@ def _course(plan: Plan) -> list[Chart]:
     palette = Palette([tested])
 
     def chart(name: str, value: Callable[[Outcome], float]) -> Chart:
-        def draw(axes: Axes) -> None:
+        def draw(axes: "Axes") -> None:
             for strategy, outcomes in tested.items():
                 online = strategy not in (CURRENT, HINDSIGHT)
                 style: dict[str, Any] = palette.line(strategy, online=online) | {"markersize": 3}
@@ -206,7 +208,6 @@ def _course(plan: Plan) -> list[Chart]:
             axes.set_ylim(bottom=0)
             axes.set_ylabel(name)
             in_percent(axes.yaxis)
-            legend(axes)
 
         return Chart(f"backtest: {name}", f"The {name} in each {past.unit}. Dashed lines are no prediction.", draw, 2.6)
 

@@ -10,10 +10,9 @@ from matplotlib.colors import Normalize
 
 from ...formulations.data.arrays import Bools, Floats
 from ...formulations.workloads.places import read_positions, read_sites
-from ..render.blocks import Block, Chart, Text
-from ..render.figures import WIDE, in_percent, in_plain_numbers, legend, short
+from ..render.blocks import WIDE, Chart
+from ..views.axes import in_percent, in_plain_numbers, short
 from ..views.palette import MUTED, SHADES
-from .document import reach
 from .planning import Plan
 
 MOST_NAMES = 20
@@ -37,10 +36,9 @@ def positions_of(plan: Plan) -> Positions | None:
     return Positions(sites.metres(), sites.macro, users)
 
 
-def map_blocks(plan: Plan) -> list[Block]:
+def map_charts(plan: Plan) -> list[Chart]:
     positions, overlap = positions_of(plan), plan.past.network.usable_stations.max() > 1
-    charts = ([_map(plan, positions)] if positions else []) + ([_usable(plan)] if overlap else [])
-    return [Text(reach(plan)), *charts] if charts else []
+    return ([_map(plan, positions)] if positions else []) + ([_usable(plan)] if overlap else [])
 
 
 def _map(plan: Plan, positions: Positions) -> Chart:
@@ -85,7 +83,6 @@ def _map(plan: Plan, positions: Positions) -> Chart:
         axes.set(xlabel=f"east ({unit})", ylabel=f"north ({unit})")
         in_plain_numbers(axes.xaxis)
         in_plain_numbers(axes.yaxis)
-        legend(axes)
 
     caption = (
         "The sites. A marker's area grows with the requests of the users whose home it is; a white one has no backtest."

@@ -1,14 +1,17 @@
-"""Users' text, safe to show. It imports nothing, since `--help` loads it.
+"""What a document is made of. Every string here is plain text: each format escapes it in its own way.
 
-What a page is made of. Every string here is plain text: each output format escapes it in its own way.
+This imports nothing heavy, since `--help` loads it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+WIDE = 5.2  # Inches.
+
 
 def plain(text: object) -> str:
+    """Users' text, with its control codes spelt out."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
@@ -52,13 +55,18 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """`draw` gets empty axes in the house style. `name` becomes that of the PDF, and `height` is in inches."""
+    """`draw` gets empty axes in the house style. `name` becomes that of its files, and `height` is in inches.
+
+    `rows` name what is drawn at y = 0, 1, ..., from the top. A `legend` lists all that was drawn with a label.
+    """
 
     name: str
     caption: str
     draw: Callable[["Axes"], None]
     height: float = 3.0
     wide: bool = False
+    rows: Sequence[str] = ()
+    legend: bool = True
 
 
 @dataclass(frozen=True)
@@ -78,3 +86,11 @@ class Section:
 
 
 Block = Text | Table | Chart | Links | Section
+
+
+def charts_in(blocks: Iterable[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Section):
+            yield from charts_in(block.blocks)
+        elif isinstance(block, Chart):
+            yield block

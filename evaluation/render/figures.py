@@ -1,9 +1,4 @@
-"""The house style of figures, and what several of them share.
-
-Making text fit a figure of any width, by measuring it in the figure's font.
-
-A report's charts as Matplotlib figures.
-"""
+"""Charts as Matplotlib figures in the house style, with text that fits at any width and in any font."""
 
 import io
 import math
@@ -29,26 +24,18 @@ from matplotlib.patches import Patch
 from matplotlib.style import context as style_context
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from ...formulations.errors import unknown
 from ..style import Style, font_family
-from ..views.metrics import Unit
-from ..views.palette import SHADES
-from .blocks import Block, Chart, Section, plain
+from .blocks import WIDE, Block, Chart, charts_in, plain
 from .output import free_slug
 
-WIDE = 5.2  # Inches.
+POINTS_AN_INCH = 72
+MOST_LINES = 3  # Of a wrapped label.
+SLANT = 40  # Degrees.
 HEIGHTS_ARE_FOR = 9  # The size of type, in points.
-LONGEST_LABEL = 26
 ROW_NAMES = 0.4  # Their share of the width, at most.
 HANDLE, HANDLE_PAD, BETWEEN_COLUMNS = 2.4, 0.5, 1.2  # Of a legend, in ems.
-# From which value on an axis counts in which unit.
-SCALES: dict[Unit, list[tuple[float, float, str]]] = {
-    "share": [],
-    "seconds": [(1, 1, "s"), (0, 1e-3, "ms")],
-    "number": [(1e12, 1e12, "trillions"), (1e9, 1e9, "billions"), (1e6, 1e6, "millions")],
-}
 STYLE: dict[str, Any] = {
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "text.parse_math": False,  # A name with $ in it stays text.
@@ -113,7 +100,11 @@ def figure_of(chart: Chart, style: Style) -> PaperFigure:
         FigureCanvasAgg(figure)
         with figure.styled():
             chart.draw(axes := figure.add_subplot())
-            fit(figure, axes)
+            if chart.rows:
+                _name_rows(figure, axes, chart.rows)
+            if chart.legend:
+                _add_legend(figure, axes)
+            _fit(figure, axes)
     return figure
 
 
@@ -127,13 +118,37 @@ def render(chart: Chart, pdf: Path, style: Style) -> bytes:
     return svg.getvalue()
 
 
-def short(name: str, most: int = LONGEST_LABEL) -> str:
-    """Paths differ at their ends, so that is where most is kept."""
-    name = plain(name)
-    return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
+class Figures(Mapping[str, Figure]):
+    """Each is drawn when it is first asked for, and then kept with whatever the user changes in it."""
+
+    def __init__(self, blocks: Iterable[Block], style: Style) -> None:
+        self._style = style
+        self._charts: dict[str, Chart] = {}
+        self._drawn: dict[str, Figure] = {}
+        for chart in charts_in(blocks):
+            self._charts[free_slug(chart.name, self._charts)] = chart
+
+    def __getitem__(self, name: str) -> Figure:
+        if name not in self._charts:
+            raise KeyError(str(unknown("figure", str(name), self._charts)))
+        if name not in self._drawn:
+            self._drawn[name] = figure_of(self._charts[name], self._style)
+        return self._drawn[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._charts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._charts)
+
+    def __len__(self) -> int:
+        return len(self._charts)
+
+    def __repr__(self) -> str:
+        return f"<figures: {', '.join(self)}>"
 
 
-def legend(axes: Axes) -> None:
+def _add_legend(figure: Figure, axes: Axes) -> None:
     """Under the axes, where it hides nothing. The figure grows to make room."""
     drawn: list[Any] = [one for one in axes.get_children() if isinstance(one, Line2D | Collection | Patch)]
     drawn += axes.containers
@@ -142,13 +157,11 @@ def legend(axes: Axes) -> None:
     }
     if not labelled:
         return
-    figure = axes.figure
-    assert isinstance(figure, Figure)
     em = rcParams["font.size"]
     room = POINTS_AN_INCH * figure.get_figwidth() - em
     handle, between = em * (HANDLE + HANDLE_PAD), em * BETWEEN_COLUMNS
-    labels = [wrapped(plain(label), room - handle) for label in labelled]
-    widths = np.array(list(map(text_width, labels))) + handle + between
+    labels = [_wrapped(plain(label), room - handle) for label in labelled]
+    widths = np.array(list(map(_text_width, labels))) + handle + between
 
     def fits(count: int) -> bool:
         """A legend fills its columns one after another, and each is as wide as its longest label."""
@@ -161,41 +174,9 @@ def legend(axes: Axes) -> None:
     figure.set_figheight(figure.get_figheight() + added.get_window_extent().height / figure.dpi)
 
 
-def in_units(axis: Axis, label: str, unit: Unit) -> None:
-    """Label the axis of a metric, and keep its numbers short."""
-    largest = np.abs(axis.get_data_interval()).max()
-    scale, name = next(((scale, name) for least, scale, name in SCALES[unit] if largest >= least), (1, ""))
-    if unit == "share":
-        in_percent(axis)
-    else:
-        axis.set_major_formatter(FuncFormatter(lambda value, _: _plain_number(value / scale)))
-    axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-    axis.set_label_text(plain(label) + (f" ({name})" if name else ""))
-
-
-def in_percent(axis: Axis) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 8):,g}%".replace("-", "−")))
-
-
-def in_plain_numbers(axis: Axis) -> None:
-    """For a logarithmic axis too, whose own labels would be set as maths."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: _plain_number(value)))
-    axis.set_minor_locator(NullLocator())
-
-
-def _plain_number(value: float) -> str:
-    return f"{round(value, 12) + 0:,.10g}".replace("-", "−")
-
-
-def height_of_rows(count: int) -> float:
-    return 0.7 + 0.24 * max(count, 3)
-
-
-def name_rows(axes: Axes, names: Sequence[str]) -> None:
+def _name_rows(figure: Figure, axes: Axes, names: Sequence[str]) -> None:
     """Row k of the chart lies at y = k, the first at the top."""
-    figure = axes.figure
-    assert isinstance(figure, Figure)
-    labels = [wrapped(plain(name), ROW_NAMES * POINTS_AN_INCH * figure.get_figwidth()) for name in names]
+    labels = [_wrapped(plain(name), ROW_NAMES * POINTS_AN_INCH * figure.get_figwidth()) for name in names]
     lines = max((label.count("\n") for label in labels), default=0)
     figure.set_figheight(figure.get_figheight() + lines * len(names) * rcParams["font.size"] / POINTS_AN_INCH)
     axes.set_yticks(range(len(names)), labels)
@@ -204,40 +185,20 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.grid(axis="y", visible=False)
 
 
-def stacked_bars(axes: Axes, names: Sequence[str], parts: Mapping[str, Sequence[float]]) -> None:
-    """A bar for each name. Negative parts stack to the left of zero."""
-    right, left = np.zeros(len(names)), np.zeros(len(names))
-    for (label, values), shade in zip(parts.items(), SHADES, strict=False):
-        widths = np.array(values, float)
-        starts = np.where(widths < 0, left, right)
-        axes.barh(range(len(names)), widths, 0.68, starts, color=shade, label=label, edgecolor=SHADES[0], linewidth=0.3)
-        right, left = right + widths.clip(min=0), left + widths.clip(max=0)
-    axes.axvline(0, color="#767676", linewidth=0.8)
-    margin = 0.03 * (right.max() - left.min()) or 0.01
-    axes.set_xlim(left.min() - margin * (left.min() < 0), right.max() + margin)
-    axes.locator_params(axis="x", nbins=5)
-    name_rows(axes, names)
-
-
-POINTS_AN_INCH = 72
-MOST_LINES = 3
-SLANT = 40
-
-
-def text_width(text: str) -> float:
+def _text_width(text: str) -> float:
     """In points, of the longest line."""
     font = FontProperties()
     return max(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] for line in text.split("\n"))
 
 
-def wrapped(text: str, points: float) -> str:
+def _wrapped(text: str, points: float) -> str:
     """Broken after spaces and separators, and inside a word only where that is wider than a line."""
-    if text_width(text) <= points:
+    if _text_width(text) <= points:
         return text
     lines = [""]
     for word in re.findall(r"[^ :,/]*[ :,/]*", text):
-        for piece in [word] if text_width(word.rstrip()) <= points else word:
-            if lines[-1] and text_width((lines[-1] + piece).rstrip()) > points:
+        for piece in [word] if _text_width(word.rstrip()) <= points else word:
+            if lines[-1] and _text_width((lines[-1] + piece).rstrip()) > points:
                 lines.append("")
             lines[-1] += piece
     if len(lines) > MOST_LINES:
@@ -245,7 +206,7 @@ def wrapped(text: str, points: float) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def fit(figure: Figure, axes: Axes) -> None:
+def _fit(figure: Figure, axes: Axes) -> None:
     """Lay the figure out, with no label cut off at an edge and none on top of another."""
     engine = figure.get_layout_engine()
     assert engine is not None
@@ -260,7 +221,7 @@ def _wrap_label(figure: Figure, axis: Axis, along: int) -> bool:
     middle = axis.axes.get_position().get_points()[:, along].mean()
     room = 2 * min(middle, 1 - middle) * figure.get_size_inches()[along] * POINTS_AN_INCH - rcParams["font.size"] / 2
     before = axis.label.get_text()
-    axis.label.set_text(wrapped(before, room))
+    axis.label.set_text(_wrapped(before, room))
     return axis.label.get_text() != before
 
 
@@ -285,41 +246,3 @@ def _part_ticks(figure: Figure, axis: Axis) -> bool:
 
 def _place(label: Text) -> float:
     return float(label.get_transform().transform(label.get_position())[0])
-
-
-class Figures(Mapping[str, Figure]):
-    """Each is drawn when it is first asked for, and then kept with whatever the user changes in it."""
-
-    def __init__(self, blocks: Iterable[Block], style: Style) -> None:
-        self._style = style
-        self._charts: dict[str, Chart] = {}
-        self._drawn: dict[str, Figure] = {}
-        for chart in _charts(blocks):
-            self._charts[free_slug(chart.name, self._charts)] = chart
-
-    def __getitem__(self, name: str) -> Figure:
-        if name not in self._charts:
-            raise KeyError(str(unknown("figure", str(name), self._charts)))
-        if name not in self._drawn:
-            self._drawn[name] = figure_of(self._charts[name], self._style)
-        return self._drawn[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._charts
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._charts)
-
-    def __len__(self) -> int:
-        return len(self._charts)
-
-    def __repr__(self) -> str:
-        return f"<figures: {', '.join(self)}>"
-
-
-def _charts(blocks: Iterable[Block]) -> Iterator[Chart]:
-    for block in blocks:
-        if isinstance(block, Section):
-            yield from _charts(block.blocks)
-        elif isinstance(block, Chart):
-            yield block

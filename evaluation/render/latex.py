@@ -3,26 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..results import ONLINE_COLUMNS, TABLE_COLUMNS, Result, records
 from .blocks import Block, Cell, Section, Table, Text
 from .output import Output, latex, markdown
 
 PREAMBLE = r"% For \input; needs \usepackage{booktabs,graphicx}."
 MOST_FLOATS = 40  # LaTeX stops when 52 are waiting for a place.
 LETTERS_IN_A_COLUMN = 64  # At 8 points, in 3.5 inches.
-COLUMNS = (
-    *TABLE_COLUMNS,
-    *("online", "gap_to_best", "captured_of_best", "best_known", "empty", "proven", "reference", "own_bound"),
-    *("training_seconds", "time_limit", "case", "source", "instance_seed", "window", "message", "base", "maximise"),
-    "calibrated",
-    *ONLINE_COLUMNS,
-    "grouping",
-)
-
-
-def write_results(output: Output, results: Sequence[Result]) -> None:
-    columns = records(results, COLUMNS)
-    output.csv("results.csv", list(columns), zip(*columns.values(), strict=True))
 
 
 def write_summaries(output: Output, blocks: Iterable[Block]) -> None:

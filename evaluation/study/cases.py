@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from ...formulations.workloads.fields import by_name, overridden, whole
 from ...formulations.workloads.file_source import FileSource
 from ...formulations.workloads.log_source import LogSource
 from ...formulations.workloads.source import Source
-from ..advice.as_logged import AsLogged, as_logged
 from ..runner.channel import Packed
 from ..runner.problem import Chosen, NamedProblem, as_text
 
@@ -37,13 +35,6 @@ class Case:
     sweep: dict[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     log: LogSource | None = None
-
-    @cached_property
-    def as_logged(self) -> tuple[AsLogged | None, list[str]]:
-        """What the real cache scored, where that is comparable, and the caveats where it is not."""
-        if self.log is None:
-            return None, []
-        return as_logged(self.log, self.instance, changed=bool(self.sweep or self.chosen.named.code))
 
 
 class Cases:

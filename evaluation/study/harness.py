@@ -22,7 +22,7 @@ from .ablation import cases_and_solvers
 from .cases import Case
 from .dispatch import Dispatcher, Progress, Runner
 from .instance_runner import InstanceRunner, seeds_of
-from .settings import Study
+from .settings import Advice, Study
 from .store import Folder, Memory
 
 SETTLED = "The reference stopped early, since a narrower bracket would change no conclusion; --time-limit lets it go on"
@@ -104,14 +104,13 @@ class _StudyRunner:
         return Comparison(results, *setting, self._notes, *ending, self._sizing, list(self._caveats), *shown)
 
     def _open_each(self, cases: Iterable[Case]) -> None:
-        runs, pending, step = 0, iter(cases), self._study.last_step
+        runs, pending, adviser = 0, iter(cases), self._study.adviser
         for opened in range(self._count):
             self._places.acquire()
             if self._dispatcher.stop.is_set():
                 return
             case = next(pending)
-            if step:
-                step.check(case, self._count)
+            advice = adviser(case, self._count) if adviser else None
             solvers = self._solvers_for(case)
             each = sum(len(seeds_of(solver, case)) for solver in solvers)
             check_limit("runs", runs + each * (self._count - opened), STUDY_RUNS, "sweep fewer values or seeds")
@@ -120,14 +119,14 @@ class _StudyRunner:
                 swept = "".join(f", {key}={value}" for key, value in case.sweep.items())
                 self._notes.append(f"{case.source}{swept}: {note}")
                 self._progress.say(self._notes[-1] if self._count > 1 else note)
-            for caveat in case.as_logged[1] if self._study.calibrate else ():
+            for caveat in advice.caveats if advice else ():
                 self._caveats[f"{case.source}: {caveat}"] = None
-            self._instances.submit(self._rank, opened, case, solvers)
+            self._instances.submit(self._rank, opened, case, solvers, advice)
             runs += each
         for _ in range(self._jobs):  # Waiting here, unlike in `shutdown`, can be taken up again after Ctrl-C.
             self._places.acquire()
-        if step and self._count == 1 and not self._dispatcher.stop.is_set():
-            self._sizing = step.run(case, self._results[0][0], self._study, self._dispatcher, self._progress)
+        if advice and self._count == 1 and not self._dispatcher.stop.is_set():
+            self._sizing = advice.conclude(self._results[0][0], self._study, self._dispatcher, self._progress)
 
     def _solvers_for(self, case: Case) -> Sequence[Solver]:
         if case.source not in self._solvers:
@@ -140,15 +139,15 @@ class _StudyRunner:
                     dry_run(Job(solver, problem))
         return solvers
 
-    def _rank(self, number: int, case: Case, solvers: Sequence[Solver]) -> None:
+    def _rank(self, number: int, case: Case, solvers: Sequence[Solver], advice: Advice | None) -> None:
         try:
             runner = InstanceRunner(number, case, self._study, self._dispatcher, solvers)
-            self._results[number] = results = runner.results()
+            self._results[number] = results = runner.results(advice)
             any_online = any(result.online for result in results)
-            for advice in (runner.yardsticks.advice if any_online else None, SETTLED if runner.settled else None):
-                if advice and advice not in self._advised:
-                    self._advised.add(advice)
-                    self._progress.say(advice)
+            for hint in (runner.yardsticks.advice if any_online else None, SETTLED if runner.settled else None):
+                if hint and hint not in self._advised:
+                    self._advised.add(hint)
+                    self._progress.say(hint)
         except KeyboardInterrupt:
             pass  # The study was stopped while this instance's rule ran.
         except BaseException as error:

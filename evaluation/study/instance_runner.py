@@ -13,9 +13,6 @@ from ...formulations.errors import Infeasible, InputError, error_context
 from ...formulations.files import fingerprint, is_document, read_solution
 from ...formulations.problems import PROBLEMS, empty_solution, score
 from ...formulations.solution import Solution
-from .. import registry
-from ..advice.as_logged import AsLogged
-from ..advice.calibration import USUAL, agrees, calibrated
 from ..problems import FROM_HITS, ONLY_HITS, resolved
 from ..results import Number, Result, Run
 from ..runner.channel import Packed
@@ -27,7 +24,7 @@ from ..runner.solver import Solver
 from .cases import Case
 from .dispatch import Dispatcher, Done
 from .reference import Reference, known_optimum, reference_from
-from .settings import Study
+from .settings import Advice, NamedRuns, Study
 from .yardsticks import Yardsticks
 
 AUTO = Solver("auto", "auto")
@@ -70,7 +67,7 @@ class InstanceRunner:
         self._best: tuple[Done, Solution | None] | None = None
         self._lock = Lock()
 
-    def results(self) -> list[Result]:
+    def results(self, advice: Advice | None) -> list[Result]:
         """Solvers that prove bounds go first, so that an interrupted comparison has its bracket."""
         study, instance, solvers = self._study, self._case.instance, self._solvers
         run_time, reference_time = study.run_time(instance), study.reference_time(instance)
@@ -97,16 +94,15 @@ class InstanceRunner:
                 unnamed += [] if start is None else _finished(self._submit([AUTO], reference_time, start))
             any_online = any(row.done.expected is not None for row in rows)
             unasked = _finished(self._unasked(self.yardsticks.unasked if any_online else [], reference_time))
-            logged = self._case.as_logged[0] if study.calibrate else None
-            replays = self._replays(rows, logged) if logged else {}
+            amend = advice.review([(row.solver, row.done.run) for row in rows], self._replay) if advice else None
         reference = self._reference(rows + unnamed)
         rows += [
             row._replace(solver=f"{row.solver} (reference)") for row in unnamed + unasked if _went_wrong(row.done.run)
         ]
         base = self._shown_as(rows)
         results = sorted((self._result(row, reference, base) for row in rows), key=lambda result: result.rank)
-        if logged and results and self._case.log:
-            results = calibrated(results, logged, replays, self._case.log)
+        if amend and results:
+            results = amend(results)
         done = [(row.solver, row.done) for row in rows]
         return self.yardsticks.measured(results, done, [row.done.run for row in unasked])
 
@@ -125,20 +121,9 @@ class InstanceRunner:
         full = _finished(submit([AUTO], self._study.run_time(self._case.instance)))
         return looks if not full or full[0].done.run.interrupted else full
 
-    def _replays(self, rows: list[Row], logged: AsLogged) -> dict[str, Run]:
-        """Those among the rows, LRU, and further policies until one agrees, so that --solvers decides nothing."""
-        policies = registry.replacement_policies(self._problem.name)
-        replays = {
-            row.solver: row.done.run
-            for row in rows
-            if row.done.run.online and row.done.run.objective is not None
-            if registry.builtin_in(row.solver) in (None, *policies)
-        }
-        for name in sorted(policies, key=lambda name: name != USUAL):
-            if name not in replays and (name == USUAL or not any(agrees(logged, *one) for one in replays.items())):
-                ran = _finished(self._submit([Solver(name, name)], self._study.run_time(self._case.instance)))
-                replays |= {row.solver: row.done.run for row in ran if row.done.run.objective is not None}
-        return replays
+    def _replay(self, policy: str) -> NamedRuns:
+        ran = _finished(self._submit([Solver(policy, policy)], self._study.run_time(self._case.instance)))
+        return [(row.solver, row.done.run) for row in ran]
 
     def _score_of_empty(self) -> Number | None:
         with guarded(self._problem), suppress(Infeasible):

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +12,7 @@ from ...formulations.data.arrays import whole_number
 from ...formulations.errors import InputError, unknown
 from ...formulations.instance import Instance
 from .. import defaults, registry
-from ..results import AS_LOGGED, Result
+from ..results import AS_LOGGED, Result, Run
 from ..runner.problem import base_of
 from ..runner.solver import Solver, solvers_from
 from ..sizing_results import Sizing
@@ -23,17 +23,19 @@ from .store import Folder
 
 LONGEST_LIMIT = 365 * 86400
 MOST_JOBS = 4096
+NamedRuns = Sequence[tuple[str, Run]]
 
 
-class LastStep(Protocol):
-    """What a client of the harness works out once the only instance of a study is ranked."""
+class Advice(Protocol):
+    """What a client of the harness adds to one case. `caveats` must be read beside its results."""
 
-    def check(self, case: Case, count: int) -> None:
-        """Refuse a study of `count` such cases, before anything runs."""
+    caveats: list[str]
 
-    def run(
-        self, case: Case, ranked: Result, study: "Study", dispatcher: Dispatcher, progress: Progress
-    ) -> Sizing | None: ...
+    def review(self, runs: NamedRuns, replay: Callable[[str], NamedRuns]) -> Callable[[list[Result]], list[Result]]:
+        """Look at the solvers' runs, and `replay` any further built-in policy. Returns what amends the ranking."""
+
+    def conclude(self, ranked: Result, study: "Study", dispatcher: Dispatcher, progress: Progress) -> Sizing | None:
+        """Once the only instance of a study is ranked. `ranked` is any row."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,10 @@ class Study:
     """Without `solvers`, each source gets the defaults for its problem and size. `solutions` are files to rank too.
 
     Without `reference`, nothing runs but the solvers named, and `known` is no bound. `room` is the number of bytes
-    of solutions and instances to keep in memory where there is no `out`. `calibrate` adds the row "as logged",
-    and `yardsticks` the online gap. `against` is the solver that paired differences refer to. With `settles`,
-    the reference may stop before its default time, once more work would change no conclusion.
+    of solutions and instances to keep in memory where there is no `out`. `yardsticks` adds the online gap.
+    `adviser` gets each case and their number before it runs, and may refuse them. `against` is the solver that paired
+    differences refer to. With `settles`, the reference may stop before its default time, once more work would change
+    no conclusion.
     """
 
     solvers: Sequence[Solver] | None = None
@@ -57,8 +60,7 @@ class Study:
     out: Path | None = None
     room: float = 2**31
     command: str = ""
-    last_step: LastStep | None = None
-    calibrate: bool = False
+    adviser: Callable[[Case, int], Advice] | None = None
     yardsticks: bool = False
     against: str | None = None
     settles: bool = False

@@ -1,20 +1,21 @@
-"""What a report shows of one problem, beyond rankings and gaps. This is the default, which needs only results."""
+"""What is shown of one problem, beyond rankings and gaps. This is the default, which needs only results."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ...formulations.data.arrays import Floats, Ints
 from ..render.blocks import Block
 from ..results import Result
 from .palette import Palette
-from .ranking import by_solver
+from .ranking import Column, by_solver
 from .standings import Group, Standing
 from .sweeps import Slice
 from .wording import mean_note, number
 
 MOST_METRICS = 4
+Fact = TypeVar("Fact")
 
 
 class Linear(NamedTuple):
@@ -27,14 +28,36 @@ class Linear(NamedTuple):
         return self.offset + objective / self.unit
 
 
-class Parts:
+def per_instance(read: Callable[[Any], Fact]) -> Callable[[Result], Fact]:
+    """Gives what `read` finds in a run's instance. Each instance is loaded once, and is not kept."""
+    known: dict[str, Fact] = {}
+
+    def of(run: Result) -> Fact:
+        if run.fingerprint not in known:
+            known[run.fingerprint] = read(run.load_instance())
+        return known[run.fingerprint]
+
+    return of
+
+
+class ProblemViews:
     """A variant has its base's `shares`, metrics and plans. The rest explains the objective, which it changes."""
 
     plan_text = ""  # What the rows of a plan's file are. Without it, no plans are written.
     headings: Mapping[str, str] = {}  # For the metrics whose own names will not do.
+    round = "round"  # What regret adds up over.
+    online_reference = ""  # The solver that the online gap is against, where no bound is proven.
 
     def __init__(self, palette: Palette) -> None:
         self.palette = palette
+
+    def columns(self, group: Group) -> dict[str, Column]:
+        """Further columns of the ranking in the terminal, where no instance is at hand."""
+        return {}
+
+    def conclusion(self, results: Sequence[Result]) -> str:
+        """What the sweep of one source shows, if anything."""
+        return ""
 
     def causes(self, group: Group) -> list[Block]:
         """Where the gap comes from."""
@@ -56,7 +79,7 @@ class Parts:
         return []
 
     def losses(self, instance: Any, run: Result) -> Floats:
-        """What a run loses in each round of its regret. Only a problem with a line in `ONLINE` is asked."""
+        """What a run loses in each round of its regret. Only a problem that has a regret is asked."""
         raise NotImplementedError
 
     def adaptation(self, group: Group) -> list[Block]:

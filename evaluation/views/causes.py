@@ -6,31 +6,46 @@ future, and the rest. Neither of those is the best possible online policy.
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from ..render.blocks import Block, Chart, Text
-from ..render.figures import height_of_rows, in_percent, legend, stacked_bars
 from ..results import Result
+from .axes import height_of_rows, in_percent
+from .palette import MUTED, SHADES
 from .ranking import Column
 from .standings import Group, Standing, gap_of
 from .statistics import Range, means_by
 from .wording import duration, examined_note, mean_note, span
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 DELAY: dict[str, Column] = {"mean delay": lambda standing: duration(standing.mean_metric("mean_delay"))}
 Widths = Mapping[str, Sequence[float]]
 
 
 def bars(name: str, caption: str, axis: str, rows: Sequence[Standing], parts: Widths, *, shares: bool = True) -> Chart:
-    def draw(axes: Axes) -> None:
-        stacked_bars(axes, [row.label for row in rows], parts)
+    """A stacked bar for each row. Negative parts stack to the left of zero."""
+
+    def draw(axes: "Axes") -> None:
+        right, left = np.zeros(len(rows)), np.zeros(len(rows))
+        for (label, values), shade in zip(parts.items(), SHADES, strict=False):
+            widths = np.array(values, float)
+            look: dict[str, Any] = {"color": shade, "label": label, "edgecolor": SHADES[0], "linewidth": 0.3}
+            axes.barh(range(len(rows)), widths, 0.68, np.where(widths < 0, left, right), **look)
+            right, left = right + widths.clip(min=0), left + widths.clip(max=0)
+        axes.axvline(0, color=MUTED, linewidth=0.8)
+        margin = 0.03 * (right.max() - left.min()) or 0.01
+        axes.set_xlim(left.min() - margin * (left.min() < 0), right.max() + margin)
+        axes.locator_params(axis="x", nbins=5)
         if shares:
             in_percent(axes.xaxis)
         axes.set_xlabel(axis)
-        legend(axes)
 
-    return Chart(f"{rows[0].group.stem}: {name}", caption, draw, height_of_rows(len(rows)))
+    names = [row.label for row in rows]
+    return Chart(f"{rows[0].group.stem}: {name}", caption, draw, height_of_rows(len(rows)), rows=names)
 
 
 def left_out(group: Group, rows: Sequence[Standing], reason: str) -> str:
@@ -61,11 +76,11 @@ def foresight(group: Group, name: str, method: str, *, suggest: bool = False) ->
     online = [standing for standing in group.solved if standing.online and not math.isnan(standing.gap.mean.low)]
     if not online:
         return []
-    yardstick = next((standing for standing in online if standing.builtin == name), None)
-    if yardstick is None:
+    reference = next((standing for standing in online if standing.builtin == name), None)
+    if reference is None:
         absent = suggest and all(name != one.builtin for one in group.standings)
         return [Text(f"To see what not knowing the future costs, add {name} to --solvers.")] if absent else []
-    price = means_by((run.case, gap_of(run)) for run in yardstick.solved)
+    price = means_by((run.case, gap_of(run)) for run in reference.solved)
     rows = [standing for standing in online if all(run.case in price for run in standing.solved)]
     paid = [standing.mean(lambda run: Range(*[price[run.case].low] * 2)).mean.low for standing in rows]
     rest = [max(0.0, standing.gap.mean.low - part) for standing, part in zip(rows, paid, strict=True)]
@@ -73,15 +88,15 @@ def foresight(group: Group, name: str, method: str, *, suggest: bool = False) ->
         "not knowing the future": [standing.gap.mean.low - own for standing, own in zip(rows, rest, strict=True)],
         "the policy's own": rest,
     }
-    caption = f"Each online solver's gap, split at that of {yardstick.solver}.{mean_note(group)}"
+    caption = f"Each online solver's gap, split at that of {reference.solver}.{mean_note(group)}"
     chart = bars("price of the future", caption, "gap to the best known solution", rows, parts)
-    return [chart, Text(_sentence(yardstick, method, rows[0]))]
+    return [chart, Text(_sentence(reference, method, rows[0]))]
 
 
-def _sentence(yardstick: Standing, method: str, best: Standing) -> str:
-    does_better = best.gap.mean.high < yardstick.gap.mean.high
+def _sentence(reference: Standing, method: str, best: Standing) -> str:
+    does_better = best.gap.mean.high < reference.gap.mean.high
     lower = f", and {best.solver} shows that it is lower here" if does_better else ""
     return (
-        f"{yardstick.solver} {method}, and still has a gap of {span(yardstick.gap.mean)}. That estimates the price of "
+        f"{reference.solver} {method}, and still has a gap of {span(reference.gap.mean)}. That estimates the price of "
         f"not knowing the future. It is no bound: a better online policy may pay less{lower}."
     )

@@ -1,11 +1,5 @@
-"""What a report needs to know of a plain trace: a delivery instance in which no transmission is shared.
+"""What is shown of delivery: misses by cause in a plain trace, and else how transmissions are shared."""
 
-The parts of a report that are delivery's own.
-
-Delivery's own columns in the terminal.
-"""
-
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -18,56 +12,13 @@ from ...formulations.delivery.solution import HIT, DeliverySolution
 from ...formulations.solution import share
 from ..render.blocks import Block, Chart
 from ..results import Number, Result
-from ..shares import percent
-from .base import Linear, Parts
+from .base import Linear, ProblemViews, per_instance
 from .causes import bars, foresight, left_out
 from .palette import Palette
 from .plans import stays
-from .ranking import by_solver, metric_shares
+from .ranking import Column, by_solver, metric_shares
 from .standings import Group, Standing
-from .wording import mean_note, number
-
-
-class Trace(NamedTuple):
-    """`floor` is the share of first requests, by requests and then by bytes. Unless `expiring`, no more need miss."""
-
-    in_bytes: bool
-    sized: bool
-    expiring: bool
-    floor: tuple[float, float]
-
-
-class Traces:
-    """Reads each instance once."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, Trace | None] = {}
-        self._costs: dict[str, str] = {}
-
-    def of(self, result: Result) -> Trace | None:
-        if result.fingerprint not in self._known:
-            instance = result.load_instance()
-            assert isinstance(instance, DeliveryInstance)
-            self._known[result.fingerprint] = _trace(instance) if instance.independent else None
-            self._costs[result.fingerprint] = instance.cost
-        return self._known[result.fingerprint]
-
-    def in_bytes(self, result: Result) -> bool:
-        """Of any instance, a trace or not."""
-        self.of(result)
-        return self._costs[result.fingerprint] == "bytes"
-
-    def any_expiring(self, group: Group) -> bool:
-        return any(trace.expiring for runs in group.cases.values() if (trace := self.of(runs[0])))
-
-
-def _trace(instance: DeliveryInstance) -> Trace:
-    requests, start = instance.requests, instance.first_scored
-    first = np.unique(requests.user * instance.items + requests.item, return_index=True)[1]
-    missed, asked = instance.size[requests.item[first[first >= start]]], instance.size[requests.item[start:]]
-    floor = share(len(missed), len(asked)), share(missed.sum(), asked.sum())
-    return Trace(instance.cost == "bytes", bool(np.ptp(instance.size)), instance.expires is not None, floor)
-
+from .wording import mean_note
 
 MODES = {"local": "local hit", "xor": "XOR", "multicast": "multicast", "unicast": "unicast"}
 RATIOS = {False: ("miss_ratio", "request miss ratio"), True: ("byte_miss_ratio", "byte miss ratio")}
@@ -79,32 +30,67 @@ COUNTS = {
     "hit_ratio": (False, True),
     "byte_hit_ratio": (True, True),
 }
+SAVED: dict[str, Column] = {"saved by sharing": lambda one: _count(one.mean_of(_saved))}
 
 
-class DeliveryParts(Parts):
+class Trace(NamedTuple):
+    """An instance in which no transmission is shared.
+
+    `floor` is the share of first requests, by requests and then by bytes. Unless `expiring`, no more need miss.
+    """
+
+    sized: bool
+    expiring: bool
+    floor: tuple[float, float]
+
+
+class Facts(NamedTuple):
+    in_bytes: bool
+    trace: Trace | None
+
+
+def facts_of(instance: DeliveryInstance) -> Facts:
+    if not instance.independent:
+        return Facts(instance.cost == "bytes", None)
+    requests, start = instance.requests, instance.first_scored
+    first = np.unique(requests.user * instance.items + requests.item, return_index=True)[1]
+    missed, asked = instance.size[requests.item[first[first >= start]]], instance.size[requests.item[start:]]
+    floor = share(len(missed), len(asked)), share(missed.sum(), asked.sum())
+    return Facts(instance.cost == "bytes", Trace(bool(np.ptp(instance.size)), instance.expires is not None, floor))
+
+
+class DeliveryViews(ProblemViews):
     plan_text = "each stay of an item in a cache, from the first to the last slot at whose start it is held"
     headings = HEADINGS
+    round, online_reference = "request", "static"
 
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette)
-        self._traces = Traces()
+        self._facts = per_instance(facts_of)
+
+    def columns(self, group: Group) -> dict[str, Column]:
+        solved = [run for run in group.results if run.objective is not None]
+        columns = {} if any(map(_saved, solved)) else metric_shares(miss_ratio="request misses")
+        if any(run.metrics["miss_ratio"] != run.metrics["byte_miss_ratio"] for run in solved):
+            columns = metric_shares(miss_ratio="request misses", byte_miss_ratio="byte misses")
+        return columns | (SAVED if any(map(_saved, solved)) else {})
 
     def causes(self, group: Group) -> list[Block]:
         columns = metric_shares(**HEADINGS)
         future = foresight(group, "static", "fills the best fixed caches for the true request probabilities")
-        if self._all_traces(group):
+        if self._traces(group):
             table = by_solver(group, self.palette, columns, mean_note(group).strip())
-            return [table, _misses(group, self._traces), *future]
+            return [table, self._misses(group), *future]
         for mode, label in list(MODES.items())[1:]:
-            columns[f"{label} packets"] = partial(_count, f"{mode}_transmissions")
+            columns[f"{label} packets"] = partial(_packets, mode)
         caption = f"Misses, and the transmissions that serve them.{mean_note(group)}"
-        return [by_solver(group, self.palette, columns, caption), *future]
+        return [by_solver(group, self.palette, columns | SAVED, caption), *future]
 
     def shares(self, group: Group) -> list[Block]:
         def in_mode(mode: str, run: Result) -> float:
             return share(run.metrics[f"{mode}_requests"], sum(run.metrics[f"{one}_requests"] for one in MODES))
 
-        if self._all_traces(group):
+        if self._traces(group):
             return []
         parts = {label: [one.mean_of(partial(in_mode, mode)) for one in group.solved] for mode, label in MODES.items()}
         caption = f"Requests by mode. Those served by XOR or multicast share a transmission.{mean_note(group)}"
@@ -121,87 +107,77 @@ class DeliveryParts(Parts):
         return cost[instance.first_scored :].astype(float)
 
     def own_metrics(self, group: Group) -> list[str]:
-        traces = [self._traces.of(runs[0]) for runs in group.cases.values()]
-        in_bytes = any(map(self._traces.in_bytes, group.results))
-        if not all(traces):
+        traces, in_bytes = self._traces(group), any(self._facts(run).in_bytes for run in group.results)
+        if not traces:
             return [*(["transmitted_bytes"] if in_bytes else []), "transmissions", "hit_ratio"]
-        sized = any(trace and trace.sized for trace in traces)
+        sized = any(trace.sized for trace in traces.values())
         return [RATIOS[in_bytes][0], *([RATIOS[not in_bytes][0]] if sized else []), "hit_ratio"]
 
     def linear(self, run: Result, metric: str) -> Linear | None:
-        if metric == ("transmitted_bytes" if self._traces.in_bytes(run) else "transmissions"):
+        costs_bytes, trace = self._facts(run)
+        if metric == ("transmitted_bytes" if costs_bytes else "transmissions"):
             return Linear(1)
-        trace = self._traces.of(run)
         if trace is None or not run.empty or metric not in COUNTS:
             return None
         in_bytes, hits = COUNTS[metric]
-        if trace.sized and in_bytes != trace.in_bytes:
+        if trace.sized and in_bytes != costs_bytes:
             return None
         return Linear(-run.empty, 1) if hits else Linear(run.empty)
 
     def floor(self, group: Group, metric: str) -> tuple[str, Callable[[Result], float]] | None:
-        if metric not in COUNTS or not self._all_traces(group):
+        if metric not in COUNTS or not (traces := self._traces(group)):
             return None
         in_bytes, hits = COUNTS[metric]
 
         def value(run: Result) -> float:
-            missed = trace.floor[in_bytes] if (trace := self._traces.of(run)) else math.nan
+            missed = traces[run.case].floor[in_bytes]
             return 1 - missed if hits else missed
 
         expiring = "all but first requests" if hits else "first requests"
-        return expiring if self._traces.any_expiring(group) else "infinite cache", value
+        return expiring if any(trace.expiring for trace in traces.values()) else "infinite cache", value
 
     def plan(self, instance: DeliveryInstance, solution: DeliverySolution) -> dict[str, Ints]:
         slot, user, item = instance.requests.columns()
         return stays(instance, slot, user, item, solution.keep, unit="slot")
 
-    def _all_traces(self, group: Group) -> bool:
-        return all(self._traces.of(runs[0]) for runs in group.cases.values())
+    def _traces(self, group: Group) -> dict[int, Trace]:
+        """By case, if all instances are plain traces."""
+        traces = {case: trace for case, runs in group.cases.items() if (trace := self._facts(runs[0]).trace)}
+        return traces if len(traces) == len(group.cases) else {}
+
+    def _misses(self, group: Group) -> Chart:
+        traces = self._traces(group)
+
+        def floor(run: Result) -> float:
+            return traces[run.case].floor[self._facts(run).in_bytes]
+
+        room = "expiry, no-store or lack of room" if any(one.expiring for one in traces.values()) else "lack of room"
+        causes: dict[str, Callable[[Result], float]] = {
+            "first requests": floor,
+            room: lambda run: share(run.best_known or 0, run.empty or 0) - floor(run),
+            "the policy": lambda run: share((run.objective or 0) - (run.best_known or 0), run.empty or 0),
+        }
+        # A real cache may be better than the best known solution, and then its misses cannot be split there.
+        rows = [one for one in group.solved if all((run.objective or 0) >= (run.best_known or 0) for run in one.solved)]
+        parts = {label: [standing.mean_of(cause) for standing in rows] for label, cause in causes.items()}
+        caption = (
+            f"Misses by cause. Every cache misses first requests; the best known solution also misses for {room}; "
+            f"the rest is the policy's.{mean_note(group)}"
+            + left_out(group, rows, "no solution or fewer misses than the best known one")
+        )
+        units = {"bytes" if self._facts(run).in_bytes else "requests" for run in group.results}
+        return bars("misses by cause", caption, f"share of the {' or '.join(sorted(units))}", rows, parts)
 
 
-def _misses(group: Group, traces: Traces) -> Chart:
-    def floor(run: Result) -> float:
-        trace = traces.of(run)
-        assert trace is not None
-        return trace.floor[trace.in_bytes]
-
-    room = "expiry, no-store or lack of room" if traces.any_expiring(group) else "lack of room"
-    causes: dict[str, Callable[[Result], float]] = {
-        "first requests": floor,
-        room: lambda run: share(run.best_known or 0, run.empty or 0) - floor(run),
-        "the policy": lambda run: share((run.objective or 0) - (run.best_known or 0), run.empty or 0),
-    }
-    # A real cache may be better than the best known solution, and then its misses cannot be split there.
-    rows = [one for one in group.solved if all((run.objective or 0) >= (run.best_known or 0) for run in one.solved)]
-    parts = {label: [standing.mean_of(cause) for standing in rows] for label, cause in causes.items()}
-    caption = (
-        f"Misses by cause. Every cache misses first requests; the best known solution also misses for {room}; "
-        f"the rest is the policy's.{mean_note(group)}"
-        + left_out(group, rows, "no solution or fewer misses than the best known one")
-    )
-    units = {
-        "bytes" if trace.in_bytes else "requests" for runs in group.cases.values() if (trace := traces.of(runs[0]))
-    }
-    return bars("misses by cause", caption, f"share of the {' or '.join(sorted(units))}", rows, parts)
+def _saved(run: Result) -> Number:
+    """The transmissions that sharing saves."""
+    missed = sum(run.metrics[f"{mode}_requests"] for mode in ("unicast", "multicast", "xor"))
+    return missed - run.metrics["transmissions"]
 
 
-def _count(metric: str, standing: Standing) -> str:
-    mean = standing.mean_metric(metric)
-    return number(int(mean) if mean.is_integer() else round(mean, 1))
+def _packets(mode: str, standing: Standing) -> str:
+    return _count(standing.mean_metric(f"{mode}_transmissions"))
 
 
-def columns(results: list[Result]) -> dict[str, Callable[[Standing], str]]:
-    """Those that have something to say."""
-
-    def saved(run: Result) -> Number:
-        missed = sum(run.metrics[f"{mode}_requests"] for mode in ("unicast", "multicast", "xor"))
-        return missed - run.metrics["transmissions"]
-
-    solved = [result for result in results if result.objective is not None]
-    figures: dict[str, Callable[[Standing], str]] = {}
-    if any(run.metrics["miss_ratio"] != run.metrics["byte_miss_ratio"] for run in solved):
-        figures["request\nmisses"] = lambda one: percent(one.mean_metric("miss_ratio"))
-        figures["byte\nmisses"] = lambda one: percent(one.mean_metric("byte_miss_ratio"))
-    if any(map(saved, solved)):
-        figures["saved by\nsharing"] = lambda one: f"{one.mean_of(saved):,.1f}".removesuffix(".0")
-    return figures
+def _count(mean: float) -> str:
+    return f"{mean:,.1f}".removesuffix(".0")

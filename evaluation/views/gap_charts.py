@@ -6,21 +6,22 @@ The curves that solvers record, such as those of their training.
 """
 
 import math
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from matplotlib import rcParams
-from matplotlib.axes import Axes
 
 from ...formulations import gaps
 from ...formulations.data.arrays import Floats
 from ..render.blocks import Block, Chart
-from ..render.figures import height_of_rows, in_percent, in_plain_numbers, legend, name_rows
 from ..results import Result
+from .axes import height_of_rows, in_percent, in_plain_numbers
 from .palette import MUTED, Palette
 from .standings import Group, Standing, gap_of, split
 from .statistics import profile
 from .wording import mean_note, share
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_VECTOR_POINTS = 300
 MARKERS_ON_A_PROFILE = 4
@@ -38,7 +39,7 @@ def gap_charts(group: Group, palette: Palette) -> list[Chart]:
 def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
     several = any(len(standing.solved) > 1 for standing in shown)
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: "Axes") -> None:
         for row, standing in enumerate(shown):
             style: dict[str, Any] = palette.line_of(standing) | {"linestyle": "none"}
             colour, (mean, interval) = style["color"], standing.gap
@@ -61,10 +62,7 @@ def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
                 "textcoords": "offset points",
                 "color": MUTED,
             }
-            axes.annotate(
-                share(mean.high), (1, row), (4.9 * rcParams["font.size"], 0), ha="right", va="center", **beside
-            )
-        name_rows(axes, [standing.label for standing in shown])
+            axes.annotate(share(mean.high), (1, row), (4.9 * group.style.points, 0), ha="right", va="center", **beside)
         largest = max(run.gap or 0 for standing in shown for run in standing.solved)
         if largest > 3:
             axes.set_xscale("symlog", linthresh=0.1)
@@ -82,11 +80,12 @@ def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
     }
     caption = " ".join(["Gap by solver.", *(text for text, applies in remarks.items() if applies)])
     height = max(height_of_rows(len(shown)), 0.7 + 0.36 * min(len(shown), 8) if several else 0)
-    return Chart(f"{group.stem}: gap by solver", caption, draw, height)
+    names = [standing.label for standing in shown]
+    return Chart(f"{group.stem}: gap by solver", caption, draw, height, rows=names, legend=False)
 
 
 def _against_time(group: Group, shown: list[Standing], palette: Palette) -> Chart:
-    def draw(axes: Axes) -> None:
+    def draw(axes: "Axes") -> None:
         for standing in palette.ordered(shown):
             seconds, gap = _mean_course(standing)
             style = palette.line_of(standing)
@@ -98,7 +97,6 @@ def _against_time(group: Group, shown: list[Standing], palette: Palette) -> Char
         in_plain_numbers(axes.xaxis)
         _gap_axis(axes, "y", np.concatenate([line.get_ydata() for line in axes.lines]))
         axes.set(xlabel="seconds, training apart", ylabel="gap to the bound")
-        legend(axes)
 
     caption = "Gap against time. A line follows a solver's best solution so far, and ends at its time in the ranking."
     if any(len(standing.solved) > 1 for standing in shown):
@@ -143,7 +141,7 @@ def _profile(group: Group, palette: Palette) -> Chart:
     def distance(run: Result) -> float | None:
         return None if run.objective is None or run.best_known is None else gaps.gap(run, run.best_known, run.objective)
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: "Axes") -> None:
         curves, solvers = [], palette.ordered(one for one in group.standings if one.kind != "logged")
         for standing in solvers:
             runs = split(standing.runs, lambda run: run.case)
@@ -159,7 +157,6 @@ def _profile(group: Group, palette: Palette) -> Chart:
         _gap_axis(axes, "x", np.concatenate([[0], *(distances for distances, _ in curves)]))
         in_percent(axes.yaxis)
         axes.set(xlabel="distance from the best known solution", ylabel="instances within it", ylim=(-0.03, 1.03))
-        legend(axes)
 
     caption = (
         f"Performance profile over all {len(group.cases):,} instances: higher and further left is better. "
@@ -168,7 +165,7 @@ def _profile(group: Group, palette: Palette) -> Chart:
     return Chart(f"{group.stem}: performance profile", caption, draw, 2.7)
 
 
-def _gap_axis(axes: Axes, which: Literal["x", "y"], values: Floats) -> None:
+def _gap_axis(axes: "Axes", which: Literal["x", "y"], values: Floats) -> None:
     """Where gaps span decades it is logarithmic, except near 0, where optimal runs lie."""
     axis, largest = getattr(axes, f"{which}axis"), values.max() or 0.01
     least = values[values > 0].min(initial=largest)
@@ -196,14 +193,13 @@ def curve_blocks(group: Group, palette: Palette) -> list[Block]:
 
 
 def _recorded(group: Group, palette: Palette, name: str) -> Chart:
-    def draw(axes: Axes) -> None:
+    def draw(axes: "Axes") -> None:
         for standing in palette.ordered(group.standings):
             if points := next(filter(None, (run.curves.get(name) for run in standing.runs)), None):
                 x, y = np.array(points).T
                 axes.plot(x, y, markevery=max(1, len(x) // MOST_MARKERS), **palette.line_of(standing))
         x_label, y_label = AXES.get(name, ("", name))
         axes.set(xlabel=x_label, ylabel=y_label)
-        legend(axes)
 
     return Chart(
         f"{group.stem}: {name}", CAPTIONS.get(name, f"The curve {name!r} of each solver's first run."), draw, 2.6

@@ -1,12 +1,6 @@
-"""The parts of a report that are the hierarchy's own.
+"""What is shown of a hierarchy: the traffic at each level, and how to split one budget between them."""
 
-The hierarchy's own columns in the terminal.
-
-Edges or parents? What a sweep over the split of one budget says.
-"""
-
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
@@ -18,15 +12,15 @@ from ...formulations.workloads.fields import fraction
 from ..render.blocks import Block
 from ..results import Result
 from ..shares import percent
-from .base import Linear, Parts
+from .base import Linear, ProblemViews, per_instance
 from .causes import bars
 from .palette import Palette
 from .plans import stays
-from .ranking import by_solver, metric_shares
+from .ranking import Column, by_solver, metric_shares
 from .renaming import stored
-from .standings import Group, Standing, split
+from .standings import Group, split
 from .sweeps import Slice
-from .wording import mean_note, share
+from .wording import mean_note
 
 RATIOS = {
     "miss_ratio": "edge miss ratio",
@@ -35,16 +29,30 @@ RATIOS = {
     "origin_byte_ratio": "bytes from the origin",
     "held_twice": "held twice",
 }
+SPLIT = "parent_share"
 ORIGIN_RATIOS = {False: "origin_ratio", True: "origin_byte_ratio"}
 
 
-class HierarchyParts(Parts):
+class HierarchyViews(ProblemViews):
     plan_text = "each stay of an item in a cache, from the first to the last request at which it is held"
     headings = RATIOS | {"hit_ratio": "edge hit ratio", "byte_hit_ratio": "edge byte hit ratio"}
 
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette)
-        self._known: dict[str, tuple[bool, bool]] = {}
+        self._terms = per_instance(_terms)
+
+    def columns(self, group: Group) -> dict[str, Column]:
+        columns = {"miss_ratio": "edge misses", "origin_ratio": "to the origin"}
+        if any(run.metrics["origin_ratio"] != run.metrics["origin_byte_ratio"] for run in group.results if run.metrics):
+            columns["origin_byte_ratio"] = "origin bytes"
+        return metric_shares(**columns, held_twice="held twice")
+
+    def conclusion(self, results: Sequence[Result]) -> str:
+        """Edges or parents? Nothing, unless their split is all that is swept."""
+        if any(stored(result).sweep.keys() != {SPLIT} for result in results):
+            return ""
+        points = {value: Group(runs) for value, runs in split(results, lambda run: stored(run).sweep[SPLIT]).items()}
+        return " ".join(filter(None, (_for_policies(points), _for_the_optimum(points)))) if len(points) > 1 else ""
 
     def causes(self, group: Group) -> list[Block]:
         caption = "Held twice is the share of the bytes at the edges that their parent holds at the same time."
@@ -74,7 +82,7 @@ class HierarchyParts(Parts):
         if metric != "objective" and not all(self.linear(run, metric) for run in sweep.group.results):
             usual = metric == ORIGIN_RATIOS[self._terms(sweep.group.results[0])[0]]
             return "For the optimum of the origin's traffic alone, set link_cost=[0, 1]." if usual else ""
-        return best_split(sweep.group.results) if sweep.stored_key == SPLIT else ""
+        return self.conclusion(sweep.group.results) if sweep.stored_key == SPLIT else ""
 
     def plan(self, instance: HierarchyInstance, solution: HierarchySolution) -> dict[str, Ints]:
         (cache, item), time = instance.requests.columns(), np.arange(len(instance.requests))
@@ -86,39 +94,13 @@ class HierarchyParts(Parts):
         time, cache, item, keep = (column[by_time] for column in columns)
         return stays(instance, time, cache, item, keep, unit="request")
 
-    def _terms(self, run: Result) -> tuple[bool, bool]:
-        """Whether it counts bytes, and whether it counts only the origin's links, all alike."""
-        if run.fingerprint not in self._known:
-            instance = run.load_instance()
-            assert isinstance(instance, HierarchyInstance)
-            at_top = instance.parent == ORIGIN
-            weights = instance.uplink[at_top]
-            only_origin = bool(not instance.uplink[~at_top].any() and 0 < weights.min() == weights.max())
-            self._known[run.fingerprint] = instance.cost == "bytes", only_origin
-        return self._known[run.fingerprint]
 
-
-def columns(results: list[Result]) -> dict[str, Callable[[Standing], str]]:
-    metrics = {"edge\nmisses": "miss_ratio", "to the\norigin": "origin_ratio"}
-    if any(run.metrics["origin_ratio"] != run.metrics["origin_byte_ratio"] for run in results if run.metrics):
-        metrics["origin\nbytes"] = "origin_byte_ratio"
-    metrics["held\ntwice"] = "held_twice"
-    return {heading: partial(_share_of, metric) for heading, metric in metrics.items()}
-
-
-def _share_of(metric: str, standing: Standing) -> str:
-    return share(standing.mean_metric(metric))
-
-
-SPLIT = "parent_share"
-
-
-def best_split(results: Sequence[Result]) -> str:
-    """Nothing, unless the split is all that is swept."""
-    if any(stored(result).sweep.keys() != {SPLIT} for result in results):
-        return ""
-    points = {value: Group(runs) for value, runs in split(results, lambda run: stored(run).sweep[SPLIT]).items()}
-    return " ".join(filter(None, (_for_policies(points), _for_the_optimum(points)))) if len(points) > 1 else ""
+def _terms(instance: HierarchyInstance) -> tuple[bool, bool]:
+    """Whether it counts bytes, and whether it counts only the origin's links, all alike."""
+    at_top = instance.parent == ORIGIN
+    weights = instance.uplink[at_top]
+    only_origin = bool(not instance.uplink[~at_top].any() and 0 < weights.min() == weights.max())
+    return instance.cost == "bytes", only_origin
 
 
 def _for_policies(points: dict[str, Group]) -> str:

@@ -5,15 +5,13 @@ Each solver's metrics beside the optimum: as curves along a sweep, and as a tabl
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
-
-from matplotlib.axes import Axes
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...formulations import gaps
 from ..render.blocks import Block, Cell, Chart, Section, Table, Text
-from ..render.figures import height_of_rows, in_units, legend, name_rows
 from ..results import KNOWN, Number, Result
-from .base import Linear, Parts
+from .axes import height_of_rows, in_units
+from .base import Linear, ProblemViews
 from .metrics import Metric, metrics_of
 from .palette import BAND, MUTED, OPTIMUM, Palette
 from .ranking import failures, ranking_caption, with_unsolved
@@ -21,6 +19,9 @@ from .standings import Group, Standing, split
 from .statistics import Estimate, Range
 from .sweeps import MOST_SLICES, Slice, all_slices
 from .wording import mean_note, scope, share
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 BEST_KNOWN = "best known solution"
 
@@ -44,7 +45,7 @@ class Reference(NamedTuple):
         return point.estimate((runs[0], self.value(runs)) for runs in _solvable(point))
 
 
-def reference_of(group: Group, metric: Metric, parts: Parts) -> Reference | None:
+def reference_of(group: Group, metric: Metric, views: ProblemViews) -> Reference | None:
     """The optimum's bracket where the objective fixes the metric, and else its value in the best known solution."""
     cases, read = _solvable(group), metric.read
     if not cases or any(runs[0].best_known is None for runs in cases):
@@ -53,7 +54,7 @@ def reference_of(group: Group, metric: Metric, parts: Parts) -> Reference | None
     def linear(run: Result) -> Linear | None:
         if metric.name == "objective":
             return Linear(1)
-        return None if group.is_variant or read is None else parts.linear(run, metric.name)
+        return None if group.is_variant or read is None else views.linear(run, metric.name)
 
     def bracket(runs: list[Result]) -> Range:
         run, line = runs[0], linear(runs[0])
@@ -95,13 +96,13 @@ NO_BOUND = f" The {BEST_KNOWN} is best by the objective, and so is no bound on o
 class MetricViews:
     """Of the metrics that the user chose, or else of those that are usual for the problem."""
 
-    def __init__(self, group: Group, palette: Palette, parts: Parts) -> None:
-        self._group, self._palette, self._parts = group, palette, parts
+    def __init__(self, group: Group, palette: Palette, views: ProblemViews) -> None:
+        self._group, self._palette, self._views = group, palette, views
         style, known = group.style, metrics_of(group)
         self._swept = bool(group.sweep or group.solver_sweep)
-        names = style.metrics or (parts.usual_metrics(group) if self._swept and group.solved else [])
+        names = style.metrics or (views.usual_metrics(group) if self._swept and group.solved else [])
         self._metrics = [
-            known[name].headed(style.names.get(name) or parts.headings.get(name) or known[name].figure.heading)
+            known[name].headed(style.names.get(name) or views.headings.get(name) or known[name].figure.heading)
             for name in names
             if name in known and group.solved
         ]
@@ -128,7 +129,7 @@ class MetricViews:
         return charts + notes
 
     def _table(self, point: Group) -> Section:
-        references = [reference_of(point, metric, self._parts) if point.solved else None for metric in self._metrics]
+        references = [reference_of(point, metric, self._views) if point.solved else None for metric in self._metrics]
         labels = sorted({one.label for one in references if one}, key=lambda label: label == BEST_KNOWN)
         names = [Cell(one.solver, colour=self._palette.colour(one.solver)) for one in point.solved]
         columns = [("solver", [*names, *map(Cell, labels)])]
@@ -146,8 +147,8 @@ class MetricViews:
         return Section(title, [with_unsolved(table, point, self._palette)])
 
     def _along(self, sweep: Slice, metric: Metric) -> Chart:
-        group, reference = sweep.group, reference_of(sweep.group, metric, self._parts)
-        floor = self._parts.floor(group, metric.name)
+        group, reference = sweep.group, reference_of(sweep.group, metric, self._views)
+        floor = self._views.floor(group, metric.name)
         # A prover that is optimal throughout is the optimum's own line.
         hides_provers = reference is not None or metric.name in ("gap", "captured")
         shown = self._palette.ordered(one for one in group.solved if not (hides_provers and _proves_all(one)))
@@ -156,7 +157,7 @@ class MetricViews:
         own_place, *places = sweep.spread(1 + len(level))
         there = [{one.solver: one for one in point.solved} for point in sweep.points]
 
-        def draw(axes: Axes) -> None:
+        def draw(axes: "Axes") -> None:
             if reference:
                 _reference_curve(axes, sweep, reference, sweep.x if sweep.option is None else [own_place])
             if floor:
@@ -179,7 +180,6 @@ class MetricViews:
                     _whiskers(axes, sweep.x, found, look["color"])
             sweep.lay_out(axes)
             in_units(axes.yaxis, _axis_label(group, metric), metric.unit)
-            legend(axes)
 
         incomplete = not all(_is_complete(one) for point in sweep.points for one in point.solved)
         remarks = {
@@ -187,19 +187,19 @@ class MetricViews:
             "Dashed solvers knew the future.": not all(one.online for one in shown),
             "Solvers without the option ran once, and are level lines.": bool(level),
             "A solver has a point only where it solved every instance.": incomplete,
-            self._parts.remark(sweep, metric.name): True,
+            self._views.remark(sweep, metric.name): True,
         }
         lead = f"{sweep.title}: {_axis_label(group, metric)} by {sweep.key}.{_reference_note(reference)}"
         caption = " ".join([lead, *(text for text, applies in remarks.items() if applies and text)])
         return Chart(f"{sweep.stem}: {metric.name} by {sweep.stored_key}", caption, draw, HEIGHT)
 
     def _by_solver(self, metric: Metric) -> Chart:
-        group, reference = self._group, reference_of(self._group, metric, self._parts)
+        group, reference = self._group, reference_of(self._group, metric, self._views)
         found = [(one, one.mean(metric.point)) for one in group.solved if _is_complete(one)]
         found = [(one, estimate) for one, estimate in found if not math.isnan(estimate.mean.low)]
         names = [standing.label for standing, _ in found] + ([reference.legend] if reference else [])
 
-        def draw(axes: Axes) -> None:
+        def draw(axes: "Axes") -> None:
             if reference:
                 mean, interval = reference.at(group)
                 if reference.is_band:
@@ -212,13 +212,13 @@ class MetricViews:
                 if interval:
                     axes.plot(interval, [row, row], color=look["color"], linewidth=0.9, marker="|")
                 axes.plot(mean.low, row, **look, markersize=6)
-            name_rows(axes, names)
             in_units(axes.xaxis, _axis_label(group, metric), metric.unit)
 
         caption = f"{group.name}: {_axis_label(group, metric)} by solver.{_reference_note(reference)}{mean_note(group)}"
         caption += " Whiskers are 95% intervals." if group.has_intervals else ""
         caption += "" if all(map(_is_complete, group.solved)) else " Solvers that failed on an instance are left out."
-        return Chart(f"{group.stem}: {metric.name} by solver", caption, draw, height_of_rows(len(names)))
+        height = height_of_rows(len(names))
+        return Chart(f"{group.stem}: {metric.name} by solver", caption, draw, height, rows=names, legend=False)
 
 
 def _is_complete(standing: Standing) -> bool:
@@ -267,7 +267,7 @@ def _line(reference: Reference) -> dict[str, Any]:
     return {"color": OPTIMUM, "label": reference.legend, **look}
 
 
-def _reference_curve(axes: Axes, sweep: Slice, reference: Reference, whiskers_at: Sequence[float]) -> None:
+def _reference_curve(axes: "Axes", sweep: Slice, reference: Reference, whiskers_at: Sequence[float]) -> None:
     found = list(map(reference.at, sweep.points))
     low, high = zip(*(one.mean for one in found), strict=True)
     if reference.is_band:
@@ -277,7 +277,7 @@ def _reference_curve(axes: Axes, sweep: Slice, reference: Reference, whiskers_at
     _whiskers(axes, whiskers_at, found, OPTIMUM)
 
 
-def _whiskers(axes: Axes, xs: Sequence[float], found: Sequence[Estimate | None], colour: str) -> None:
+def _whiskers(axes: "Axes", xs: Sequence[float], found: Sequence[Estimate | None], colour: str) -> None:
     for x, one in zip(xs, found, strict=False):
         if one and one.interval:
             axes.plot([x, x], one.interval, color=colour, linewidth=0.7, marker="_", markeredgewidth=0.7, zorder=1.9)

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ...formulations.errors import InputError, unknown
-from ..problems import ALL
 from ..results import Comparison, Number, Result
 from ..style import spellings
 from . import online
+from .axes import Unit
+from .problems import VIEWS
 from .renaming import clash
 from .standings import Group, captured_of, gap_of, split
 from .statistics import Range
 from .wording import Figure, amount, duration, field, share
 
-Unit = Literal["share", "seconds", "number"]
 Reader = Callable[[Mapping[str, Number]], float | None]
 SHOW: dict[Unit, Callable[[float], str]] = {"share": share, "seconds": duration, "number": amount}
 # Of the built-in scorers. A new problem may use the same names for other units.
@@ -56,7 +56,7 @@ def metrics_of(group: Group) -> dict[str, Metric]:
     }
     for name, figure in online.named_figures(group).items():
         found[name] = Metric(name, figure, "share" if figure.show is share else "number")
-    built_in = group.results[0].base in ALL
+    built_in = group.base in VIEWS
     readers: dict[str, Reader] = {}
     for name in dict.fromkeys(name for run in group.results for name in run.metrics):
         readers.setdefault(f"metrics.{name}" if name in found else name, _reader(name))

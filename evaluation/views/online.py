@@ -3,24 +3,27 @@
 Tables of regret and the online gap, and of the paired differences from a chosen solver.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from ...formulations.data.arrays import Floats
 from .. import registry
-from ..problems import BEST_FIXED, ONLINE
+from ..problems import BEST_FIXED
 from ..render.blocks import Block, Cell, Chart, Section, Table, Text
-from ..render.figures import legend
 from ..results import Result
 from . import ranking as pairs
-from .base import Parts
+from .base import ProblemViews
 from .palette import MUTED, Palette
+from .problems import views_of
 from .ranking import MOST_ROWS
 from .renaming import stored
 from .standings import Group, Standing, split
 from .statistics import Estimate, Range
 from .wording import Figure, amount, examined_note, field, intervals_note, mean_note, share
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def measured(group: Group) -> list[Standing]:
@@ -37,14 +40,12 @@ def figures(group: Group) -> list[Figure]:
 
 def named_figures(group: Group) -> dict[str, Figure]:
     """Those that some result has."""
-    if (terms := ONLINE.get(group.problem)) is None:
-        return {}
     unproven = " (not proven)" if any(run.online_found is not None for run in group.results) else ""
     each = {
         "expected": Figure("expected", field("expected"), amount),
         "online_gap": Figure(f"online gap{unproven}", field("online_gap"), share),
         "regret": Figure("regret", field("regret", "regret_at_most"), amount),
-        "average_regret": Figure(f"regret a {terms.round}", _average_regret, amount),
+        "average_regret": Figure(f"regret a {views_of(group.base).round}", _average_regret, amount),
         "preloaded_regret": Figure("preloaded regret", field("preloaded_regret", "preloaded_regret_at_most"), amount),
     }
     return {name: one for name, one in each.items() if any(getattr(run, name) is not None for run in group.results)}
@@ -60,7 +61,7 @@ def online_sentence(standing: Standing) -> str:
         return ""
     gap = standing.mean_of(lambda run: run.online_gap)
     if any(run.online_bound is None for run in standing.solved):
-        solver = standing.group.style.shown(ONLINE[standing.group.problem].solver)
+        solver = standing.group.style.shown(views_of(standing.group.base).online_reference)
         return "" if gap == 0 else f"Its online gap, against {solver} and not proven, is {share(gap)}."
     if gap == 0:
         return "It is proven that no online policy can expect to do better."
@@ -78,7 +79,7 @@ def _online_note(group: Group) -> str:
     lead = "Online gap: by the objective that a solver's contents can expect under the request law, against"
     proven = sum(run.online_bound is not None for run in firsts)
     value = f" ({amount(firsts[0].online_bound or firsts[0].online_found or 0)})" if len(firsts) == 1 else ""
-    solver = group.style.shown(ONLINE[group.problem].solver)
+    solver = group.style.shown(views_of(group.base).online_reference)
     unproven = f"that of {solver}{value}. This is not proven: an online policy may do better."
     if proven == len(firsts):
         return f"{lead} a bound that is proven for every online policy, even one that knows the law{value}."
@@ -94,7 +95,7 @@ def _regret_note(group: Group) -> str:
     closed = all(run.regret == run.regret_at_most for run in runs)
     which = "which is proven to have the best" if closed else "which may not have found the best"
     line = (
-        f"Regret: what a solver loses over all {ONLINE[group.problem].round}s against {group.style.shown(BEST_FIXED)}, "
+        f"Regret: what a solver loses over all {views_of(group.base).round}s against {group.style.shown(BEST_FIXED)}, "
         f"{which} unchanging contents in hindsight. It can be negative."
     )
     if any(run.preloaded_regret is not None for run in runs):
@@ -105,7 +106,7 @@ def _regret_note(group: Group) -> str:
 POINTS = 96
 
 
-def online_section(group: Group, palette: Palette, parts: Parts) -> Section:
+def online_section(group: Group, palette: Palette, views: ProblemViews) -> Section:
     """Regret is in the units of an objective, so it is never averaged across sources or the points of a sweep."""
     points = split(group.results, lambda run: (run.source, *(f"{key}={run.sweep[key]}" for key in group.sweep)))
     columns, rows = figures(group), list[list[str | Cell]]()
@@ -123,10 +124,10 @@ def online_section(group: Group, palette: Palette, parts: Parts) -> Section:
     table = Table(
         headings, rows[:MOST_ROWS], caption, words=[1] if len(points) > 1 else [], name=f"{group.stem} online"
     )
-    return Section("Among online solvers", [table, *(_regret_chart(group, palette, parts) if len(points) == 1 else [])])
+    return Section("Among online solvers", [table, *(_regret_chart(group, palette, views) if len(points) == 1 else [])])
 
 
-def regret_curves(group: Group, parts: Parts) -> dict[str, Floats]:
+def regret_curves(group: Group, views: ProblemViews) -> dict[str, Floats]:
     """Two rows for each online solver: numbers of rounds, and the regret a round by then. Means over instances."""
     curves: dict[str, list[Floats]] = {}
     for runs in group.examined:
@@ -135,18 +136,18 @@ def regret_curves(group: Group, parts: Parts) -> dict[str, Floats]:
         if not online or fixed is None:
             continue
         instance = fixed.load_instance()
-        least = parts.losses(instance, fixed)
+        least = views.losses(instance, fixed)
         rounds = np.ceil(np.linspace(0, len(least), POINTS + 1)[1:]).astype(int)
         for run in online:
-            regret = np.cumsum(parts.losses(instance, run) - least)[rounds - 1]
+            regret = np.cumsum(views.losses(instance, run) - least)[rounds - 1]
             curves.setdefault(run.solver, []).append(np.array([rounds, regret / rounds]))
     return {solver: np.mean(each, axis=0) for solver, each in curves.items()}
 
 
-def _regret_chart(group: Group, palette: Palette, parts: Parts) -> list[Block]:
-    curves, unit = regret_curves(group, parts), ONLINE[group.problem].round
+def _regret_chart(group: Group, palette: Palette, views: ProblemViews) -> list[Block]:
+    curves, unit = regret_curves(group, views), views.round
 
-    def draw(axes: Axes) -> None:
+    def draw(axes: "Axes") -> None:
         axes.axhline(0, color=MUTED, linestyle=":", label=group.style.shown(BEST_FIXED))
         for standing in palette.ordered(group.solved):
             if standing.solver in curves:
@@ -154,8 +155,7 @@ def _regret_chart(group: Group, palette: Palette, parts: Parts) -> list[Block]:
                     *curves[standing.solver], markevery=(POINTS // 8 - 1, POINTS // 8), **palette.line_of(standing)
                 )
         axes.set(xlabel=f"scored {unit}s", ylabel=f"regret a {unit}")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        legend(axes)
+        axes.locator_params(axis="x", nbins=5, steps=None, integer=True)
 
     caption = f"The regret so far, against the contents that are best for all {unit}s.{examined_note(group)}"
     has_a_course = any(rounds[-1] > 1 for rounds, _ in curves.values())
@@ -163,7 +163,7 @@ def _regret_chart(group: Group, palette: Palette, parts: Parts) -> list[Block]:
 
 
 def pairs_section(group: Group, palette: Palette) -> Section:
-    figures, blocks = pairs.differences(group), list[Block]()
+    columns, blocks = pairs.differences(group), list[Block]()
     rows = [
         [_name(one, palette), *(_cell(figure, pairs.difference(one, figure)) for figure in columns)]
         for one in pairs.others(group)

@@ -1,24 +1,19 @@
-"""Placement slot by slot: the four weighted terms of each run's objective.
-
-The parts of a report that are placement's own.
-"""
+"""What is shown of placement: the four weighted terms of the objective, in all and slot by slot."""
 
 from functools import cache
 from statistics import fmean
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from ...formulations.data.arrays import Floats, Ints, grouped
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.score import slot_terms
 from ...formulations.placement.solution import PlacementSolution
 from ..render.blocks import Block, Chart, Text
-from ..render.figures import in_percent, legend
 from ..results import Result
-from .base import Linear, Parts
+from .axes import in_percent
+from .base import Linear, ProblemViews, per_instance
 from .causes import DELAY, foresight, loss_chart
 from .gap_charts import MOST_MARKERS
 from .palette import MUTED, OPTIMUM, SHADES, Palette
@@ -28,10 +23,15 @@ from .standings import Group
 from .sweeps import MOST_SLICES, Slice, slices
 from .wording import mean_note
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 TERMS = ("hits", "delay", "redundancy", "fetches")
+PLACEMENT_TERMS = {"hit_ratio": "hit ratio", "delay_efficiency": "delay efficiency", "redundancy": "redundancy"}
+MOST_SWITCHES = 10
 
 
-class Course(NamedTuple):
+class BySlot(NamedTuple):
     """`terms` has a row of `TERMS` for each slot, and `best` the same for the best run on the instance.
 
     `switches` are the slots in which the weights change.
@@ -43,7 +43,7 @@ class Course(NamedTuple):
     switches: tuple[int, ...]
 
 
-def courses(group: Group) -> list[Course]:
+def runs_by_slot(group: Group) -> list[BySlot]:
     found = []
     for runs in group.examined:
         instance = runs[0].load_instance()
@@ -51,7 +51,7 @@ def courses(group: Group) -> list[Course]:
         terms = [weighted_terms(instance, run) for run in runs]
         changed = np.diff(instance.weights.columns()).any(axis=0)
         best, switches = max(terms, key=np.sum), tuple((1 + np.flatnonzero(changed)).tolist())
-        found += [Course(run, own, best, switches) for run, own in zip(runs, terms, strict=True)]
+        found += [BySlot(run, own, best, switches) for run, own in zip(runs, terms, strict=True)]
     return found
 
 
@@ -69,22 +69,19 @@ def weighted_terms(instance: PlacementInstance, run: Result) -> Floats:
     return np.array(rows)
 
 
-PLACEMENT_TERMS = {"hit_ratio": "hit ratio", "delay_efficiency": "delay efficiency", "redundancy": "redundancy"}
-MOST_SWITCHES = 10
-
-
-class PlacementParts(Parts):
+class PlacementViews(ProblemViews):
     plan_text = "the items of each station in each slot"
+    round, online_reference = "slot", "best-expected"
 
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette)
-        self._courses = cache(courses)
-        self._lines: dict[str, dict[str, Linear]] = {}
+        self._by_slot = cache(runs_by_slot)
+        self._lines = per_instance(_lines)
 
     def causes(self, group: Group) -> list[Block]:
         columns = metric_shares(**PLACEMENT_TERMS, refill="refill") | DELAY
         caption = "The terms of the objective, before weighting: lower redundancy and refill are better."
-        losses = [(course.run, (course.best - course.terms).mean(axis=0)) for course in self._courses(group)]
+        losses = [(one.run, (one.best - one.terms).mean(axis=0)) for one in self._by_slot(group)]
         blocks = [
             by_solver(group, self.palette, columns, caption + mean_note(group)),
             *loss_chart(group, TERMS, losses),
@@ -99,26 +96,15 @@ class PlacementParts(Parts):
         return ["objective", "hit_ratio", "mean_delay"]
 
     def linear(self, run: Result, metric: str) -> Linear | None:
-        """A term is the whole objective where only it has a weight, and the same one in every slot."""
-        if run.fingerprint not in self._lines:
-            instance = run.load_instance()
-            assert isinstance(instance, PlacementInstance)
-            weights = instance.weights
-            signed = {"hit_ratio": weights.hit, "delay_efficiency": weights.delay, "redundancy": -weights.redundancy}
-            used = {name: values for name, values in signed.items() if values.any()}
-            alone = len(used) == 1 and not instance.fetch_cost
-            self._lines[run.fingerprint] = {
-                name: Linear(float(values[0])) for name, values in used.items() if alone and not np.ptp(values)
-            }
-        return self._lines[run.fingerprint].get(metric)
+        return self._lines(run).get(metric)
 
     def losses(self, instance: PlacementInstance, run: Result) -> Floats:
         return -weighted_terms(instance, run).sum(axis=1)
 
     def adaptation(self, group: Group) -> list[Block]:
-        online = [course for course in self._courses(group) if course.run.online]
-        alike = [course for course in online if course.run.sweep == online[0].run.sweep]
-        alike = [course for course in alike if len(course.terms) == len(online[0].terms) > 1]
+        online = [one for one in self._by_slot(group) if one.run.online]
+        alike = [one for one in online if one.run.sweep == online[0].run.sweep]
+        alike = [one for one in alike if len(one.terms) == len(online[0].terms) > 1]
         return [_adaptation(group, self.palette, alike)] if alike else []
 
     def plan(self, instance: PlacementInstance, solution: PlacementSolution) -> dict[str, Ints]:
@@ -131,8 +117,17 @@ class PlacementParts(Parts):
         return [stored(run, solution.in_slot(0), " in the first slot" if solution.slots > 1 else "")]
 
 
+def _lines(instance: PlacementInstance) -> dict[str, Linear]:
+    """A term is the whole objective where only it has a weight, and the same one in every slot."""
+    weights = instance.weights
+    signed = {"hit_ratio": weights.hit, "delay_efficiency": weights.delay, "redundancy": -weights.redundancy}
+    used = {name: values for name, values in signed.items() if values.any()}
+    alone = len(used) == 1 and not instance.fetch_cost
+    return {name: Linear(float(values[0])) for name, values in used.items() if alone and not np.ptp(values)}
+
+
 def _trade_off(sweep: Slice) -> Chart:
-    def draw(axes: Axes) -> None:
+    def draw(axes: "Axes") -> None:
         best = [[max(runs, key=lambda run: run.objective or 0) for runs in point.examined] for point in sweep.points]
         for at, (name, label) in enumerate(PLACEMENT_TERMS.items()):
             values = [fmean(run.metrics[name] for run in runs) if runs else np.nan for runs in best]
@@ -141,31 +136,29 @@ def _trade_off(sweep: Slice) -> Chart:
         axes.grid(axis="x", visible=False)
         axes.set_xlabel("weights of hits, redundancy and delay")
         in_percent(axes.yaxis)
-        legend(axes)
 
     caption = f"{sweep.title}: the three terms of the best run's solution, as their weights vary."
     return Chart(f"{sweep.stem}: trade-off", caption, draw)
 
 
-def _adaptation(group: Group, palette: Palette, courses: list[Course]) -> Chart:
-    instances = {course.run.case: course for course in courses}
-    switches = {course.switches for course in courses}
+def _adaptation(group: Group, palette: Palette, online: list[BySlot]) -> Chart:
+    instances = {one.run.case: one for one in online}
+    switches = {one.switches for one in online}
     marked = next(iter(switches)) if len(switches) == 1 else ()
 
-    def draw(axes: Axes) -> None:
-        best = np.mean([course.best.sum(axis=1) for course in instances.values()], axis=0)
+    def draw(axes: "Axes") -> None:
+        best = np.mean([one.best.sum(axis=1) for one in instances.values()], axis=0)
         axes.plot(best, color=OPTIMUM, linewidth=2, label="best run")
         for standing in palette.ordered(group.solved):
-            if rewards := [course.terms.sum(axis=1) for course in courses if course.run.solver == standing.solver]:
+            if rewards := [one.terms.sum(axis=1) for one in online if one.run.solver == standing.solver]:
                 every = max(1, len(best) // MOST_MARKERS)
                 axes.plot(np.mean(rewards, axis=0), markevery=every, **palette.line_of(standing))
         for slot in marked if len(marked) <= MOST_SWITCHES else ():
             axes.axvline(slot - 0.5, color=MUTED, linestyle=":", label="weights change")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.locator_params(axis="x", nbins=10, steps=None, integer=True)
         axes.set(xlabel="slot", ylabel="objective in the slot")
-        legend(axes)
 
-    point = "".join(f" At {key}={courses[0].run.sweep[key]}." for key in group.sweep)
+    point = "".join(f" At {key}={online[0].run.sweep[key]}." for key in group.sweep)
     mean = f" Means over {len(instances)} instances." if len(instances) > 1 else ""
     caption = f"Adaptation: what the online solvers earn in each slot, beside the best of all runs.{point}{mean}"
     return Chart(f"{group.stem}: adaptation", caption, draw, 2.6)

@@ -17,7 +17,7 @@ from ..render.blocks import Block, Links, Section, Table, Text
 from ..render.output import Output
 from ..results import Comparison, Result
 from . import renaming
-from .base import Parts
+from .base import ProblemViews
 from .standings import Group
 
 MOST_FILES, MOST_ROWS = 100, 1_000_000
@@ -26,10 +26,10 @@ KINDS = {"cache": "caches", "item": "items"}
 
 
 def write_plans(
-    output: Output, comparison: Comparison, parts: Mapping[str, Parts], *, everything: bool
+    output: Output, comparison: Comparison, views: Mapping[str, ProblemViews], *, everything: bool
 ) -> dict[tuple[int, str, int], str]:
     """The file of each run, by case, solver and seed. In a large study, each source's first instance comes first."""
-    cases = [[run for run in _solved(runs) if parts[run.base].plan_text] for runs in comparison.cases()]
+    cases = [[run for run in _solved(runs) if views[run.base].plan_text] for runs in comparison.cases()]
     firsts = {runs[0].source: runs for runs in reversed(cases) if runs}
     best = [runs[0] for runs in reversed(firsts.values())]
     files: dict[tuple[int, str, int], str] = {}
@@ -41,7 +41,7 @@ def write_plans(
             continue
         if instance is None or loaded != run.fingerprint:
             instance, loaded = run.load_instance(), run.fingerprint
-        columns = parts[run.base].plan(instance, run.solution)
+        columns = views[run.base].plan(instance, run.solution)
         columns["size"] = instance.size[columns["item"]]
         seed = f" seed {run.seed}" if run.instance_seed is None and run.seed > 0 else ""
         original = renaming.stored(run)
@@ -51,7 +51,7 @@ def write_plans(
     return files
 
 
-def plan_blocks(group: Group, parts: Parts, files: dict[tuple[int, str, int], str]) -> list[Block]:
+def plan_blocks(group: Group, views: ProblemViews, files: dict[tuple[int, str, int], str]) -> list[Block]:
     solved = _solved(group.results)
     written = [(run, name) for run in solved if (name := files.get((run.case, run.solver, run.seed)))]
     if not written:
@@ -61,8 +61,8 @@ def plan_blocks(group: Group, parts: Parts, files: dict[tuple[int, str, int], st
     rest = "" if len(written) == len(links) else " The other runs' files are beside them."
     if len(written) < len(solved):
         rest = f" {len(written):,} of {len(solved):,} runs have a file; cachegap report --all-plans writes them all."
-    text = Text(f"As CSV, for {best.label}: {parts.plan_text}.{rest}")
-    return [text, Links(list(reversed(links.items()))), *parts.preview(best)]
+    text = Text(f"As CSV, for {best.label}: {views.plan_text}.{rest}")
+    return [text, Links(list(reversed(links.items()))), *views.preview(best)]
 
 
 def _solved(results: Sequence[Result]) -> list[Result]:

@@ -1,4 +1,4 @@
-"""The parts of a report that are routing's own."""
+"""What is shown of routing: where requests are served, and the two terms of the objective."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from ...formulations.routing.instance import RoutingInstance
 from ...formulations.routing.solution import RoutingSolution
 from ..render.blocks import Block
 from ..results import Result
-from .base import Linear, Parts
+from .base import Linear, ProblemViews, per_instance
 from .causes import DELAY, bars, loss_chart
 from .palette import Palette
 from .plans import stored
@@ -19,12 +19,12 @@ SOURCES = {"local_share": "local server", "neighbour_share": "neighbour", "cloud
 TERMS = {"service_quality": "service quality", "satisfaction": "satisfaction"}
 
 
-class RoutingParts(Parts):
+class RoutingViews(ProblemViews):
     plan_text = "the items of each server"
 
     def __init__(self, palette: Palette) -> None:
         super().__init__(palette)
-        self._lines: dict[str, dict[str, Linear]] = {}
+        self._lines = per_instance(_lines)
 
     def causes(self, group: Group) -> list[Block]:
         columns = metric_shares(**SOURCES, substitute_share="substitutes", **TERMS) | DELAY
@@ -48,14 +48,7 @@ class RoutingParts(Parts):
         return ["objective", "hit_ratio", "mean_delay"]
 
     def linear(self, run: Result, metric: str) -> Linear | None:
-        """A term is the whole objective where only it has a weight."""
-        if run.fingerprint not in self._lines:
-            instance = run.load_instance()
-            assert isinstance(instance, RoutingInstance)
-            weights = zip(TERMS, (instance.alpha, instance.beta), strict=True)
-            used = {name: Linear(weight) for name, weight in weights if weight}
-            self._lines[run.fingerprint] = used if len(used) == 1 else {}
-        return self._lines[run.fingerprint].get(metric)
+        return self._lines(run).get(metric)
 
     def plan(self, instance: RoutingInstance, solution: RoutingSolution) -> dict[str, Ints]:
         return {"cache": solution.placement.cache, "item": solution.placement.item}
@@ -64,3 +57,10 @@ class RoutingParts(Parts):
         solution = run.solution
         assert isinstance(solution, RoutingSolution)
         return [stored(run, solution.placement)]
+
+
+def _lines(instance: RoutingInstance) -> dict[str, Linear]:
+    """A term is the whole objective where only it has a weight."""
+    weights = zip(TERMS, (instance.alpha, instance.beta), strict=True)
+    used = {name: Linear(weight) for name, weight in weights if weight}
+    return used if len(used) == 1 else {}

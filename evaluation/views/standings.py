@@ -16,7 +16,7 @@ from .renaming import stored, style_of
 from .statistics import Estimate, Range, Record, estimate, means_by, paired_record
 
 Key = TypeVar("Key", bound=Hashable)
-# Parts of a report that read instances and solutions take at most so many instances, evenly spread.
+# ProblemViews of a report that read instances and solutions take at most so many instances, evenly spread.
 MOST_EXAMINED = 24
 # With fewer samples, a bootstrap interval covers clearly less than it claims.
 FEW_SAMPLES = 6
@@ -146,7 +146,7 @@ class Group:
     """
 
     def __init__(self, results: Sequence[Result], against: str | None = None) -> None:
-        self.against = against
+        self.against, self.base = against, results[0].base
         self.results, self.problem, self.maximise = results, results[0].problem, results[0].maximise
         self.cases = split(results, lambda result: result.case)
         self.sources = list(dict.fromkeys(result.source for result in results))
@@ -177,7 +177,7 @@ class Group:
 
     @property
     def is_variant(self) -> bool:
-        return self.problem != self.results[0].base
+        return self.problem != self.base
 
     @property
     def settled(self) -> bool:

@@ -13,10 +13,10 @@ from unittest.mock import Mock
 
 import pytest
 from cachegap.evaluation import compare, figures, load_results, solve, write_report
-from cachegap.evaluation.problems import REPORT_PARTS, resolved
 from cachegap.evaluation.study import harness
 from cachegap.evaluation.views.metric_views import reference_of
 from cachegap.evaluation.views.metrics import metrics_of
+from cachegap.evaluation.views.problems import views_of
 from cachegap.evaluation.views.standings import Group
 from cachegap.formulations import InputError, write
 from matplotlib.figure import Figure
@@ -67,7 +67,7 @@ def curves(figure):
 
 def reference(results, metric):
     group = Group(results)
-    found = reference_of(group, metrics_of(group)[metric], resolved(REPORT_PARTS[results[0].base])(None))
+    found = reference_of(group, metrics_of(group)[metric], views_of(results[0].base)(None))
     return found and (found.legend, *found.at(group).mean)
 
 
@@ -145,7 +145,7 @@ def test_only_a_metric_that_the_objective_fixes_gets_the_bracket():
 )  # fmt: skip
 def test_a_metric_that_the_objective_fixes_is_that_function_of_it(problem, settings, fixed):
     run = solve(f"{problem}-small", "lru", settings=settings)
-    parts, metrics = resolved(REPORT_PARTS[problem])(None), metrics_of(Group([run]))
+    parts, metrics = views_of(problem)(None), metrics_of(Group([run]))
     lines = {name: line for name in metrics if (line := parts.linear(run, name))}
     assert lines.keys() == fixed
     for name, line in lines.items():

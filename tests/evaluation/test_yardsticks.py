@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from cachegap.evaluation import compare, load_results, write_report
-from cachegap.evaluation.problems import REPORT_PARTS, resolved
 from cachegap.evaluation.views.online import regret_curves
+from cachegap.evaluation.views.problems import views_of
 from cachegap.evaluation.views.standings import Group
 from cachegap.formulations import PLACEMENT, InputError, load, read_instance, write
 from cachegap.formulations.gaps import BoundBeaten
@@ -117,7 +117,7 @@ def test_a_study_with_against_is_shown_saved_resumed_and_reported(cachegap, monk
 )
 def test_the_curve_of_regret_ends_at_the_tables_figure(problem, settings):
     found = compare(f"{problem}-small", ["lru", "best-fixed"], settings=settings, target_gap="90%")
-    curves = regret_curves(Group(found.results), resolved(REPORT_PARTS[problem])(None))
+    curves = regret_curves(Group(found.results), views_of(problem)(None))
     assert curves["lru"][1, -1] == pytest.approx(found["lru"].average_regret)
 
 

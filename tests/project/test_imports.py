@@ -24,7 +24,8 @@ OWN_FOLDERS = (
     *(f"{side}/{family}/" for side in ("heuristics", "solvers") for family in ("coverage", "traces", "coded")),
     "heuristics/packets.py",
     "solvers/mip/sharing.py",
-    "evaluation/sizing/",
+    "evaluation/advice/",
+    "evaluation/views/problems.py",
     "evaluation/plan/",
     "rl/marl/",
     "rl/meta/",
@@ -112,8 +113,11 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"numpy", "numba", "pandas", "pyomo", "torch", "duckdb", "matplotlib"}
 
 
-@pytest.mark.parametrize(("folder", "others"), [("cli", "report"), ("report", "cli"), ("summary", "cli report")])
-def test_the_terminal_and_the_report_do_not_know_each_other(folder, others):
+@pytest.mark.parametrize(
+    ("folder", "others"),
+    [("study", "advice plan views"), ("runner", "advice plan views"), ("render", "views results"), ("views", "cli")],
+)
+def test_the_harness_does_not_know_its_clients_nor_a_format_what_it_writes(folder, others):
     names = {name for path in (ROOT / "evaluation" / folder).glob("*.py") for name, _ in imports(path)}
     assert names
     assert not [name for name in names for other in others.split() if name.startswith(f"cachegap.evaluation.{other}.")]

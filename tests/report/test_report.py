@@ -11,9 +11,9 @@ import pytest
 from cachegap.evaluation import compare, figures, load_results, solve, write_report
 from cachegap.evaluation.render.output import guarded, latex, markdown, unguarded
 from cachegap.evaluation.report import MOST_CHAPTERS
-from cachegap.evaluation.views.delivery import Traces
+from cachegap.evaluation.views.delivery import facts_of
 from cachegap.evaluation.views.palette import Palette
-from cachegap.evaluation.views.placement import courses
+from cachegap.evaluation.views.placement import runs_by_slot
 from cachegap.evaluation.views.plans import stays
 from cachegap.evaluation.views.standings import Group
 from cachegap.formulations import DeliveryInstance, InputError, load
@@ -179,7 +179,8 @@ def test_a_sweep_on_a_trace_draws_the_miss_ratio_curve(sweep):
     assert not any(text.startswith("optimum") for text in figure_text(sweep, "byte miss ratio by capacity"))
     result = load_results(sweep).results[0]
     endless = solve(result.load_instance().replace(capacity=[1000]), "lru").metrics
-    assert Traces().of(result).floor == pytest.approx((endless["miss_ratio"], endless["byte_miss_ratio"]))
+    floor = facts_of(result.load_instance()).trace.floor
+    assert floor == pytest.approx((endless["miss_ratio"], endless["byte_miss_ratio"]))
 
 
 def test_sources_are_samples_unless_they_share_their_seed():
@@ -193,7 +194,7 @@ def test_sources_are_samples_unless_they_share_their_seed():
 
 
 def test_the_terms_of_placement_add_up_to_the_objective(study):
-    found = courses(Group([result for result in load_results(study).results if result.problem == "placement"]))
+    found = runs_by_slot(Group([result for result in load_results(study).results if result.problem == "placement"]))
     assert len(found) == 14
     for course in found:
         assert course.terms.sum(axis=1).mean() == pytest.approx(course.run.objective)
