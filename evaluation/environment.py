@@ -7,7 +7,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from ..formulations.data.machine import cores, memory
+from ..formulations.data.limits import cores, memory
 
 LIBRARIES = ("cachegap", "numpy", "scipy", "numba", "pyomo", "highspy", "torch", "libcachesim")
 FOLDERS = ("formulations", "heuristics", "solvers", "rl", "evaluation")

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from ..formulations.data.units import PLAIN, Units, quantity
 from ..formulations.errors import InputError, error_context, unknown
-from ..formulations.workloads.units import PLAIN, Units, quantity
 
 PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}  # TeX's point, as \the\columnwidth prints it.
 LENGTH: Units = {**dict.fromkeys(PER_INCH, 1), **PLAIN}

@@ -15,6 +15,7 @@ from .hierarchy import HIERARCHY as HIERARCHY
 from .hierarchy.instance import HierarchyInstance as HierarchyInstance
 from .hierarchy.solution import HierarchySolution as HierarchySolution
 from .instance import Instance as Instance
+from .logs.reading import read_log as read_log
 from .placement import PLACEMENT as PLACEMENT
 from .placement.episode import PlacementEpisode as PlacementEpisode
 from .placement.instance import PlacementInstance as PlacementInstance
@@ -31,4 +32,3 @@ from .solution import Score as Score
 from .solution import Solution as Solution
 from .sources import load as load
 from .sources import open_source as open_source
-from .workloads.logs.reading import read_log as read_log

@@ -21,10 +21,9 @@ from typing import Any
 
 import numpy as np
 
-from .data.annotated import check_keys, plain
-from .data.archive import DAMAGE, read_archive, write_archive
 from .data.arrays import Array, frozen
 from .data.atomic import replacing
+from .data.serialization import DAMAGE, check_keys, plain, read_archive, write_archive
 from .data.tables import Columns, Contents, Table
 from .errors import InputError, error_context, unknown
 from .instance import Instance

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .data.annotated import annotations, conformed
 from .data.arrays import Ints, check_total_bytes, ints, one_each, require
+from .data.serialization import annotations, conformed
 from .data.tables import ReadOnly, Table
 from .errors import InputError, unknown
 

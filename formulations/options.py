@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any
 
-from .data.annotated import validated
+from .data.serialization import validated
 from .errors import InputError, unknown
 
 

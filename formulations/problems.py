@@ -17,7 +17,7 @@ PROBLEMS = {problem.name: problem for problem in (PLACEMENT, ROUTING, DELIVERY, 
 
 def problem_of_logs(settings: Mapping[str, Any]) -> Problem:
     """Unless --problem names another."""
-    from .workloads.places import read_sites
+    from .workloads.topology import read_sites
 
     if any(key.partition(".")[0] in ("parent", "parent_share") for key in settings):
         return HIERARCHY

@@ -6,7 +6,7 @@ from math import isfinite
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
-from .data.annotated import annotations, check_keys, conformed
+from .data.serialization import annotations, check_keys, conformed
 from .data.tables import ReadOnly
 from .errors import InputError
 

@@ -40,7 +40,7 @@ def open_source(
     `peer_limit`; `sharing`, `cost`, `link_cost` and `warmup`. Any change drops `known`, which described the file as it
     was.
     """
-    from .workloads.fields import overridden
+    from .data.fields import overridden
 
     changes = overridden(_as_settings(options), settings or {})
     problem = changes.pop("problem", problem)
@@ -107,7 +107,7 @@ def _open(names: list[str | PathLike[str]], problem: Problem | None, settings: d
 
 
 def _existing(name: str | PathLike[str], builtins: Mapping[str, Path], problem: Problem | None) -> Path:
-    from .workloads.logs.pipes import as_file
+    from .logs.pipes import as_file
 
     with error_context(name):
         path = as_file(Path(name).expanduser())

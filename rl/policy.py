@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..formulations.budget import Budget
-from ..formulations.data.archive import DAMAGE, read_archive, write_archive
 from ..formulations.data.arrays import Array
 from ..formulations.data.atomic import replacing
+from ..formulations.data.serialization import DAMAGE, read_archive, write_archive
 from ..formulations.errors import InputError, error_context
 from ..formulations.workloads.provenance import Provenance
 

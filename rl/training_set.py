@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..formulations.data.fields import Count, Positive, Section
 from ..formulations.files import fingerprint
 from ..formulations.sources import open_source
-from ..formulations.workloads.fields import Count, Positive, Section
 from ..formulations.workloads.provenance import Provenance
 from ..formulations.workloads.source import Source
 

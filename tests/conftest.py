@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cachegap.evaluation.study import proofs
+from cachegap.formulations.logs.log import Log
 from cachegap.formulations.workloads import log_source
-from cachegap.formulations.workloads.log import Log
 
 
 @pytest.fixture(autouse=True)

@@ -15,9 +15,9 @@ from ...formulations.delivery.score import MODES
 from ...formulations.hierarchy.from_log import LoggedScenario
 from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance
 from ...formulations.instance import Instance
+from ...formulations.logs.log import Log
 from ...formulations.solution import Score, share
 from ...formulations.workloads.lifetimes import with_lifetimes
-from ...formulations.workloads.log import Log
 from ...formulations.workloads.log_source import LogSource
 
 ASSUMED = "This answer assumes that nothing expires and that everything may be stored"

@@ -21,9 +21,9 @@ import numpy as np
 
 from ...formulations import gaps
 from ...formulations.data.arrays import Array, Bools
+from ...formulations.data.units import counted
 from ...formulations.workloads.lifetimes import seconds_fresh, with_lifetimes
 from ...formulations.workloads.log_source import LogSource
-from ...formulations.workloads.remarks import counted
 from .. import registry
 from ..results import AS_LOGGED, Result, Run
 from ..shares import POINTS, are_close, between, beyond, percent

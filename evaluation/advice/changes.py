@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ...formulations.data.units import show_bytes, show_duration
 from ...formulations.solution import share
-from ...formulations.workloads.units import show_bytes, show_duration
 from ..shares import are_close, between, percent
 from ..sizing_results import Answer, Change, Sizing, Traffic, off_the_log
 from .wording import Rows, amount, measure, name_of

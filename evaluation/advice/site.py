@@ -21,9 +21,8 @@ from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen, starts_of
 from ...formulations.data.limits import TOTAL_BYTES
 from ...formulations.delivery.instance import DeliveryInstance, Requests
-from ...formulations.workloads.lifetimes import with_lifetimes
+from ...formulations.workloads.lifetimes import Ttl, with_lifetimes
 from ...formulations.workloads.log_source import LogSource
-from ...formulations.workloads.ttl import Ttl
 from ...heuristics.replacement import POLICIES
 from ...heuristics.replacement.loop import serve
 from ...heuristics.replacement.traces import Trace

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
-from ...formulations.data.machine import cores
+from ...formulations.data.limits import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.gaps import BoundBeaten
 from ...formulations.solution import share

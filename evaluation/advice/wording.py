@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
+from ...formulations.data.units import counted, show_bytes
 from ...formulations.solution import share
-from ...formulations.workloads.remarks import counted
-from ...formulations.workloads.units import show_bytes
 from ..shares import POINTS, between, percent
 from ..sizing_results import Answer, Sizing, Traffic, allowed_cost
 

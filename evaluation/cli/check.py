@@ -47,7 +47,7 @@ def check(
     **options: Any,
 ) -> None:
     """Fail if a solver is infeasible, too far off, or worse than before."""
-    from ...formulations.workloads.remarks import counted
+    from ...formulations.data.units import counted
     from ..checks import verdict
     from ..shares import percent
     from .progress import shown_progress

@@ -68,7 +68,7 @@ def compare(
 ) -> None:
     """Rank solvers against the optimum, or a proven bound on it."""
     start_ahead()
-    from ...formulations.workloads.fields import overridden
+    from ...formulations.data.fields import overridden
     from ..results import Unfinished
     from ..study.file import read_study
     from ..study.harness import run_on

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...formulations.data.tables import Contents
 from ...formulations.errors import InputError, error_context, unknown
-from ...formulations.workloads.logs.columns import named_columns
-from ...formulations.workloads.logs.names import LOG_NAMES, known_names
-from ...formulations.workloads.logs.sheet import Sheet, open_sheet
-from ...formulations.workloads.logs.views import Shape
+from ...formulations.logs.columns import named_columns
+from ...formulations.logs.names import LOG_NAMES, known_names
+from ...formulations.logs.sheet import Sheet, open_sheet
+from ...formulations.logs.views import Shape
 from ..render.output import unguarded
 from .past import Past
 

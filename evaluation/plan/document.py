@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...formulations.data.units import counted, show_bytes, show_duration
 from ...formulations.errors import InputError
 from ...formulations.placement import PLACEMENT
-from ...formulations.workloads.remarks import counted
-from ...formulations.workloads.units import show_bytes, show_duration
 from .. import environment
 from ..render.blocks import Block, Chart, Links, Section, Table, Text
 from ..render.latex import write_summaries

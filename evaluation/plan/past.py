@@ -18,17 +18,16 @@ import numpy as np
 import pandas as pd
 
 from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen
+from ...formulations.data.units import counted, show_duration, show_time
 from ...formulations.errors import InputError, error_context
+from ...formulations.logs.log import Log
 from ...formulations.placement.from_log import LoggedScenario
 from ...formulations.placement.instance import Demand, PlacementInstance
 from ...formulations.workloads.lifetimes import with_lifetimes
-from ...formulations.workloads.log import Log
 from ...formulations.workloads.log_source import LogSource
-from ...formulations.workloads.logs.reading import show_time
-from ...formulations.workloads.remarks import counted, network_remarks
+from ...formulations.workloads.remarks import network_remarks
 from ...formulations.workloads.source import Source
 from ...formulations.workloads.spans import Span
-from ...formulations.workloads.units import show_duration
 from .network import NOTHING_HELD, Network
 
 DAY = 86400

@@ -14,6 +14,7 @@ from ...formulations import gaps
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Floats, Ints, frozen, whole_number
 from ...formulations.data.tables import Contents
+from ...formulations.data.units import seconds
 from ...formulations.errors import Infeasible, InputError, error_context
 from ...formulations.placement import PLACEMENT
 from ...formulations.placement.instance import PlacementInstance
@@ -21,7 +22,6 @@ from ...formulations.sources import Named, open_source
 from ...formulations.workloads.capacity import each_cache, read_amounts
 from ...formulations.workloads.file_source import FileSource
 from ...formulations.workloads.source import Source
-from ...formulations.workloads.units import seconds
 from ...heuristics.coverage.fill import first_fit
 from ...solvers.coverage.fetch_limits import solve_limited
 from .. import defaults

@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from ...formulations.data.arrays import Bools, Floats
-from ...formulations.workloads.places import read_positions, read_sites
+from ...formulations.workloads.topology import read_positions, read_sites
 from ..render.blocks import WIDE, Chart
 from ..views.axes import in_percent, in_plain_numbers, short
 from ..views.palette import MUTED, SHADES

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+from ...formulations.data.fields import structured
 from ...formulations.errors import InputError, error_context, reporting_failures, unknown
 from ...formulations.options import converted
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
-from ...formulations.workloads.fields import structured
 from . import user_code
 from .loading import importable, load_users
 from .user_code import UserCode

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ...formulations.data.arrays import whole_number
+from ...formulations.data.fields import by_name, overridden, whole
 from ...formulations.data.limits import STUDY_RUNS, check_limit
 from ...formulations.errors import InputError, error_context
 from ...formulations.instance import Instance
 from ...formulations.sources import open_source
-from ...formulations.workloads.fields import by_name, overridden, whole
 from ...formulations.workloads.file_source import FileSource
 from ...formulations.workloads.log_source import LogSource
 from ...formulations.workloads.source import Source

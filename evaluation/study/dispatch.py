@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...formulations.data.machine import cores
+from ...formulations.data.limits import cores
 from ...formulations.errors import InputError
 from ...formulations.solution import Solution
 from ..environment import code_version, versions

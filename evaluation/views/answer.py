@@ -2,7 +2,7 @@
 
 import math
 
-from ...formulations.workloads.remarks import counted
+from ...formulations.data.units import counted
 from ..results import KNOWN
 from .online import online_sentence
 from .standings import FEW_SAMPLES, Group, Standing, captured_of

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...formulations.data.arrays import Ints, grouped
 from ...formulations.data.tables import Contents
+from ...formulations.data.units import show_bytes
 from ...formulations.instance import Instance
-from ...formulations.workloads.units import show_bytes
 from ..render.blocks import Block, Links, Section, Table, Text
 from ..render.output import Output
 from ..results import Comparison, Result

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from ...formulations.workloads.remarks import counted
+from ...formulations.data.units import counted
 from ..render.blocks import Block, Cell, Section, Table
 from ..results import Result
 from .palette import Palette

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...formulations.data import units
 from ...formulations.errors import InputError
-from ...formulations.workloads import units
 from ..render.blocks import plain
 from ..results import Result
 from .axes import in_plain_numbers, short

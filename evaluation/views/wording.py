@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ...formulations.workloads.remarks import counted
+from ...formulations.data.units import counted
 from ..results import KNOWN, Comparison, Number, Result
 from ..shares import UNDEFINED, between, percent
 from .standings import FEW_SAMPLES, Group, Standing, split

@@ -1,1 +1,1 @@
-"""Checked arrays and tables, limits on input, and safe writing."""
+"""Checked arrays, tables and values with units, limits on input, and safe writing."""

@@ -1,4 +1,4 @@
-"""Checked, read-only arrays from lists or arrays. Messages name the field and the position."""
+"""Checked, read-only arrays, whose messages name the field and the position; and grouping and numbering their keys."""
 
 from typing import Any
 
@@ -12,6 +12,9 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
+
+# Hashing is faster than sorting, but only above so many keys does it make up for loading pandas.
+HASHED = 4_000_000
 
 
 def frozen(array: Array) -> Array:
@@ -106,6 +109,20 @@ def positions(keys: Ints, wanted: Ints) -> Ints:
     order = np.argsort(keys)
     found = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
     return np.where(keys[found] == wanted, found, -1)
+
+
+def numbered(keys: Array) -> tuple[Array, Array]:
+    """The 32-bit number of each key, as they first appear, and the key of each number."""
+    if len(keys) > HASHED:
+        import pandas as pd
+
+        code, distinct = pd.factorize(keys)
+        return code.astype(np.int32), distinct
+    distinct, by_value = np.unique(keys, return_inverse=True)
+    first = np.full(len(distinct), len(keys))
+    np.minimum.at(first, by_value, np.arange(len(keys)))
+    order = np.argsort(first)
+    return np.argsort(order).astype(np.int32)[by_value], distinct[order]
 
 
 def _numbers(name: str, values: Any) -> Array:

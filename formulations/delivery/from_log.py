@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.arrays import Array, Floats, Ints, frozen, grouped, starts_of
+from ..data.fields import Duration
+from ..data.units import counted, show_duration
 from ..errors import InputError
-from ..workloads.fields import Duration
+from ..logs.log import Log
 from ..workloads.lifetimes import lifetime_notes, seconds_fresh, uncacheable_apart, with_lifetimes
-from ..workloads.log import Log
-from ..workloads.logged import Homes, Logged, times_for_slots
-from ..workloads.remarks import counted
+from ..workloads.log_scenario import Homes, Logged, times_for_slots
 from ..workloads.spans import Span
 from ..workloads.traffic import Traffic, interleaved
-from ..workloads.units import show_duration
 from .instance import DeliveryInstance
 from .scenario import DeliveryScenario, Sharing
 

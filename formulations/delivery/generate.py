@@ -8,14 +8,13 @@ from pydantic import PlainValidator
 
 from ..data import limits
 from ..data.arrays import Ints, frozen, grouped
+from ..data.fields import Count, Share, fraction, listed, whole
 from ..errors import InputError
 from ..workloads.capacity import Amount
-from ..workloads.fields import Count, Share, fraction, listed, whole
-from ..workloads.patterns import Patterns, repeated
-from ..workloads.popularity import Catalogue, Popularity
+from ..workloads.generators import Catalogue, Patterns, Popularity, repeated
+from ..workloads.lifetimes import UNLIMITED
 from ..workloads.scenario import Generated
 from ..workloads.traffic import Traffic
-from ..workloads.ttl import UNLIMITED
 from .instance import DeliveryInstance, Probabilities
 from .scenario import DeliveryScenario
 

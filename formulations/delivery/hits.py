@@ -47,7 +47,7 @@ def from_hits_file(instance: DeliveryInstance, path: Path) -> DeliverySolution:
     `status`. With a column `cache`, of names or of indices from 0, only the order within each cache counts. A file with
     a header may leave out the warm-up.
     """
-    from ..workloads.logs.hits import read_hits
+    from ..logs.hits import read_hits
 
     with error_context(path):
         _refuse_coding(instance)

@@ -3,9 +3,9 @@
 from typing import Annotated, Any
 
 from ..data.arrays import Ints
-from ..workloads.fields import one_of
-from ..workloads.places import Sites
+from ..data.fields import one_of
 from ..workloads.scenario import Scenario
+from ..workloads.topology import Sites
 from ..workloads.traffic import Traffic
 from .instance import COSTS, SHARING, DeliveryInstance, Probabilities, Requests
 

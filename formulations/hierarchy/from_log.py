@@ -6,16 +6,16 @@ from difflib import get_close_matches
 import numpy as np
 
 from ..data.arrays import Bools, Floats, Ints, frozen
+from ..data.fields import OTHERS
+from ..data.units import counted
 from ..delivery.from_log import LoggedRequests
 from ..errors import InputError, error_context, folded, unknown
+from ..logs.log import Log
 from ..workloads.expiry import last_fresh
-from ..workloads.fields import OTHERS
 from ..workloads.lifetimes import lifetime_notes, seconds_fresh, uncacheable_apart
-from ..workloads.log import Log
-from ..workloads.logged import Homes
-from ..workloads.places import Sites, read_sites
-from ..workloads.remarks import counted
+from ..workloads.log_scenario import Homes
 from ..workloads.spans import Span
+from ..workloads.topology import Sites, read_sites
 from ..workloads.traffic import Traffic
 from .instance import ORIGIN, HierarchyInstance
 from .scenario import HierarchyScenario

@@ -4,10 +4,10 @@ import numpy as np
 
 from ..data import limits
 from ..data.arrays import frozen
+from ..data.fields import Count
 from ..delivery.generate import GeneratedRequests
 from ..errors import InputError
-from ..workloads.fields import Count
-from ..workloads.popularity import Popularity
+from ..workloads.generators import Popularity
 from ..workloads.traffic import Traffic
 from .instance import ORIGIN, HierarchyInstance
 from .scenario import HierarchyScenario

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import PlainValidator
 
 from ..data.arrays import Bools, Ints, frozen
+from ..data.fields import fraction, listed, one_of, whole
 from ..delivery.instance import COSTS
 from ..errors import InputError, error_context
 from ..workloads.capacity import Amount, Capacity, each_cache
-from ..workloads.fields import fraction, listed, one_of, whole
 from ..workloads.scenario import Scenario
 from ..workloads.traffic import Traffic
 from .instance import ORIGIN, HierarchyInstance, Requests

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..budget import Budget
 from ..data.arrays import Floats
-from ..data.machine import cores
+from ..data.limits import cores
 from ..errors import UNBOUNDED, InputError
 from .scaling import cost_factor, tamed
 from .standard_form import StandardForm

@@ -4,13 +4,12 @@ import numpy as np
 
 from ..data import limits
 from ..data.arrays import Ints
-from ..workloads.fields import Duration
-from ..workloads.log import Log
-from ..workloads.logged import LoggedNetwork, times_for_slots
-from ..workloads.remarks import counted
+from ..data.fields import Duration
+from ..data.units import counted, show_duration
+from ..logs.log import Log
+from ..workloads.log_scenario import LoggedNetwork, times_for_slots
 from ..workloads.spans import Span
 from ..workloads.traffic import Traffic
-from ..workloads.units import show_duration
 from .instance import Held, PlacementInstance, check_slots
 from .scenario import PlacementScenario, demand_table
 

@@ -8,11 +8,11 @@ from pydantic import PlainValidator
 
 from ..data import limits
 from ..data.arrays import Ints, exact_sum, frozen
+from ..data.fields import Count, Number, Share, Whole
 from ..errors import error_context
-from ..workloads.area import Area
 from ..workloads.capacity import Amount
-from ..workloads.fields import Count, Number, Share, Whole
-from ..workloads.popularity import Catalogue, Popularity, turns
+from ..workloads.generators import Catalogue, Popularity, turns
+from ..workloads.scenario import Area
 from ..workloads.traffic import Traffic
 from .instance import Demand, Held, PlacementInstance, Probabilities, check_slots
 from .scenario import PlacementScenario, demand_by_slot

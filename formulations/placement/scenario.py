@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import PlainValidator
 
 from ..data.arrays import Floats, Ints, frozen, positions
+from ..data.fields import Number, Positive, Rate, Wholes, listed, not_negative
 from ..errors import InputError
-from ..workloads.fields import Number, Positive, Rate, Wholes, listed, not_negative
-from ..workloads.places import Sites
 from ..workloads.scenario import Network
+from ..workloads.topology import Sites
 from ..workloads.traffic import Traffic
 from .instance import Demand, Held, History, Links, PlacementInstance
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from inspect import signature
 from typing import Any, Self
 
-from ..data.annotated import check_keys
 from ..data.arrays import sequence
+from ..data.serialization import check_keys
 from ..data.tables import Columns, Contents
 from ..errors import Infeasible
 from ..solution import Solution

@@ -8,8 +8,7 @@ from ..compiled import compiled
 from ..coverage import Coverage, Options, all_keys, assemble, gather
 from ..data.arrays import Bools, Floats, Ints, grouped, positions, starts_of
 from ..solution import share
-from .instance import CLOUD, RoutingInstance
-from .network import neighbours_of, offers_by_row, peer_room, quality_gains
+from .instance import CLOUD, RoutingInstance, neighbours_of, offers_by_row, peer_allowance, quality_gains
 from .routes import route
 from .solution import Routes, RoutingSolution
 
@@ -35,7 +34,7 @@ def coverage(instance: RoutingInstance, *, every_copy: bool = False) -> Coverage
     return cover._replace(
         option_start=starts_of(count[count > 0]),
         option_load=demand.w[row] * cover.size[copy] * (cover.cache[copy] != local[row]),
-        limit=peer_room(instance),
+        limit=peer_allowance(instance),
         row=order[count > 0],
     )
 
@@ -55,7 +54,7 @@ def solution_of(
 def _blocks(instance: RoutingInstance, order: Ints) -> Iterator[Options]:
     demand, pinned = instance.demand, instance.pinned
     offer_start, substitute, satisfaction = offers_by_row(instance)
-    dislike, room = instance.beta * (1 - satisfaction), peer_room(instance)
+    dislike, room = instance.beta * (1 - satisfaction), peer_allowance(instance)
     local_gain, peer_gain = (gain[demand.user] for gain in quality_gains(instance))
     weight = demand.w / (demand.w.sum() or 1)
     most_offers = int(np.diff(offer_start).max(initial=0))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..workloads.log import Log
-from ..workloads.logged import LoggedNetwork
+from ..logs.log import Log
+from ..workloads.log_scenario import LoggedNetwork
 from ..workloads.spans import Span
 from ..workloads.traffic import Traffic
 from .instance import RoutingInstance

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..data import limits
-from ..workloads.area import Area
-from ..workloads.fields import Count
-from ..workloads.popularity import Catalogue, Popularity, turns
+from ..data.fields import Count
+from ..workloads.generators import Catalogue, Popularity, turns
+from ..workloads.scenario import Area
 from ..workloads.traffic import Traffic
 from .instance import RoutingInstance
 from .scenario import RoutingScenario

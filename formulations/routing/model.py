@@ -21,8 +21,7 @@ import pyomo.environ as pyo
 
 from ..milp.modelling import LazyModel, choose, chosen, model_of
 from ..milp.terms import by_key, check_terms
-from .instance import CLOUD, PEER_TOLERANCE, RoutingInstance
-from .network import neighbours_of
+from .instance import CLOUD, PEER_TOLERANCE, RoutingInstance, neighbours_of
 from .solution import RoutingSolution
 
 

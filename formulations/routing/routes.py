@@ -5,8 +5,7 @@ import numpy as np
 from ..compiled import compiled
 from ..data.arrays import Bools, Floats, Ints, grouped
 from ..data.tables import Contents
-from .instance import CLOUD, RoutingInstance
-from .network import neighbours_of, offers_by_row, peer_room, quality_gains
+from .instance import CLOUD, RoutingInstance, neighbours_of, offers_by_row, peer_allowance, quality_gains
 from .solution import Routes, RoutingSolution
 
 
@@ -38,7 +37,7 @@ def route(instance: RoutingInstance, placement: Contents, *, offers: bool) -> Ro
         placement.cache[order],
         near,
         instance.size,
-        peer_room(instance, 0.5),
+        peer_allowance(instance, 0.5),
     )
     return RoutingSolution(placement, Routes(item, source))
 

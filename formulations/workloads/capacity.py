@@ -7,9 +7,9 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainValidator
 
+from ..data.fields import OTHERS, listed, pairs
+from ..data.units import BYTES, PERCENT, PLAIN, quantity
 from ..errors import InputError, unknown
-from .fields import OTHERS, listed, pairs
-from .units import BYTES, PERCENT, PLAIN, quantity
 
 
 class Amount(NamedTuple):

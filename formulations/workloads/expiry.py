@@ -3,8 +3,7 @@
 import numpy as np
 
 from ..compiled import compiled
-from ..data.arrays import Array, Bools, Floats, Ints
-from .numbering import numbered
+from ..data.arrays import Array, Bools, Floats, Ints, numbered
 
 ROWS_IN_A_BUCKET = 8
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from ..data.arrays import exact_sum
+from ..data.fields import listed, not_negative, structured, whole
+from ..data.units import BYTES, PLAIN, RATE, positive
 from ..errors import InputError, error_context, unknown
 from ..instance import Instance
 from .capacity import each_cache, read_amounts
-from .fields import listed, not_negative, structured, whole
 from .provenance import Provenance, provenance_of
 from .remarks import remarks
 from .source import Source
-from .units import BYTES, PLAIN, RATE, positive
 
 
 class FileSource(Source):

@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.arrays import whole_number
+from ..data.fields import structured, with_changes
 from ..errors import InputError, error_context, reporting_failures
 from ..instance import Instance
 from ..options import converted, parameters
 from ..problem import Problem
-from .fields import structured, with_changes
 from .provenance import Provenance, as_note
 from .remarks import remarks
 from .scenario import Generated

@@ -1,20 +1,70 @@
-"""The lifetime of each logged request, from `--ttl` and from what the log says. docs/logs.md has the rules.
+"""The lifetime of each logged request, from `--ttl` and from what the log says.
 
-Where an item has requests of lifetime 0 and others too, the former count as an item of their own, named as in `/page
-(not cacheable)`, and leave the others' copy alone. In a log without times, only a lifetime of 0 and writes count. All
-requests of a row of counts have that row's time.
+`--ttl` gives lifetimes for all items or by their paths. docs/reference/logs.md has the rules.
 """
 
+import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.arrays import Floats, Ints
+from ..data.fields import OTHERS, by_name
+from ..data.units import DURATION, PLAIN, counted, quantity, show_duration
 from ..errors import InputError
-from .log import Log
-from .remarks import counted
-from .ttl import Ttl
-from .units import show_duration
+from ..logs.log import Log
+
+UNLIMITED, IGNORE = "unlimited", "ignore"
+
+
+class Ttl(NamedTuple):
+    """Seconds by pattern, and for the `others`. With `ignore`, nothing that the log says of lifetimes counts."""
+
+    patterns: Mapping[str, float]
+    others: float | None = None
+    ignore: bool = False
+
+    @classmethod
+    def read(cls, given: Any) -> "Ttl":
+        rules = {} if given is None else by_name(given)
+        others = rules.pop(OTHERS, None)
+        patterns = {str(pattern): _seconds(value) for pattern, value in rules.items()}
+        if others in (None, IGNORE):
+            return cls(patterns, None, others == IGNORE)
+        return cls(patterns, _seconds(others))
+
+    @property
+    def values(self) -> list[float]:
+        return [*self.patterns.values(), *([] if self.others is None else [self.others])]
+
+    def by_pattern(self, names: Sequence[str]) -> Floats:
+        """For each item the lifetime of the longest pattern that matches it, or NaN."""
+        seconds = np.full(len(names), np.nan)
+        for pattern in sorted(self.patterns, key=len, reverse=True):
+            matches = np.fromiter(map(bool, map(_expression(pattern).fullmatch, names)), bool, len(names))
+            if not matches.any():
+                raise InputError(f"ttl: no item matches {pattern!r}; the first is {names[0]!r}, and * is any text")
+            seconds[matches & np.isnan(seconds)] = self.patterns[pattern]
+        return seconds
+
+
+def _seconds(given: Any) -> float:
+    if given in (UNLIMITED, math.inf):
+        return math.inf
+    amount, _ = quantity(given, {**DURATION, **PLAIN}, f"'1h', 0, '{UNLIMITED}' or '/p/*=1h'")
+    if amount < 0:
+        raise InputError(f"must be 0 or more, not {given}")
+    return float(amount)
+
+
+def _expression(pattern: str) -> re.Pattern[str]:
+    """An item's name may have a host before its path, and a query and a range after it."""
+    host = "[^/]*" if pattern.startswith("/") else ""
+    any_text = ".*" if "?" in pattern else "[^?]*"
+    return re.compile(rf"(\w+://)?{host}{any_text.join(map(re.escape, pattern.split('*')))}([?#\s].*)?")
 
 
 def with_lifetimes(log: Log, ttl: Ttl) -> Log:

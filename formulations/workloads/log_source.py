@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.arrays import Floats, whole_number
+from ..data.fields import with_changes
+from ..data.units import counted
 from ..errors import InputError, error_context
 from ..instance import Instance
-from .fields import with_changes
-from .log import Log
-from .logged import Logged
-from .logs.options import LogOptions
-from .logs.reading import read_files
+from ..logs.log import Log
+from ..logs.options import LogOptions
+from ..logs.reading import read_files
+from .log_scenario import Logged
 from .provenance import Provenance, as_note
-from .remarks import counted, remarks
+from .remarks import remarks
 from .source import Source
 from .spans import Span
 

@@ -3,12 +3,8 @@
 import numpy as np
 
 from ..data.arrays import exact_sum
+from ..data.units import counted, show_bytes
 from ..instance import Instance
-from .units import show_bytes
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def remarks(instance: Instance, items: int | None = None) -> list[str]:

@@ -1,15 +1,18 @@
-"""What the scenarios of all problems have in common."""
+"""What the scenarios of all problems have in common, and how a generated one lays out its network."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..data import limits
+from ..data.arrays import Bools, Floats
+from ..data.fields import Count, Distance, Section
+from ..errors import InputError
 from ..instance import Instance
 from .capacity import Capacity
-from .fields import Section
-from .radio import Radio
+from .topology import Radio, Sites, read_positions, read_sites
 
 
 class Scenario(Section):
@@ -50,3 +53,72 @@ class Generated(Scenario):
 
     def build(self, rng: np.random.Generator, **remarks: str) -> Instance:
         raise NotImplementedError
+
+
+class Layout(NamedTuple):
+    """Positions are rows of metres."""
+
+    sites: Sites | None
+    caches: Floats
+    macro: Bools
+    users: Floats
+    labels: dict[str, tuple[str, ...]]
+
+
+class Area(Network, Generated):
+    """The keys that lay out the network of placement and routing.
+
+    - `users`: how many there are. They are spread evenly at random.
+    - `spacing` (`"200 m"`): the area is a square grid of this spacing, with one cache to a cell.
+    - `sites`, `user_positions`: tables of positions, in place of these two keys and the number of caches.
+    """
+
+    spacing: Distance = 200.0
+    users: Count | None = None
+
+    @classmethod
+    def replaced_by(cls, settings: Mapping[str, Any]) -> list[str]:
+        keys = ["users"] if "user_positions" in settings else []
+        if "sites" in settings:
+            sites = read_sites(str(settings["sites"]))
+            keys += [cls.caches_key, "macros", "spacing"]
+            keys += [key for key in ("capacity", "backhaul") if getattr(sites, key) is not None]
+        return keys
+
+    def lay_out(self, caches: int | None, macros: int, rng: np.random.Generator) -> Layout:
+        for_caches, for_users = rng.spawn(2)
+        if self.sites is not None:
+            self.refuse_unused("beside a file of sites", self.caches_key, "macros", "spacing")
+            sites = read_sites(self.sites)
+            metres = sites.metres()
+            labels = {"caches": sites.names} if sites.names else {}
+            if self.user_positions is None:
+                users = self._scatter_users(metres.min(axis=0), metres.max(axis=0), for_users)
+                return Layout(sites, metres, sites.macro, users, labels)
+            self.refuse_unused("beside a file of user_positions", "users")
+            places = read_positions(self.user_positions)
+            labels |= {"users": places.names} if places.names else {}
+            return Layout(sites, metres, sites.macro, sites.metres(places), labels)
+        if self.user_positions is not None:
+            raise InputError("user_positions needs a file of sites too")
+        if caches is None:
+            raise InputError(f"give {self.caches_key}, or a file of sites")
+        if macros > caches:
+            raise InputError(f"macros is {macros}, but there are only {caches} {self.caches_key} in all")
+        limits.check_limit(self.caches_key, caches, limits.CACHES)
+        side = self.spacing * np.sqrt(caches)
+        metres = side * np.vstack([_one_to_a_cell(count, for_caches) for count in (macros, caches - macros) if count])
+        return Layout(None, metres, np.arange(caches) < macros, self._scatter_users(0, side, for_users), {})
+
+    def _scatter_users(self, corner: float | Floats, opposite: float | Floats, rng: np.random.Generator) -> Floats:
+        if self.users is None:
+            raise InputError("give users, or a file of user_positions")
+        limits.check_limit("users", self.users, limits.USERS)
+        return rng.uniform(corner, opposite, (self.users, 2))
+
+
+def _one_to_a_cell(count: int, rng: np.random.Generator) -> Floats:
+    """Points in the unit square: each in another cell of a grid, at a random place in it."""
+    across = int(np.ceil(np.sqrt(count)))
+    cells = np.column_stack(np.divmod(rng.permutation(across**2)[:count], across))
+    return (cells + rng.random((count, 2))) / across

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import limits
+from ..data.fields import fraction, whole
+from ..data.units import DURATION, PERCENT, PLAIN, quantity, seconds
 from ..errors import InputError
-from .fields import fraction, whole
-from .log import Log
-from .units import DURATION, PERCENT, PLAIN, quantity, seconds
+from ..logs.log import Log
 
 TRAINING_SHARE = Fraction(4, 5)
 

@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from ...formulations.data.arrays import Floats, Ints
-from ...formulations.data.machine import cores
+from ...formulations.data.limits import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import sharing
 from ...formulations.errors import Skipped

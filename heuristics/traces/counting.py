@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...formulations.data.arrays import Ints, whole_number
-from ...formulations.data.machine import cores
+from ...formulations.data.limits import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import unknown
 from ..replacement.loop import serve

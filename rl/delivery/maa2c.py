@@ -19,11 +19,11 @@ from torch import Tensor
 
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Array, Ints
+from ...formulations.data.fields import Count, Number, Positive, Share
 from ...formulations.data.limits import check_memory
 from ...formulations.delivery.episode import DeliveryEpisode, DeliveryView
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import InputError, error_context
-from ...formulations.workloads.fields import Count, Number, Positive, Share
 from ...heuristics.packets import grouper_for
 from ..layers import initial_layers
 from ..networks import Parameters, as_tensors, forward, one_thread

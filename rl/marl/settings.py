@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...formulations.workloads.fields import Count, Number, Positive, Share
+from ...formulations.data.fields import Count, Number, Positive, Share
 from ..training_set import Settings, log_uniform
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from ...formulations.workloads.fields import Count, Positive, Share
+from ...formulations.data.fields import Count, Positive, Share
 from ..training_set import Settings, log_uniform
 
 

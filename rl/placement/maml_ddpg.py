@@ -21,13 +21,13 @@ from torch import Tensor
 
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Array, Bools, Floats, Ints
+from ...formulations.data.fields import Count, Number, Positive, Share
 from ...formulations.data.limits import check_memory
 from ...formulations.data.tables import Contents
 from ...formulations.errors import error_context
 from ...formulations.placement.episode import PlacementView
 from ...formulations.placement.instance import Demand, Held, PlacementInstance
 from ...formulations.placement.score import slot_terms
-from ...formulations.workloads.fields import Count, Number, Positive, Share
 from ...heuristics.coverage.fill import first_fit
 from ..layers import initial_layers
 from ..networks import Parameters, as_tensors, forward, one_thread

@@ -24,7 +24,7 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Floats, Ints
-from ...formulations.data.machine import cores
+from ...formulations.data.limits import cores
 from ...formulations.delivery.sharing import Sharing
 from .cover_cuts import cuts_can_help, violated_cuts
 from .packet_profits import Packets, lower_rewards

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from ...formulations.data.machine import cores
+from ...formulations.data.limits import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...heuristics.coded.search import CodedSearch
 from ...heuristics.traces.belady import belady

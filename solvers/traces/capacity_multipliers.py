@@ -17,7 +17,7 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Floats
-from ...formulations.data.machine import cores
+from ...formulations.data.limits import cores
 from ...heuristics.traces.admission import by_area, typical_cutoff
 from ...heuristics.traces.intervals import Intervals
 from ...heuristics.traces.one_cache import CacheSearch

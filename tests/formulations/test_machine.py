@@ -2,7 +2,7 @@ import os
 
 import pytest
 from cachegap.formulations import InputError, load
-from cachegap.formulations.data import machine
+from cachegap.formulations.data import limits
 
 VERSION_2 = {
     "a/memory.max": "1000000000",
@@ -25,14 +25,14 @@ def container(tmp_path, monkeypatch):
         for name, text in (files | {"membership": membership}).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text + "\n")
-        monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
-        monkeypatch.setattr(machine, "GROUPS", tmp_path)
+        monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "membership")
+        monkeypatch.setattr(limits, "GROUPS", tmp_path)
         monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(16), raising=False)
         monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-        machine._quotas.cache_clear()
+        limits._quotas.cache_clear()
 
     yield enter
-    machine._quotas.cache_clear()
+    limits._quotas.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -40,13 +40,13 @@ def container(tmp_path, monkeypatch):
 )
 def test_the_limits_of_a_container_count(container, membership, files):
     container(membership, files)
-    assert (machine.cores(), machine.memory()) == (1, 10**9)
+    assert (limits.cores(), limits.memory()) == (1, 10**9)
     with pytest.raises(InputError, match=r"there are 1\.0 GB"):
         load("hierarchy-large", settings={"requests": 100_000_000})
 
 
 def test_without_a_quota_all_cores_count_unless_fewer_are_asked_for(container, monkeypatch):
     container("0::/", {"cpu.max": "max 100000"})
-    assert machine.cores() == 16
+    assert limits.cores() == 16
     monkeypatch.setenv("OMP_NUM_THREADS", "3")
-    assert machine.cores() == 3
+    assert limits.cores() == 3

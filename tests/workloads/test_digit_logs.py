@@ -5,8 +5,8 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from cachegap.formulations import InputError, read_log
-from cachegap.formulations.workloads import numbering
-from cachegap.formulations.workloads.logs import rows, sheet
+from cachegap.formulations.data import arrays
+from cachegap.formulations.logs import rows, sheet
 
 LINES = [f"{1_700_000_000 + at} {2**64 - 1 - at * at % 7} {100 + at * at % 7}" for at in range(60)]
 
@@ -62,9 +62,9 @@ def test_both_ways_of_reading_agree(tmp_path, monkeypatch, lines, options, skips
 def test_hashing_numbers_keys_as_sorting_does(monkeypatch, dtype):
     rng = np.random.default_rng(0)
     keys = rng.choice(rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, 90_000, dtype), 150_000)
-    number, distinct = numbering.numbered(keys)
+    number, distinct = arrays.numbered(keys)
     assert distinct.tolist() == list(dict.fromkeys(keys.tolist()))
     assert (distinct[number] == keys).all()
-    monkeypatch.setattr(numbering, "HASHED", 0)
-    for got, expected in zip(numbering.numbered(keys), (number, distinct), strict=True):
+    monkeypatch.setattr(arrays, "HASHED", 0)
+    for got, expected in zip(arrays.numbered(keys), (number, distinct), strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from cachegap.formulations import InputError, load
-from cachegap.formulations.workloads.places import read_positions, read_sites
+from cachegap.formulations.workloads.topology import read_positions, read_sites
 
 SITES = "name,x,y,capacity,backhaul,kind\nwest,0,0,2,1 Gbit/s,small\neast,150,0,3,,small\n"
 

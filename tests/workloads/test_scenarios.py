@@ -5,7 +5,7 @@ import pytest
 from cachegap.formulations import InputError, load, open_source, sources, write
 from cachegap.formulations.files import fingerprint
 from cachegap.formulations.sources import builtin_files, builtin_scenarios
-from cachegap.formulations.workloads.radio import Radio
+from cachegap.formulations.workloads.topology import Radio
 
 SMALL = ["placement-small", "routing-small", "delivery-small"]
 

@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from cachegap.formulations import InputError
-from cachegap.formulations.workloads import units
+from cachegap.formulations.data import units
 from cachegap.formulations.workloads.capacity import Amount, read_amounts
 
 

@@ -1,0 +1,101 @@
+"""A request log in memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..data.arrays import Array, Bools, Floats, Ints, frozen, numbered
+
+KINDS = {"item": "items", "user": "users", "cache": "caches"}
+COLUMNS = ("item", "time", "user", "cache", "size", "rating", "count", "hit", "lifetime", "outdated")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Log:
+    """One entry for each row, in time order. A column that the log lacks is None.
+
+    `item`, `user` and `cache` are 32-bit indices into `labels["items"]`, `["users"]` and `["caches"]`. Items and users
+    are numbered as they first appear, so later rows never change the numbers of earlier ones. `time` is in seconds.
+    `size` is as logged, and 0 where the row has none; `rating` is NaN there. `count` is how many requests the row
+    stands for. `hit` is the log's own cache status: 1, 0, or -1 where it is not known.
+    `lifetime` is how many seconds a copy that the row fetches stays fresh: 0 if it may not be stored, infinite if it
+    is known never to expire, and NaN where the log does not say. `outdated` marks a row at which every earlier copy of
+    its item in its cache has ended, by a logged EXPIRED, or by a write or a delete since the item's last request.
+    `sampled` is the share of the items that was kept, and `digests` tell the files from any others.
+    """
+
+    item: Array
+    time: Floats | None = None
+    user: Array | None = None
+    cache: Array | None = None
+    size: Array | None = None
+    rating: Floats | None = None
+    count: Floats | None = None
+    hit: Array | None = None
+    lifetime: Floats | None = None
+    outdated: Bools | None = None
+    labels: Mapping[str, tuple[str, ...]]
+    sampled: Fraction = Fraction(1)
+    paths: tuple[Path, ...] = ()
+    digests: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(item=np.empty(0, np.int32), labels={"items": ()})
+
+    @property
+    def items(self) -> int:
+        return len(self.labels["items"])
+
+    @property
+    def requests(self) -> int:
+        return len(self) if self.count is None else int(self.count.sum())
+
+    @cached_property
+    def item_size(self) -> Ints:
+        """For each item the largest size that any row gives it, or 1 in a log without sizes."""
+        if self.size is None:
+            return frozen(np.ones(self.items, np.int64))
+        largest = np.zeros(self.items, self.size.dtype)
+        np.maximum.at(largest, self.item, self.size)
+        return frozen(largest.astype(np.int64))
+
+    @cached_property
+    def size_at_cache(self) -> Ints:
+        """For each row, the largest size that any row of its own cache gives its item, or else that any row does."""
+        largest = self.item_size[self.item]
+        if self.cache is None or self.size is None or (self.size == largest).all():
+            return largest
+        import pandas as pd
+
+        pair = self.cache.astype(np.int64) * self.items + self.item
+        own = pd.Series(self.size).groupby(pair, sort=False).transform("max").to_numpy(np.int64)
+        return np.where(own > 0, own, largest)
+
+    def columns(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in COLUMNS if getattr(self, name) is not None}
+
+    def take(self, rows: Array | slice) -> Self:
+        """Some of the rows, under the same numbers and labels."""
+        return replace(self, **{name: column[rows] for name, column in self.columns().items()})  # type: ignore[arg-type]
+
+    def renumbered(self) -> Self:
+        """With items and users numbered as they first appear, and without those that no row has."""
+        labels = dict(self.labels)
+        changes: dict[str, Any] = {}
+        for column in {"item", "user"} & self.columns().keys():
+            changes[column], old = numbered(getattr(self, column))
+            labels[KINDS[column]] = tuple(map(labels[KINDS[column]].__getitem__, old.tolist()))
+        return replace(self, labels=labels, **changes)
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def __repr__(self) -> str:
+        return f"<Log of {len(self):,} rows: {', '.join(self.columns())}>"

@@ -1,0 +1,92 @@
+"""Putting text where DuckDB reads it: as UTF-8 with plain line ends, and only if it is not too large."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import IO, AnyStr
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from ..data import limits
+from ..errors import InputError
+from .dialect import FIELDS_LINE
+from .streams import CHUNK_BYTES, as_text, unpacked
+
+BYTES_A_ROW = 100
+LONGEST_LINE = 2_000_000
+SPREAD_LINES = 2000
+
+
+def stage_text(
+    database: DuckDBPyConnection,
+    path: Path,
+    staged: Path,
+    skip: int,
+    row_mark: str = "\n",
+    mend: Callable[[str], str] = str,
+) -> bool:
+    """Have the views read `staged` below its first `skip` lines. Says whether there are quotes below them.
+
+    `mend` is given whole lines, unless the file is plain.
+    """
+    database.execute(f"SET VARIABLE skip = {skip}")
+    with path.open("rb") as file:
+        top = b"".join(file.readline(LONGEST_LINE) for _ in range(skip)).replace(FIELDS_LINE.encode(), b"")
+        below = path.stat().st_size - file.tell()
+        # Counting stops at the first chunk that is not plain, as the first of a compressed file is.
+        plain = takewhile(_is_plain, _whole_lines(file))
+        if _is_plain(top) and sum(map(len, _counted(plain, path, row_mark))) == below:
+            staged.symlink_to(path.resolve())  # Most large logs need no copy.
+            return False
+    quoted = False
+    with unpacked(path) as stream, as_text(stream) as text, staged.open("wb") as target:
+        for _ in range(skip):
+            text.readline()
+        target.write(b"\n" * skip)
+        for chunk in _counted((mend(lines).encode() for lines in _whole_lines(text)), path, row_mark):
+            quoted = quoted or b'"' in chunk
+            target.write(chunk)
+    return quoted
+
+
+def spread_lines(staged: Path, after: int) -> list[str]:
+    """Lines from all over the file below its first `after`, found without reading it all."""
+    with staged.open("rb") as file:
+        start, lines = sum(map(len, islice(file, after))), []
+        for offset in np.linspace(start, staged.stat().st_size, SPREAD_LINES, endpoint=False, dtype=np.int64):
+            if offset > file.tell():
+                file.seek(offset)
+                file.readline()
+            lines.append(file.readline().decode().rstrip("\n"))
+    return list(filter(None, lines))
+
+
+def check_rows(rows: int) -> None:
+    advice = "cut the log into shorter periods"
+    limits.check_limit("rows or more", rows, limits.REQUESTS, advice)
+    limits.check_memory(f"{rows:,} rows or more", BYTES_A_ROW * rows, advice)
+
+
+def _whole_lines(file: IO[AnyStr]) -> Iterator[AnyStr]:
+    while chunk := file.read(CHUNK_BYTES):
+        yield chunk + file.readline(LONGEST_LINE)
+
+
+def _is_plain(chunk: bytes) -> bool:
+    has_header = b"#" in chunk and FIELDS_LINE.encode() in chunk
+    return chunk.isascii() and not has_header and not any(byte in chunk for byte in b'\r"\0')
+
+
+def _counted(chunks: Iterable[bytes], path: Path, row_mark: str) -> Iterator[bytes]:
+    """The rows so far foretell the rest, so that a file that is too large is refused at once."""
+    rows, length, stored = 0, 0, path.stat().st_size
+    for chunk in chunks:
+        rows, length = (
+            rows + int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(row_mark))),
+            length + len(chunk),
+        )
+        if length > (rows + 1) * LONGEST_LINE:
+            raise InputError(f"a line is longer than {LONGEST_LINE:,} bytes")
+        check_rows(max(rows, int(0.8 * rows * stored / length)))
+        yield chunk
