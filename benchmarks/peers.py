@@ -12,9 +12,8 @@ from cachegap.formulations.data.limits import MODEL_TERMS
 from cachegap.formulations.milp.highs import loaded
 from cachegap.formulations.milp.standard_form import StandardForm
 from cachegap.formulations.problems import problem_for
-from cachegap.heuristics.greedy import greedy
+from cachegap.heuristics.local_search import greedy
 from cachegap.solvers.mip.linear import dual_bound
-from cachegap.solvers.problems import methods_of
 from measuring import timed
 
 # The best bounds in short trials on the medium networks. The MIP's root takes only simplex or an interior point method,
@@ -30,7 +29,7 @@ def plain_highs(instance: Instance, seconds: float) -> tuple[float | None, float
 
     Returns the MIP's objective, the better bound and the longer time. Building and the start are not timed.
     """
-    milp = methods_of(problem_for(instance)).milp(instance, MODEL_TERMS)
+    milp = problem_for(instance).own_bounds.milp(instance, MODEL_TERMS)
     form, start = milp.form, milp.point(greedy(instance, Budget(seconds), np.random.default_rng(0)))
     mip, scale = loaded(form)
     mip.setSolution(_completed(form, start))

@@ -14,6 +14,9 @@ from .files import write as write
 from .hierarchy import HIERARCHY as HIERARCHY
 from .hierarchy.instance import HierarchyInstance as HierarchyInstance
 from .hierarchy.solution import HierarchySolution as HierarchySolution
+from .hooks import Bounds as Bounds
+from .hooks import Search as Search
+from .hooks import online as online
 from .instance import Instance as Instance
 from .logs.reading import read_log as read_log
 from .placement import PLACEMENT as PLACEMENT

@@ -1,15 +1,25 @@
-"""A problem is one object: its instances, its solutions, its scorer and its model."""
+"""A problem is one object: its instances, its solutions, its scorer, its model, and all else that it plugs in."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from importlib import import_module
+from dataclasses import InitVar, dataclass, field, replace
 from inspect import Parameter
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from numpy.random import Generator
+
+from .deferred import defer_imports
 from .errors import InputError, unknown
+from .hooks import Bounds, Search
 from .instance import Instance
 from .options import parameters
 from .solution import Score, Solution
+
+if TYPE_CHECKING:
+    from ..heuristics.incumbent import Incumbent
+    from .variant import posed, whole_model
+
+defer_imports(globals())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -31,7 +41,19 @@ class Problem:
       the problem can have variants.
     - `generate(rng, **settings)` draws an instance. The problem's name is then a source, and these keywords are the
       keys of `--set` and `--sweep`.
+    - `from_log(trace, **settings)` builds an instance from a log, which it gets as a `DeliveryInstance`. So
+      `--capacity`, `--warmup` and the other options of logs work, and its keywords are further keys. A keyword `log` is
+      given the rows themselves, as a `Log`.
+    - `replay(instance, policy, rng, *, options)` runs a replacement policy and returns the solution. With it, `lru` and
+      every other policy apply. `play(instance, policy, budget, rng, *, options)` does so for a policy with `decide`.
+    - `from_hits(instance, path)` returns the solution that a file of hits and misses stands for.
+    - `search(incumbent, rng)` returns a `Search`. With it, `greedy` and `local-search` apply, and `auto` and `exact`
+      start from what they find.
     - `base` is a problem of the same instances and direction whose bounds hold here too. That is your claim.
+    - `bounds` are `Bounds` that need no model. No variant or changed copy of the problem has them.
+
+    A problem on the instances of a built-in one has that one's logs and scenarios. If it has its solutions too, it also
+    has its `replay`, `play`, `from_hits` and `search`, unless it gives its own.
     """
 
     name: str
@@ -44,15 +66,31 @@ class Problem:
     extract: Callable[[Any, Any], Solution]
     empty: Callable[[Any], Solution] | None = None
     start_from: Callable[[Any, Any, Any], None] | None = None
-    generate: Callable[..., Instance] | None = None
+    # In place of a function, a built-in problem gives these two a class of scenarios, which has many keys to check.
+    generate: Callable[..., Any] | None = None
+    from_log: Callable[..., Any] | None = None
+    replay: Callable[[Any, Any, Generator], Solution] | None = None
+    play: Callable[[Any, Any, Any, Generator], Solution] | None = None
+    from_hits: Callable[[Any, Path], Solution] | None = None
+    search: Callable[["Incumbent", Generator], Search] | None = None
     base: "Problem | None" = None
+    # `dataclasses.replace` does not copy an `InitVar`, so no changed problem inherits a bound that may not hold for it.
+    bounds: InitVar[Bounds | None] = None
+    own_bounds: Bounds = field(init=False)
+    # `is_online(instance, policy)` is needed only if `play` may show a policy the requests that it is scored on.
+    is_online: Callable[[Any, Any], bool] | None = None
+    # `grouping(instance, option)` names how `replay` and `play` group requests into transmissions there, if they do.
+    grouping: Callable[[Any, Any], str | None] | None = None
     # `lazy_model(instance)` builds each part of the model on first use, so that a variant pays only for what it reads.
     lazy_model: Callable[[Any], Any] | None = None
     # These two are set by `variant` and by `on`.
     rules: "Rules | None" = None
     extension: Any = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, bounds: Bounds | None) -> None:
+        if not isinstance(bounds, Bounds | None):
+            raise InputError(f"{self.name}: bounds must be a Bounds, such as Bounds(loose=function)")
+        object.__setattr__(self, "own_bounds", bounds or Bounds())
         for kind, parent in ((self.instance, Instance), (self.solution, Solution)):
             if not (isinstance(kind, type) and issubclass(kind, parent)):
                 raise InputError(f"{self.name}: {parent.__name__.lower()} must be a subclass of {parent.__name__}")
@@ -81,6 +119,16 @@ class Problem:
         return before.problem(name, functions=(*before.functions, rule), score=score)
 
     @property
+    def origin(self) -> "Problem":
+        """The problem without a variant's rules."""
+        return self.rules.origin if self.rules else self
+
+    @property
+    def base_name(self) -> str:
+        """The name of the problem whose instances and solutions it has: its own, unless it changes another."""
+        return self.instance.problem if self.instance.problem == self.solution.problem else self.origin.name
+
+    @property
     def options(self) -> dict[str, Parameter]:
         """A variant's options: the keyword parameters of its rules."""
         return {name: p for rule in (self.rules.functions if self.rules else ()) for name, p in _options(rule).items()}
@@ -107,7 +155,7 @@ class Problem:
             raise InputError(f"{self.name} is a problem of {self.instance.problem} instances, not {instance.problem}")
         if self.rules is None or (self.extension and self.extension.instance is instance):
             return self
-        return _posed(self.rules.problem(self.name), instance, addition)
+        return posed(self.rules.problem(self.name), instance, addition)
 
     def scored(self, instance: Instance, solution: Solution) -> Score:
         """Check a solution, and compute its objective and metrics."""
@@ -135,7 +183,7 @@ class Rules:
             self.origin,
             name=name,
             score=lambda instance, solution: problem.on(instance).score(instance, solution),
-            build_model=lambda instance: _whole_model(problem, instance),
+            build_model=lambda instance: whole_model(problem, instance),
             base=None,
             lazy_model=None,
             rules=replace(self, **changes),
@@ -152,15 +200,6 @@ def call_with_options(function: Callable[..., Any], *arguments: Any, settings: M
     return function(*arguments, **{name: value for name, value in settings.items() if name in wanted})
 
 
-def deferred(module: str, function: str) -> Callable[..., Any]:
-    """A function that is imported when it is called, since scorers load Numba and models load Pyomo."""
-    return lambda *arguments: getattr(import_module(module), function)(*arguments)
-
-
 def _options(rule: Callable[..., Any]) -> dict[str, Parameter]:
     listed = parameters(rule, after=2, takes="a rule takes (instance, model), and a scorer (instance, solution)")
     return {name: parameter for name, parameter in listed.items() if name != "**"}
-
-
-_posed = deferred(f"{__package__}.variant", "posed")
-_whole_model = deferred(f"{__package__}.variant", "whole_model")

@@ -1,10 +1,10 @@
 """The table of the built-in problems, and their operations on any of their instances."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from .delivery import DELIVERY
-from .errors import InputError
+from .errors import InputError, Skipped
 from .hierarchy import HIERARCHY
 from .instance import Instance
 from .placement import PLACEMENT
@@ -13,6 +13,25 @@ from .routing import ROUTING
 from .solution import Score, Solution
 
 PROBLEMS = {problem.name: problem for problem in (PLACEMENT, ROUTING, DELIVERY, HIERARCHY)}
+TRACE = DELIVERY  # What the `from_log` of a user's problem is given.
+LACKING = {
+    "search": "has no search for {}",
+    "replay": "is a replacement policy, and {} has no requests to replay",
+    "play": "decides slot by slot, and {} has no slots",
+    "from_hits": "a file of hits and misses does not tell the decisions of {}",
+}
+
+
+def owner_of(hook: Literal["search", "replay", "play", "from_hits"], problem: Problem) -> Problem:
+    """The problem itself without any rules, or else the built-in one that it inherits the hook from."""
+    origin, builtin = problem.origin, PROBLEMS.get(problem.base_name)
+    inherited = getattr(builtin, hook, None)
+    if getattr(origin, hook) not in (None, inherited):
+        return origin
+    if builtin and inherited:
+        return builtin
+    advice = "" if problem.base_name in PROBLEMS else f"; give its Problem a {hook}"
+    raise Skipped(LACKING[hook].format(problem.base_name) + advice)
 
 
 def problem_of_logs(settings: Mapping[str, Any]) -> Problem:

@@ -34,9 +34,11 @@ class Meter:
             self._ended = not self._depth
 
     def counted(self, count: int) -> Iterator[int]:
-        """`range(count)`, for a loop of a replay."""
+        """`range(count)`, for a loop of a replay. Outside of `replaying`, it is a whole one."""
         steps = iter(range(count))
-        if self._depth == 1:
+        if self._depth == 0:
+            self._total, self._loop, self._ended = count, _Loop(steps, count), False
+        elif self._depth == 1:
             self._loop = _Loop(steps, self._loop.end + count)
         return steps
 

@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Parsing the files would add a tenth of a second to each start.
 IMPORT = re.compile(r"\n *from (\.+|cachegap\.)([\w.]*) import (\([^)]*\)|.*)")
+NOT_RUN = re.compile(r"\nif TYPE_CHECKING:(\n    .*)+")
 
 
 @cache
@@ -29,7 +30,7 @@ def with_imports(*files: str) -> set[Path]:
 def _read(path: Path) -> tuple[bytes, list[Path]]:
     """The file's digest, and the files that it imports."""
     source, imported = path.read_bytes(), []
-    for start, module, names in IMPORT.findall("\n" + source.decode(errors="replace")):
+    for start, module, names in IMPORT.findall(NOT_RUN.sub("", "\n" + source.decode(errors="replace"))):
         origin = (ROOT if start == "cachegap." else path.parents[len(start) - 1]).joinpath(*module.split("."))
         imported.append(origin)
         if origin.is_dir():

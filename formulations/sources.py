@@ -3,11 +3,11 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from .deferred import loaded
 from .errors import InputError, error_context, unknown
 from .files import check_header, read_instance
 from .instance import Instance
@@ -79,31 +79,44 @@ def _as_settings(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _open(names: list[str | PathLike[str]], problem: Problem | None, settings: dict[str, Any]) -> Source:
+    from .conversion import Conversion, ConvertedSource
     from .workloads.file_source import FileSource
     from .workloads.generated_source import FunctionSource
 
+    def scenario(name: str | None, path: Path | None, document: dict[str, Any]) -> Source:
+        if conversion is None:
+            return _scenario(name, path, document, settings)
+        own, rest = conversion.parted(settings)
+        return ConvertedSource(_scenario(name, path, document, rest), conversion, own)
+
     if not names:
         raise InputError("no source is given")
-    builtins = builtin_files()
-    origin = problem.rules.origin if problem and problem.rules else problem
+    builtins, origin = builtin_files(), problem and problem.origin
+    conversion = Conversion.of(origin) if origin else None
     only = names[0] if len(names) == 1 else None
-    if problem and origin and origin.generate and only in (problem.name, origin.name):
+    if problem and only in (problem.name, problem.origin.name) and _has_own_source(problem):
         _refuse_log_options(only, settings)
-        return FunctionSource(origin, settings)
+        return FunctionSource(problem.origin, settings)
     if isinstance(only, str) and only in builtins:
-        return _scenario(only, None, _read_toml(builtins[only]), settings)
+        return scenario(only, None, _read_toml(builtins[only]))
     paths = [_existing(name, builtins, origin) for name in names]
     first = paths[0]
     if settings.keys() & {"log.format", "log.log_format"} or not any(map(_describes_instance, paths)):
-        name = (problem or problem_of_logs(settings)).instance.problem
-        return _scenario(None, None, {"problem": name, "log": {"files": paths}}, settings)
+        built = conversion.reads if conversion else problem or problem_of_logs(settings)
+        if built.instance.problem not in PROBLEMS:
+            raise InputError(f"{first}: {built.name} has no from_log to build it from a log; name an instance file")
+        return scenario(None, None, {"problem": built.instance.problem, "log": {"files": paths}})
     if len(paths) > 1:
         raise InputError("only logs can be read as one source; name instances and scenarios one at a time")
     if first.suffix.lower() == ".toml":
-        return _scenario(first.stem, first, _with_paths_from(first.parent, _read_toml(first)), settings)
+        return scenario(first.stem, first, _with_paths_from(first.parent, _read_toml(first)))
     _refuse_log_options(first, settings)
     instance = read_instance(first, None if origin in PROBLEMS.values() else origin)
     return FileSource(first, instance).with_settings(settings)
+
+
+def _has_own_source(problem: Problem) -> bool:
+    return problem.generate is not None and not isinstance(loaded(problem.generate), type)
 
 
 def _existing(name: str | PathLike[str], builtins: Mapping[str, Path], problem: Problem | None) -> Path:
@@ -135,9 +148,10 @@ def _scenario(name: str | None, path: Path | None, document: dict[str, Any], set
 
     with error_context(path or name or document["log"]["files"][0]):
         check_header({"format": 1} | document)
-        if path and document["problem"] not in PROBLEMS:
+        if document["problem"] not in PROBLEMS:
             raise unknown("problem", document["problem"], PROBLEMS)
-        kind = _scenario_class(document["problem"], logged="log" in document)
+    problem = PROBLEMS[document["problem"]]
+    kind: Any = loaded(problem.from_log if "log" in document else problem.generate)
     document.pop("format", None)
     name = str(document.pop("name")) if "name" in document else name
     if "log" in document:
@@ -146,14 +160,6 @@ def _scenario(name: str | None, path: Path | None, document: dict[str, Any], set
         return LogSource(kind, name, path, document, settings)
     _refuse_log_options(path or name, settings)
     return GeneratedSource(kind, str(name), path, document, settings)
-
-
-def _scenario_class(problem: str, *, logged: bool) -> Any:
-    """The class in a built-in problem's folder that builds its instances from a log, or from generated demand."""
-    module, name = ("from_log", "LoggedScenario") if logged else ("generate", "GeneratedScenario")
-    if problem not in PROBLEMS or not (Path(__file__).parent / problem / f"{module}.py").exists():
-        raise InputError(f"{problem} cannot be built from a {'log' if logged else 'scenario'}; name an instance file")
-    return getattr(import_module(f"{__package__}.{problem}.{module}"), name)
 
 
 def _refuse_log_options(place: object, settings: Mapping[str, Any]) -> None:

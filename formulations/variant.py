@@ -46,7 +46,7 @@ class Extension:
     def __init__(self, problem: Problem, instance: Instance, addition: Addition | None = None) -> None:
         assert problem.rules
         self.problem, self.rules, self.instance = problem, problem.rules, instance
-        origin = self.origin = problem.rules.origin
+        origin = self.origin = problem.origin
         model = self.model = (origin.lazy_model or origin.build_model)(instance)
         before = model.built if isinstance(model, LazyModel) else contents_of(model)
         if addition is None:
@@ -173,7 +173,7 @@ def posed(problem: Problem, instance: Instance, addition: Addition | None = None
 
 def whole_model(problem: Problem, instance: Instance) -> pyo.ConcreteModel:
     assert problem.rules
-    model = (problem.rules.origin.lazy_model or problem.rules.origin.build_model)(instance)
+    model = (problem.origin.lazy_model or problem.origin.build_model)(instance)
     if isinstance(model, LazyModel):
         model.build_all()
     with error_context(problem.name):

@@ -1,15 +1,22 @@
 """The table of the learned solvers. A problem without a line here has none."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..formulations.deferred import defer_imports
 from ..formulations.errors import InputError
-from ..formulations.problem import deferred
 from .delivery import maa2c
 from .marl import settings as marl
 from .meta import settings as meta
 from .placement import maml_ddpg
 from .training_set import Settings, TrainingSet, training_mix
+
+if TYPE_CHECKING:
+    from .marl.learner import MarlLearner
+    from .meta.joint import JointLearner
+    from .meta.learner import MetaLearner
+
+defer_imports(globals())
 
 
 class Method(NamedTuple):
@@ -27,15 +34,9 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "marl": Method(
-        "delivery", marl.MarlSettings, marl.mixed_settings, deferred(f"{__package__}.marl.learner", "MarlLearner")
-    ),
-    "meta-rl": Method(
-        "placement", meta.MetaSettings, meta.mixed_settings, deferred(f"{__package__}.meta.learner", "MetaLearner")
-    ),
-    "ddpg": Method(
-        "placement", meta.MetaSettings, meta.mixed_settings, deferred(f"{__package__}.meta.joint", "JointLearner")
-    ),
+    "marl": Method("delivery", marl.MarlSettings, marl.mixed_settings, MarlLearner),
+    "meta-rl": Method("placement", meta.MetaSettings, meta.mixed_settings, MetaLearner),
+    "ddpg": Method("placement", meta.MetaSettings, meta.mixed_settings, JointLearner),
     "maml-ddpg": Method("placement", maml_ddpg.MamlDdpgSettings, None, maml_ddpg.MamlDdpgLearner),
     "maa2c": Method("delivery", maa2c.Maa2cSettings, None, maa2c.Maa2cLearner),
 }

@@ -5,23 +5,27 @@ each twice as long as the last, and the built-in heuristics that could beat it. 
 goes to HiGHS. Above a target gap, rounds go on until the time is up. The `params.py` of each search has its thresholds.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+
 import numpy as np
 
 from ..formulations.budget import Budget
-from ..formulations.errors import Skipped
+from ..formulations.errors import Infeasible, Skipped
 from ..formulations.instance import Instance
 from ..formulations.milp.terms import terms_limited_to
 from ..formulations.problem import Problem
 from ..formulations.solution import Solution
+from ..heuristics.local_search import greedy, is_searched, local_search
 from .bracket import Bracket
 from .exact import milp_within
 from .lagrange import variant_relaxation
 from .mip.branching import SMALL_MODEL, BranchAndBound
 from .mip.linear import relax
 from .mip.milp import milp_of
-from .problems import methods_of
-from .rivals import Rivals
-from .rounds import run_rounds
+from .rounds import ROUNDS, is_wide, own_rounds, rounds, run
 
 # Of the time left: for the problem without a variant's rule; and for the LP of a model that HiGHS may not finish.
 UNCHANGED_SHARE, LP_SHARE = 0.2, 0.4
@@ -35,19 +39,53 @@ def auto(
     Rounds of a Lagrangian relaxation and local search run until they stall. HiGHS then takes what is small enough.
     """
     bracket = Bracket(instance, budget, problem)
-    if methods := methods_of(bracket.problem):
-        rivals = Rivals(bracket, rng)
-        methods.solve(bracket, rng, rivals.try_quick_ones)
-        rivals.try_local_search()
-    else:
+    rivals = Rivals(bracket, rng)
+    # A target is often met within a few rounds, so there the rivals wait.
+    rivals_turn = 2 * ROUNDS.least_effort if budget.target_gap else 1
+    for effort in own_rounds(bracket, rng):
+        if effort in (0, rivals_turn):
+            rivals.try_quick_ones()
+    if bracket.problem.own_bounds.milp is None:
         _solve_from_the_model(bracket, rng)
+    rivals.try_local_search()
     return bracket.solution
+
+
+class Rivals:
+    """The heuristics that `auto` runs itself, so that it is not behind them.
+
+    Each starts from the same random state as `auto`, and so finds what it finds in a run of its own.
+    """
+
+    def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
+        self._bracket, self._rng = bracket, deepcopy(rng)
+        self._searches = is_searched(bracket.problem)
+
+    def try_quick_ones(self) -> None:
+        instance, problem = self._bracket.instance, self._bracket.problem
+        if len(instance.asked) <= ROUNDS.rival_rows:
+            if self._searches:
+                self._try(partial(greedy, problem=problem), ROUNDS.rival_share)
+            for rival, applies in problem.own_bounds.rivals:
+                if applies(instance):
+                    self._try(rival, ROUNDS.rival_share)
+
+    def try_local_search(self) -> None:
+        """It may take all the time that is left, which a narrow bracket is not worth."""
+        if self._searches and is_wide(self._bracket):
+            self._try(partial(local_search, problem=self._bracket.problem), 1)
+
+    def _try(self, solver: Callable[..., Solution], share: float) -> None:
+        bracket = self._bracket
+        if not bracket.done():
+            with suppress(Skipped, Infeasible):
+                bracket.consider(solver(bracket.instance, bracket.budget.share(share), deepcopy(self._rng)))
 
 
 def _solve_from_the_model(bracket: Bracket, rng: np.random.Generator) -> None:
     """For a variant or a problem of the user's: what the unchanged problem gives, the Lagrangian, the LP, and HiGHS."""
     instance, problem, budget = bracket.instance, bracket.problem, bracket.budget
-    if unchanged := problem.rules.origin if problem.rules else problem.base:
+    if unchanged := problem.origin if problem.rules else problem.base:
         inner = budget.share(UNCHANGED_SHARE)
         bracket.consider(auto(instance, inner, rng, problem=unchanged))
         if problem.base and inner.bound is not None:
@@ -59,14 +97,14 @@ def _solve_from_the_model(bracket: Bracket, rng: np.random.Generator) -> None:
             milp = milp_of(problem, instance)
     except Skipped:
         if relaxation := variant_relaxation(bracket, rng):
-            run_rounds(relaxation, bracket, to_target=False)
+            run(rounds(relaxation, bracket, to_target=False))
         if bracket.done():
             return
         try:
             milp = milp_within(problem, instance, budget.share(1))
         except Skipped as reason:
             if relaxation and budget.target_gap:
-                run_rounds(relaxation, bracket)
+                run(rounds(relaxation, bracket))
             if bracket.bound is None:
                 raise Skipped(f"no bound can be proven at this size: {str(reason).partition(';')[0]}") from None
             return

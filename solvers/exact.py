@@ -1,5 +1,6 @@
 """The exact solver: the MILP on HiGHS."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,11 +15,10 @@ from ..formulations.milp.terms import terms_limited_to, terms_within
 from ..formulations.problem import Problem
 from ..formulations.problems import problem_for
 from ..formulations.solution import Solution
-from ..heuristics.local_search import FIRST_SWEEPS, started_search
+from ..heuristics.local_search import FIRST_EFFORT, is_searched, started_search
 from .bracket import Bracket
 from .mip.branching import BranchAndBound
 from .mip.milp import Milp, milp_of
-from .problems import methods_of
 
 if TYPE_CHECKING:
     from pyomo.environ import ConcreteModel
@@ -30,8 +30,9 @@ def exact(
     """The MILP on HiGHS, started from a short local search and rechecked in exact bytes."""
     problem = problem_for(instance, problem)
     milp, bracket = milp_within(problem, instance, budget), Bracket(instance, budget, problem)
-    if methods_of(problem):
-        started_search(bracket, rng).anneal(4 * FIRST_SWEEPS)
+    if is_searched(problem):
+        with suppress(Infeasible):  # A user's search may break a rule.
+            started_search(bracket, rng).improve(4 * FIRST_EFFORT)
     BranchAndBound(milp, bracket).run()
     return bracket.solution
 
@@ -61,7 +62,7 @@ def solve_model(instance: Instance, model: "ConcreteModel", budget: Budget) -> S
 def milp_within(problem: Problem, instance: Instance, budget: Budget) -> Milp:
     """Raises `Skipped` if it is too large for the time limit."""
     most_terms = terms_within(budget.seconds)
-    if methods := methods_of(problem):
-        return methods.milp(instance, most_terms)
+    if problem.own_bounds.milp:
+        return problem.own_bounds.milp(instance, most_terms)
     with terms_limited_to(most_terms):
         return milp_of(problem, instance)

@@ -27,7 +27,6 @@ from ..formulations.problem import Problem
 from ..formulations.problems import PROBLEMS, problem_for
 from .mip.milp import milp_of
 from .mip.rows import with_digits
-from .problems import methods_of
 
 REDUCED = "The plain model is too large, so this one leaves out what cannot gain. Add no rules to it."
 NEGATED = "The objective is negated: the maximum of the model is minus the minimum of this file."
@@ -45,9 +44,9 @@ def write_model(instance: Instance, path: str | Path, problem: Problem | None = 
     try:
         milp = milp_of(problem, instance)
     except Skipped:
-        if not (methods := methods_of(problem)):
+        if problem.own_bounds.milp is None:
             raise
-        milp, remarks = methods.milp(instance, MODEL_TERMS), [REDUCED]
+        milp, remarks = problem.own_bounds.milp(instance, MODEL_TERMS), [REDUCED]
     form = milp.form.without_knapsacks()
     for _, row in milp.form.knapsacks:
         # Digit by digit, no solver's tolerance can blur a row in large bytes.

@@ -10,7 +10,6 @@ from ..formulations.solution import Solution
 from .bracket import Bracket
 from .exact import milp_within
 from .mip.linear import relax
-from .problems import methods_of
 
 
 def lp(
@@ -21,7 +20,8 @@ def lp(
     milp, bracket = milp_within(problem, instance, budget), Bracket(instance, budget, problem)
     x, bound = relax(milp.form, budget.share(0.9))
     bracket.prove(milp.form.sign * bound)
-    if methods := methods_of(problem):
-        bracket.prove(methods.loose_bound(instance))
-        methods.round(bracket, rng, x)
+    if problem.own_bounds.loose:
+        bracket.prove(problem.own_bounds.loose(instance))
+    if problem.own_bounds.round:
+        problem.own_bounds.round(bracket, rng, milp, x)
     return bracket.solution

@@ -1,8 +1,12 @@
 """What `lagrange` and `auto` ask of a Lagrangian relaxation, and the rounds in which they run it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from ..formulations.errors import Skipped
 from .bracket import Bracket
 
 
@@ -57,12 +61,10 @@ def efforts(bracket: Bracket, patience: int) -> Iterator[int]:
         effort *= 2
 
 
-def run_rounds(
-    relaxation: Relaxation, bracket: Bracket, rivals: Callable[[], None] = lambda: None, *, to_target: bool = True
-) -> None:
+def rounds(relaxation: Relaxation, bracket: Bracket, *, to_target: bool = True) -> Iterator[int]:
     """Rounds until they stall, and then the exact finish. Above a target gap, the rest of the time goes to rounds.
 
-    `rivals` is called after the first round. A target is often met within a few, so there it waits.
+    It pauses after each round before the finish, and gives that round's effort.
     """
 
     def one_round(effort: int) -> None:
@@ -72,9 +74,27 @@ def run_rounds(
 
     for effort in efforts(bracket, ROUNDS.patience):
         one_round(effort)
-        if effort == (2 * ROUNDS.least_effort if bracket.budget.target_gap else 1):
-            rivals()
+        yield effort
     if not bracket.done():
         relaxation.finish()
     while to_target and bracket.budget.target_gap and not bracket.done():
         one_round(effort)
+
+
+def own_rounds(bracket: Bracket, rng: np.random.Generator) -> Iterator[int]:
+    """The same with the problem's own `Bounds`. Where no relaxation applies, it pauses once, at an effort of 0."""
+    bounds, relaxation = bracket.problem.own_bounds, None
+    if bounds.loose:
+        bracket.prove(bounds.loose(bracket.instance))
+    if bounds.quick_solution:
+        bracket.offer(bounds.quick_solution(bracket.instance))
+    if bounds.relaxation:
+        with suppress(Skipped):
+            relaxation = bounds.relaxation(bracket, rng)
+    yield from rounds(relaxation, bracket) if relaxation else [0]
+
+
+def run(steps: Iterator[int]) -> None:
+    """For rounds with nothing to do between them."""
+    for _ in steps:
+        pass

@@ -8,6 +8,7 @@ from pkgutil import walk_packages
 import numpy as np
 from cachegap import heuristics, solvers
 from cachegap.formulations import Budget, PlacementInstance, read_instance, score
+from cachegap.formulations.problems import problem_for
 
 OPTIMA = files("cachegap.evaluation") / "optima"
 NAMES = sorted(path.name.removesuffix(".json") for path in OPTIMA.iterdir() if path.name.endswith(".json"))
@@ -31,6 +32,10 @@ def run(solver, instance, budget=None, **options):
     budget = budget or Budget(3600)
     solution = solver(instance, budget, np.random.default_rng(0), **options)
     return score(instance, solution).objective, budget.bound
+
+
+def replay(instance, policy, rng, **options):
+    return problem_for(instance).replay(instance, policy, rng, **options)
 
 
 def ticking(ticks, **options):

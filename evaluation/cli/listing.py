@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from .. import registry
-from ..problems import NEEDS_RL, Builtin
+from ..registry import NEEDS_RL, Builtin
 from ..render.terminal import console, print_json, say
 from .options import AsJson
 
@@ -44,16 +44,19 @@ def listing(as_json: AsJson = False) -> None:
 
 
 def described(builtin: Builtin) -> dict[str, Any]:
+    from ...formulations.problems import PROBLEMS
     from ..runner.binding import options_of
     from ..runner.loading import load_builtin
 
     target = load_builtin(builtin)
-    options = {name: one for problem in builtin.problems for name, one in options_of(target, problem, builtin).items()}
+    options: dict[str, Parameter] = {}
+    for problem in builtin.problems:
+        options |= options_of(target, PROBLEMS[problem], builtin)
     return {
         "name": builtin.name,
         "problems": list(builtin.problems),
         "proves": builtin.proves,
-        "online": builtin.online or isinstance(target, type),
+        "online": isinstance(target, type) or hasattr(target, "online"),
         "description": target.__doc__.partition("\n")[0],
         "options": {name: _values(parameter) for name, parameter in options.items() if name != "**"},
     }

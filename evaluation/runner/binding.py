@@ -3,37 +3,39 @@
 import copy
 from collections.abc import Callable, Set
 from functools import partial
-from importlib import import_module
 from inspect import Parameter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ...formulations.budget import Budget
+from ...formulations.deferred import loaded
 from ...formulations.errors import InputError, Skipped
 from ...formulations.instance import Instance
 from ...formulations.options import converted, parameters
 from ...formulations.problem import Problem
-from ...formulations.problems import PROBLEMS
+from ...formulations.problems import PROBLEMS, owner_of
 from ...formulations.solution import Solution
-from ...heuristics import problems as heuristics
 from .. import registry
-from ..problems import HINDSIGHT, REPLACEMENT, Builtin, resolved
+from ..registry import Builtin
 from .loading import load_builtin, load_users
-from .problem import base_of
 from .solver import Solver
 
 Kind = Literal["function", "episode", "replacement", "simulator"]
 
 
 class Ready(NamedTuple):
-    """`policy` is the object that `run` steps through an episode, if there is one."""
+    """`policy` is the object that `run` steps through an episode, if there is one.
+
+    `by_users_hook` says that the `replay` or `play` of a user's problem runs it.
+    """
 
     run: Callable[[Instance, Budget, np.random.Generator], Solution | None]
     online: Callable[[Instance], bool]
     policy: Any = None
     grouping: Callable[[Instance], str | None] = lambda _: None
     replays: bool = True
+    by_users_hook: bool = False
 
 
 def bind(solver: Solver, problem: Problem, addition: Any = None) -> Ready:
@@ -41,11 +43,10 @@ def bind(solver: Solver, problem: Problem, addition: Any = None) -> Ready:
 
     `addition` is what a variant's rule has built on the instance that is to come.
     """
-    base = base_of(problem)
-    if base in PROBLEMS:
-        import_module(f"...formulations.{base}.score", __package__)
-        if solver.proves:
-            resolved("solvers.problems:methods_of")(PROBLEMS[base])
+    base = problem.base_name
+    loaded(problem.origin.score)
+    if solver.proves:
+        loaded(problem.origin.own_bounds.relaxation)
     builtin = registry.find(solver.builtin or "", base)
     if solver.code:
         target = load_users(solver.code)
@@ -55,7 +56,7 @@ def bind(solver: Solver, problem: Problem, addition: Any = None) -> Ready:
         problems = [base] if builtin else registry.problems_of(solver.builtin or "")
     if base not in problems and problem.name not in problems:
         raise Skipped(f"is for {problems if isinstance(problems, str) else ' and '.join(problems)}, not {problem.name}")
-    known = options_of(target, base, builtin)
+    known = options_of(target, problem, builtin)
     inherited = _inherited(target, builtin, problem) if solver.code else {}
     values = inherited | converted(
         solver.options, {name: one for name, one in known.items() if name in solver.options or name not in inherited}
@@ -63,33 +64,37 @@ def bind(solver: Solver, problem: Problem, addition: Any = None) -> Ready:
     own = _parameters(target, builtin).keys()
     if "problem" in own:
         # An online policy gets it tied to no instance, since a posed variant holds the requests that are to come.
-        values["problem"] = problem
+        # Our heuristics know no rules, so for them a variant need not be posed.
+        values["problem"] = problem.origin if builtin and not builtin.proves else problem
     match kind := _kind(target, builtin):
         case "function":
-            hindsight = any((solver.builtin, *option) in HINDSIGHT for option in solver.options.items())
-            online = bool(builtin and builtin.online and not hindsight)
+            is_online = getattr(_unwrapped(target), "online", False)
+            given = {name: value for name, value in values.items() if name != "problem"}
+            online = bool(is_online(**getattr(target, "keywords", {}) | given) if callable(is_online) else is_online)
             replays = online or bool(builtin and builtin.replays)
             ready = Ready(partial(_call, target, values, addition), lambda _: online, replays=replays)
         case "episode":
-            ready = _episode(target, values, own, base)
+            ready = _episode(target, values, own, owner_of("play", problem))
         case "replacement":
-            ready = _replacement(target, values, own, base, ours=builtin is not None)
+            ready = _replacement(target, values, own, owner_of("replay", problem), ours=builtin is not None)
         case "simulator":
             simulator = target(**values)
             ready = Ready(lambda instance, budget, rng: simulator.simulate(instance, rng), lambda _: simulator.online)
     # An option of this name that a user's code declares is its own.
     options = values if builtin or "grouping" not in own else {}
-    if "grouping" in known and (builtin or kind != "function") and (grouping := heuristics.find(base, "grouping")):
+    grouping = problem.grouping or PROBLEMS.get(base, problem).grouping
+    if grouping and "grouping" in known and (builtin or kind != "function"):
         return ready._replace(grouping=lambda instance: grouping(instance, options.get("grouping", "auto")))
     return ready
 
 
-def options_of(target: Any, problem: str, builtin: Builtin | None) -> dict[str, Parameter]:
+def options_of(target: Any, problem: Problem, builtin: Builtin | None) -> dict[str, Parameter]:
     kind = _kind(target, builtin)
     own = {name: one for name, one in _parameters(target, builtin).items() if name != "problem"}
     if kind in ("function", "simulator"):
         return own
-    return _keywords(heuristics.required(problem, "play" if kind == "episode" else "replay")) | own
+    runs = owner_of("play", problem).play if kind == "episode" else owner_of("replay", problem).replay
+    return _keywords(loaded(runs)) | own
 
 
 def _parameters(target: Any, builtin: Builtin | None) -> dict[str, Parameter]:
@@ -118,7 +123,7 @@ def _kind(target: Any, builtin: Builtin | None) -> Kind:
         return "simulator"
     if hasattr(subject, "decide"):
         return "episode"
-    if (builtin and builtin.target == REPLACEMENT) or hasattr(subject, "evict"):
+    if (builtin and builtin.target is registry.POLICIES) or hasattr(subject, "evict"):
         return "replacement"
     if callable(subject) and not isinstance(subject, type):
         return "function"
@@ -127,32 +132,35 @@ def _kind(target: Any, builtin: Builtin | None) -> Kind:
     )
 
 
-def _episode(target: Any, values: dict[str, Any], own: Set[str], problem: str) -> Ready:
-    play, values = _with_its_options(heuristics.required(problem, "play"), values, own)
-    is_online = heuristics.find(problem, "is_online")
+def _episode(target: Any, values: dict[str, Any], own: Set[str], owner: Problem) -> Ready:
+    play, values = _with_its_options(loaded(owner.play), values, own)
+    is_online = owner.is_online
     policy = target(**values) if _is_class(target) else target
     return Ready(
         lambda instance, budget, rng: play(instance, policy, budget, rng),
         lambda instance: is_online is None or is_online(instance, policy),
         policy,
+        by_users_hook=owner not in PROBLEMS.values(),
     )
 
 
-def _replacement(target: Any, values: dict[str, Any], own: Set[str], problem: str, *, ours: bool) -> Ready:
-    replay, values = _with_its_options(heuristics.required(problem, "replay"), values, own)
+def _replacement(target: Any, values: dict[str, Any], own: Set[str], owner: Problem, *, ours: bool) -> Ready:
+    replay, values = _with_its_options(loaded(owner.replay), values, own)
     policy = target if ours else partial(target, **values) if _is_class(target) else partial(copy.deepcopy, target)
-    return Ready(lambda instance, budget, rng: replay(instance, policy, rng), lambda _: True)
+    return Ready(
+        lambda instance, budget, rng: replay(instance, policy, rng),
+        lambda _: True,
+        by_users_hook=owner not in PROBLEMS.values(),
+    )
 
 
-def _with_its_options(
-    function: Callable[..., Any], values: dict[str, Any], own: Set[str]
-) -> tuple[Any, dict[str, Any]]:
+def _with_its_options(function: Any, values: dict[str, Any], own: Set[str]) -> tuple[Any, dict[str, Any]]:
     """The function that runs a policy, given its options, and those that are left. The policy's `own` come first."""
     taken = {name: values[name] for name in _keywords(function) if name in values and name not in own}
     return partial(function, **taken), {name: value for name, value in values.items() if name not in taken}
 
 
-def _keywords(function: Callable[..., Any]) -> dict[str, Parameter]:
+def _keywords(function: Any) -> dict[str, Parameter]:
     return {name: one for name, one in parameters(function).items() if one.kind is Parameter.KEYWORD_ONLY}
 
 

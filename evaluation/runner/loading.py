@@ -11,17 +11,18 @@ from importlib.util import find_spec, spec_from_loader
 from types import ModuleType
 from typing import Any
 
+from ...formulations.deferred import loaded
 from ...formulations.errors import InputError, Skipped, unknown
 from ...formulations.problem import Problem
-from ..problems import NEEDS_RL, REPLACEMENT, Builtin, resolved
+from ..registry import NEEDS_RL, POLICIES, Builtin
 from .user_code import SourceFile, UserCode, is_users
 
 
 def load_builtin(builtin: Builtin) -> Any:
     if not all(map(find_spec, builtin.needs)):
         raise Skipped(NEEDS_RL)
-    target = resolved(builtin.target)
-    return target[builtin.name] if builtin.target == REPLACEMENT else target
+    target = loaded(builtin.target)
+    return target[builtin.name] if builtin.target is POLICIES else target
 
 
 def load_users(code: UserCode) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..problems import LIBCACHESIM
+from ..registry import LIBCACHESIM
 from .channel import Packed
 from .problem import NamedProblem
 from .solver import Solver
@@ -61,11 +61,12 @@ class Loading(NamedTuple):
 
 
 class Started(NamedTuple):
-    """A solver that `replays` has a solution only at the end of its one pass."""
+    """A solver that `replays` has a solution only at the end of its one pass. Ours are `sure_to_end` it."""
 
     online: bool
     grouping: str | None
     replays: bool
+    sure_to_end: bool
 
 
 class Replayed(NamedTuple):

@@ -55,7 +55,9 @@ class NamedProblem:
                 f"this is a {type(problem).__name__}, not a Problem; a rule makes one by .variant(name, rule)"
             )
         # Unpickling skips the constructor, which names the problem in its classes.
-        return _with_options(replace(problem) if self.code.pickled else problem, self.options)
+        return _with_options(
+            replace(problem, bounds=problem.own_bounds) if self.code.pickled else problem, self.options
+        )
 
 
 class Chosen(NamedTuple):
@@ -104,12 +106,6 @@ def imported(given: Problem | NamedProblem | Chosen | str | None) -> Iterator[Ch
         raise InputError(f"a problem is a Problem or a name, not a {type(given).__name__}")
 
 
-def base_of(problem: Problem) -> str:
-    """The name of the problem whose instances and solutions it has: its own, unless it changes another."""
-    same = problem.instance.problem == problem.solution.problem
-    return problem.instance.problem if same else origin_of(problem).name
-
-
 def is_changed(problem: Problem) -> bool:
     """Whether it is not the problem that its instances name, and that their `known` describes."""
     return problem.name != problem.instance.problem
@@ -117,7 +113,7 @@ def is_changed(problem: Problem) -> bool:
 
 def guarded(problem: Problem) -> AbstractContextManager[None]:
     """What the functions of a user's problem raise becomes an `InputError`."""
-    return nullcontext() if problem in PROBLEMS.values() else reporting_failures(origin_of(problem).score)
+    return nullcontext() if problem in PROBLEMS.values() else reporting_failures(problem.origin.score)
 
 
 def as_text(value: Any) -> str:
@@ -146,10 +142,6 @@ def _loaded(named: NamedProblem) -> Problem:
 def _with_options(problem: Problem, options: Mapping[str, Any]) -> Problem:
     given = {key: structured(key, value) if isinstance(value, str) else value for key, value in options.items()}
     return problem.with_options(**converted(given, problem.options, prefix=None)) if options else problem
-
-
-def origin_of(problem: Problem) -> Problem:
-    return problem.rules.origin if problem.rules else problem
 
 
 def _digest(value: Any) -> Any:

@@ -19,18 +19,17 @@ from pathlib import Path
 from typing import Any
 
 from ...formulations.budget import NO_LIMIT
-from ...formulations.errors import Infeasible, InputError, error_context
+from ...formulations.errors import NO_SOLUTION, Infeasible, InputError, error_context
 from ...formulations.gaps import BoundBeaten
 from ...formulations.instance import Instance
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
 from ...formulations.solution import Score, Solution
-from ..problems import LIBCACHESIM
 from ..results import Run
 from .channel import Packed, receive, send
 from .messages import Compiling, Ended, Job, Loading, Replayed, Report, Request, Started, Tick
 from .posing import in_time
-from .problem import guarded, origin_of
+from .problem import guarded
 from .process import Worker, borrowed, python_path
 from .trace import Trace
 
@@ -68,7 +67,7 @@ class SharedInstance:
     def score(self, solution: Solution | Packed) -> Score:
         opened = solution.opened(self.problem.solution) if isinstance(solution, Packed) else solution
         problem, scoring = self.problem, partial(self.problem.scored, self.instance, opened)
-        is_ours = origin_of(problem) in PROBLEMS.values() and not (problem.rules and problem.rules.score)
+        is_ours = problem.origin in PROBLEMS.values() and not (problem.rules and problem.rules.score)
         with guarded(problem):
             return scoring() if is_ours else in_time(scoring, f"{problem.name}: the scorer", self._patience)
 
@@ -102,7 +101,7 @@ def watched(
     points = trace.finish()
     unscored = Run("failed", seconds=watch.seconds, online=watch.online, grouping=watch.grouping, message=ended.message)
     if ended.ending in ("skipped", "infeasible"):
-        unsolvable = ended.ending == "infeasible" and job.solver.proves and job.problem.code is not None
+        unsolvable = job.solver.proves and job.problem.code is not None and ended.message == NO_SOLUTION
         return replace(unscored, status=ended.ending, unsolvable=unsolvable), None
     unscored = replace(unscored, bound=trace.bound, trace=points)
     if ended.ending == "failed":
@@ -187,10 +186,10 @@ class _Watch:
         match message:
             case Loading() if self._job.solver.code:
                 self._deadline = now + IMPORT_SECONDS
-            case Started(online, grouping, replays):
+            case Started(online, grouping, replays, sure_to_end):
                 self.online, self.grouping, self.replays = online, grouping, replays
-                if replays and self._job.solver.builtin not in (None, LIBCACHESIM):
-                    self._allow(NO_LIMIT)  # Ours always get to the end.
+                if sure_to_end:
+                    self._allow(NO_LIMIT)
                 self._hear(Tick(0.0, True))
             case Tick(seconds, running):
                 self.seconds, self._running_since = seconds, now if running else None

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...formulations.errors import InputError, unknown
 from .. import registry
-from ..problems import LIBCACHESIM
+from ..registry import LIBCACHESIM
 from . import user_code
 from .user_code import UserCode
 

@@ -163,7 +163,7 @@ def _module_name(path: Path) -> str:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """A built-in problem goes by its name, since the solvers' tables would not know a copy."""
+    """A built-in problem goes by its name, since a copy would not count as built in."""
 
     def __init__(self) -> None:
         self.stream = io.BytesIO()

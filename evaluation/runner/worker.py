@@ -24,6 +24,7 @@ from ...formulations.milp.identity import expecting
 from ...formulations.progress import METER
 from ...formulations.solution import Solution
 from ...formulations.workloads.provenance import refuse_overlap
+from ..registry import LIBCACHESIM
 from .binding import Ready, bind
 from .channel import Packed, receive, send
 from .clock import SolverClock
@@ -99,7 +100,8 @@ class _Attempt:
         listener = None if ready.replays else self._report  # A replay is scored on the whole of it, or not at all.
         budget = Budget(job.time_limit, target_gap=job.target_gap, start=start, listener=listener, clock=clock)
         self._started, self._metrics = True, budget.metrics
-        self._send(Started(ready.online(instance), ready.grouping(instance), ready.replays))
+        ours = job.solver.builtin not in (None, LIBCACHESIM) and not ready.by_users_hook
+        self._send(Started(ready.online(instance), ready.grouping(instance), ready.replays, ready.replays and ours))
         notice = _OnStart(lambda: self._send(Compiling()))
         try:
             with (
@@ -150,8 +152,8 @@ class _Attempt:
             if isinstance(error, kind) and (kind is not BoundBeaten or solver.builtin):
                 return Ended(ending, str(error))
         if isinstance(error, InputError):
-            # Our own solvers refuse only what the user gave them: their options, or a problem's model.
-            bad_input = not self._started or (solver.builtin and solver.options) or (solver.proves and problem.code)
+            # Our own solvers refuse only what the user gave them: their options, or a problem's functions.
+            bad_input = not self._started or (solver.builtin and solver.options) or (solver.builtin and problem.code)
             return Ended("bad input" if bad_input else "failed", str(error))
         return Ended("failed", described(error, solver.paths + problem.paths))
 

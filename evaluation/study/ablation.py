@@ -12,7 +12,7 @@ from ...formulations.data.limits import STUDY_RUNS, check_limit
 from ...formulations.errors import InputError, error_context
 from ...formulations.logs.pipes import as_file
 from ..runner.messages import Job
-from ..runner.problem import NamedProblem, as_text
+from ..runner.problem import Chosen, as_text
 from ..runner.run import dry_run
 from ..runner.solver import Solver
 from ..style import without_origin
@@ -71,7 +71,7 @@ def cases_and_solvers(
     return cases, list(swept.values())
 
 
-def _taken(solver: Solver, axes: list[Axis], problems: list[NamedProblem]) -> list[Axis]:
+def _taken(solver: Solver, axes: list[Axis], problems: list[Chosen]) -> list[Axis]:
     """Only a worker loads a solver, so a dry run tells which of the options it has."""
     axes = [axis for axis in axes if axis.is_for(solver)]
     if not axes:
@@ -80,7 +80,7 @@ def _taken(solver: Solver, axes: list[Axis], problems: list[NamedProblem]) -> li
     if len(trial.sweep) < len(axes):
         raise InputError(f"{solver.name}: one option is swept twice, among {', '.join(axis.key for axis in axes)}")
     try:
-        return axes if any(dry_run(Job(trial, problem)) for problem in problems) else []
+        return axes if any(dry_run(Job(trial, chosen.named)) for chosen in problems) else []
     except InputError as error:
         if (rest := [axis for axis in axes if not _refuses(error, axis.option)]) == axes:
             raise

@@ -19,7 +19,7 @@ from ...formulations.workloads.file_source import FileSource
 from ...formulations.workloads.log_source import LogSource
 from ...formulations.workloads.source import Source
 from ..runner.channel import Packed
-from ..runner.problem import Chosen, NamedProblem, as_text
+from ..runner.problem import Chosen, as_text
 
 
 @dataclass(frozen=True)
@@ -96,10 +96,10 @@ class Cases:
         return read + (self._chosen.named.paths if self._chosen else [])
 
     @property
-    def problems(self) -> list[NamedProblem]:
+    def problems(self) -> list[Chosen]:
         if self._chosen:
-            return [self._chosen.named]
-        return list(map(NamedProblem, dict.fromkeys(source.problem for source in self.sources)))
+            return [self._chosen]
+        return list(map(Chosen.builtin, dict.fromkeys(source.problem for source in self.sources)))
 
     def __iter__(self) -> Iterator[Case]:
         for name, opened in zip(self._names, self.sources, strict=True):

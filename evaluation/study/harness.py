@@ -34,7 +34,7 @@ def run_on(sources: Any, study: Study, progress: Progress | None = None, /, **op
     with imported(options.pop("problem", None)) as problem:
         cases, solvers = cases_and_solvers(sources, study.solvers, problem=problem, **options)
         study = replace(study, solvers=solvers)
-        study.check_against(source.problem for source in cases.sources)
+        study.check_against(chosen.problem for chosen in cases.problems)
         return run_study(cases, cases.count, study, cases.paths, progress)
 
 

@@ -9,16 +9,16 @@ from threading import Lock
 from typing import NamedTuple
 
 from ...formulations import gaps
-from ...formulations.errors import Infeasible, InputError, error_context
+from ...formulations.errors import Infeasible, InputError, Skipped, error_context
 from ...formulations.files import fingerprint, is_document, read_solution
-from ...formulations.problems import PROBLEMS, empty_solution, score
+from ...formulations.problems import PROBLEMS, empty_solution, owner_of, score
 from ...formulations.solution import Solution
-from ..problems import FROM_HITS, ONLY_HITS, resolved
+from .. import registry
 from ..results import Number, Result, Run
 from ..runner.channel import Packed
 from ..runner.messages import Job
 from ..runner.posing import posed
-from ..runner.problem import base_of, guarded, origin_of
+from ..runner.problem import guarded
 from ..runner.run import SharedInstance
 from ..runner.solver import Solver
 from .cases import Case
@@ -156,7 +156,9 @@ class InstanceRunner:
     def _hear_of(self, solver: Solver, done: Done, solution: Solution | None) -> Done:
         self._hear(done, solution)
         expectation = self.yardsticks.expectation
-        if expectation is None or done.run.objective is None or not done.run.online or solver.builtin in ONLY_HITS:
+        if expectation is None or done.run.objective is None or not done.run.online:
+            return done
+        if solver.builtin == registry.LIBCACHESIM:  # Its solutions hold only the items that went on to hit.
             return done
         return done._replace(expected=expectation.of(self._store.solution(done.key) if solution is None else solution))
 
@@ -198,12 +200,13 @@ class InstanceRunner:
     def _read(self, path: Path) -> Solution:
         if is_document(path):
             return read_solution(path, self._problem if self._case.chosen.named.code else None)
-        if (base := base_of(self._problem)) not in FROM_HITS:
-            raise InputError(
-                f"{path}: not a solution in JSON or .npz. A file of hits and misses will do only for "
-                f"{' and '.join(FROM_HITS)}: it does not tell the decisions of {base}"
-            )
-        return resolved(FROM_HITS[base])(self._case.instance, path)
+        try:
+            from_hits = owner_of("from_hits", self._problem).from_hits
+        except Skipped as reason:
+            raise InputError(f"{path}: not a solution in JSON or .npz, and {reason}") from None
+        assert from_hits
+        with guarded(self._problem):
+            return from_hits(self._case.instance, path)
 
     def _reference(self, rows: list[Row]) -> Reference:
         runs = [(row.solver, row.done.run) for row in rows]
@@ -214,7 +217,7 @@ class InstanceRunner:
 
     def _shown_as(self, rows: list[Row]) -> str:
         """The problem whose instances it has, unless the user's scorer lacks the metrics that are shown of that."""
-        base, origin = base_of(self._problem), origin_of(self._problem)
+        base, origin = self._problem.base_name, self._problem.origin
         if base not in PROBLEMS or origin is PROBLEMS[base]:
             return base
         instance = self._case.instance

@@ -11,9 +11,9 @@ from ...formulations.budget import NO_LIMIT
 from ...formulations.data.arrays import whole_number
 from ...formulations.errors import InputError, unknown
 from ...formulations.instance import Instance
+from ...formulations.problem import Problem
 from .. import defaults, registry
 from ..results import AS_LOGGED, Result, Run
-from ..runner.problem import base_of
 from ..runner.solver import Solver, solvers_from
 from ..sizing_results import Sizing
 from ..style import Style
@@ -105,7 +105,7 @@ class Study:
     def paths(self) -> list[Path]:
         return [*self.solutions, *(path for solver in self.solvers or () for path in solver.paths)]
 
-    def check_against(self, problems: Iterable[str]) -> None:
+    def check_against(self, problems: Iterable[Problem]) -> None:
         """Refuse a name that no row of these problems can have, before anything runs."""
         if self.against is None:
             return
@@ -123,7 +123,7 @@ class Study:
         if self.solvers is not None:
             return self.solvers
         small = len(case.instance.asked) <= defaults.SMALL_ROWS
-        return solvers_from(registry.default_solvers(base_of(case.chosen.problem), small=small))
+        return solvers_from(registry.default_solvers(case.chosen.problem, small=small))
 
 
 def _default_limit(instance: Instance) -> float:

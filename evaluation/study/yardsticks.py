@@ -8,9 +8,8 @@ from ...formulations import gaps
 from ...formulations.errors import Skipped
 from ...formulations.instance import Instance
 from ...formulations.problem import Problem
-from ...formulations.problems import PROBLEMS
 from ...solvers.yardsticks import FINDINGS, FIXED_BOUND, ONLINE_BOUND, PRELOADED, PRELOADED_BOUND, ROUNDS, Expectation
-from ..problems import BEST_FIXED, ONLINE, resolved
+from ..registry import BEST_FIXED
 from ..results import Number, Result, Run
 from ..runner.solver import Solver
 from .dispatch import Done
@@ -22,14 +21,14 @@ class Yardsticks:
     def __init__(self, problem: Problem, instance: Instance | None, solvers: Sequence[Solver]) -> None:
         """Without `instance`, there is no online gap."""
         self._problem, self._solvers = problem, solvers
-        self._terms = ONLINE.get(problem.name) if problem in PROBLEMS.values() else None
+        self._terms = problem.own_bounds.online
         self.expectation: Expectation | None = None
         self.unasked: list[Solver] = []
         self.advice: str | None = None
         if self._terms is None or getattr(instance, "probabilities", None) is None:
             return
         try:
-            expectation: Expectation = resolved(self._terms.expectation)(instance)
+            expectation = self._terms.expectation(instance)
         except Skipped:
             return
         name = self._terms.solver
@@ -92,9 +91,10 @@ class Yardsticks:
         gap = 0.0 if abs(expected - reference) <= self.expectation.rounding else gaps.gap(aim, reference, expected)
         if gap != 0 and gaps.better(aim, expected, reference):
             if bound is not None:
+                is_users = any(solver.code for solver in self._solvers if solver.name == result.solver)
+                cause = "it reads the requests that it is scored on" if is_users else "this is a bug in cachegap"
                 raise gaps.BoundBeaten(
-                    f"{result.instance}: {result.solver} expects {expected}, but the online bound is {bound}; "
-                    "this is a bug in cachegap"
+                    f"{result.instance}: {result.solver} expects {expected}, but the online bound is {bound}; {cause}"
                 )
             gap = gap and -gap
         return {"expected": expected, "online_bound": bound, "online_found": found, "online_gap": gap}

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...formulations.data.arrays import Floats
 from .. import registry
-from ..problems import BEST_FIXED
+from ..registry import BEST_FIXED
 from ..render.blocks import Block, Cell, Chart, Section, Table, Text
 from ..results import Result
 from . import ranking as pairs

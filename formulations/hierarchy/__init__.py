@@ -1,8 +1,26 @@
 """Hierarchy: edge caches behind parents, and how far each request climbs."""
 
-from ..problem import Problem, deferred
+from typing import TYPE_CHECKING
+
+from ..deferred import defer_imports
+from ..hooks import Bounds
+from ..problem import Problem
 from .instance import HierarchyInstance
 from .solution import HierarchySolution
+
+if TYPE_CHECKING:
+    from ...heuristics.traces.hierarchy_replay import replay
+    from ...heuristics.traces.hierarchy_search import HierarchySearch
+    from ...solvers.traces.hierarchy_methods import loose_bound
+    from ...solvers.traces.hierarchy_milp import reduced_milp, round_edges
+    from ...solvers.traces.hierarchy_relaxation import Families
+    from .from_log import LoggedScenario
+    from .generate import GeneratedScenario
+    from .model import build_model, extract, start_from
+    from .score import empty_solution
+    from .score import score as scorer
+
+defer_imports(globals())
 
 HIERARCHY = Problem(
     name="hierarchy",
@@ -10,9 +28,19 @@ HIERARCHY = Problem(
     integral=True,
     instance=HierarchyInstance,
     solution=HierarchySolution,
-    score=deferred(f"{__name__}.score", "score"),
-    empty=deferred(f"{__name__}.score", "empty_solution"),
-    build_model=deferred(f"{__name__}.model", "build_model"),
-    extract=deferred(f"{__name__}.model", "extract"),
-    start_from=deferred(f"{__name__}.model", "start_from"),
+    score=scorer,
+    empty=empty_solution,
+    build_model=build_model,
+    extract=extract,
+    start_from=start_from,
+    generate=GeneratedScenario,
+    from_log=LoggedScenario,
+    replay=replay,
+    search=HierarchySearch,
+    bounds=Bounds(
+        loose=loose_bound,
+        relaxation=Families,
+        milp=reduced_milp,
+        round=round_edges,
+    ),
 )

@@ -1,18 +1,47 @@
 """Routing: what edge servers store, and how each request is served."""
 
-from ..problem import Problem, deferred
+from typing import TYPE_CHECKING
+
+from ..deferred import defer_imports
+from ..hooks import Bounds
+from ..problem import Problem
 from .instance import RoutingInstance
 from .solution import RoutingSolution
+
+if TYPE_CHECKING:
+    from ...heuristics.coverage.routing import copy_search, replay
+    from ...solvers.coverage.relaxation import round_copies
+    from ...solvers.coverage.routing import loose_bound, milp, quick_solution, relaxation
+    from ...solvers.coverage.routing_variant import extended
+    from .from_log import LoggedScenario
+    from .generate import GeneratedScenario
+    from .model import build_model, extract, lazy_model, start_from
+    from .score import empty_solution
+    from .score import score as scorer
+
+defer_imports(globals())
 
 ROUTING = Problem(
     name="routing",
     maximise=True,
     instance=RoutingInstance,
     solution=RoutingSolution,
-    score=deferred(f"{__name__}.score", "score"),
-    empty=deferred(f"{__name__}.score", "empty_solution"),
-    build_model=deferred(f"{__name__}.model", "build_model"),
-    lazy_model=deferred(f"{__name__}.model", "lazy_model"),
-    extract=deferred(f"{__name__}.model", "extract"),
-    start_from=deferred(f"{__name__}.model", "start_from"),
+    score=scorer,
+    empty=empty_solution,
+    build_model=build_model,
+    lazy_model=lazy_model,
+    extract=extract,
+    start_from=start_from,
+    generate=GeneratedScenario,
+    from_log=LoggedScenario,
+    replay=replay,
+    search=copy_search,
+    bounds=Bounds(
+        loose=loose_bound,
+        relaxation=relaxation,
+        quick_solution=quick_solution,
+        milp=milp,
+        round=round_copies,
+        extended=extended,
+    ),
 )

@@ -123,6 +123,9 @@ class LogSource(Source):
         weights = (requests, requests * missed, requests * size, requests * size * missed)
         return Recorded(*(np.bincount(cache, weight, caches).astype(float) for weight in weights))
 
+    def rows(self) -> Log:
+        return self.log.take(slice(self.span.start, self.span.stop))
+
     def lifetimes(self) -> Floats | None:
         with error_context(self._place):
             return self.scenario.lifetimes(self.log, self.span)

@@ -46,6 +46,10 @@ class Source(ABC):
         """What a log's own cache status says, or None."""
         return None
 
+    def rows(self) -> Any:
+        """The rows that a log's instance is made of, with those of its warm-up, as a `Log`."""
+        raise InputError("its from_log reads the rows of a log, and this is none")
+
     def lifetimes(self) -> Floats | None:
         """For each request of a log's instance, the seconds for which a copy that it fetches stays fresh.
 

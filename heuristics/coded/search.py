@@ -1,7 +1,6 @@
 """Rounding and local search for delivery with shared transmissions."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from math import ceil
 
 import numpy as np
@@ -10,10 +9,8 @@ from ...formulations.data.arrays import Floats, Ints
 from ...formulations.data.limits import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import sharing
-from ...formulations.errors import Skipped
 from ..incumbent import Incumbent
 from ..schedule import schedule
-from ..traces.separate import SeparateSearch
 from .annealing import Run, anneal
 from .moves import NOISES, room_for_moves
 from .params import CODED
@@ -55,7 +52,7 @@ class CodedSearch:
         self._descend(state)
         self._finish(state)
 
-    def anneal(self, sweeps: int) -> None:
+    def improve(self, sweeps: int) -> None:
         """Anneal from the best solution so far. A long run is spent on stretches of time, several at once.
 
         Each stretch is then kept or not on its own merit, so that luck in one is not spent on bad luck in another.
@@ -138,11 +135,3 @@ def _stages(done: Floats) -> Floats:
         np.interp(done, CODED.points, values) for values in (CODED.temperature, np.log(CODED.weight), CODED.growth)
     )
     return np.column_stack((temperature, np.exp(log_weight), growth))
-
-
-def annealer(search: SeparateSearch) -> CodedSearch | SeparateSearch:
-    """The search that takes shared transmissions into account, if there are any and they are not too many."""
-    if not search.instance.independent:
-        with suppress(Skipped):
-            return CodedSearch(search.incumbent, search.rng)
-    return search

@@ -25,7 +25,7 @@ class FetchLimitedSearch(CopySearch):
         _repacked(self.cover, self._state, x > FETCH_LIMIT.least_fraction)
         self._offer()
 
-    def anneal(self, sweeps: int, temperature: float = FETCH_LIMIT.temperature) -> None:
+    def improve(self, sweeps: int, temperature: float = FETCH_LIMIT.temperature) -> None:
         """From the best copies so far, the caches repack by gains that carry less and less noise."""
         reset(self.cover, self._state, self.best)
         for noise in np.geomspace(temperature, temperature / FETCH_LIMIT.cooling, sweeps):

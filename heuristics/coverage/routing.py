@@ -1,7 +1,4 @@
-"""Greedy and local search for routing.
-
-Simple rules for routing, with and without recommendation.
-"""
+"""Routing's search, and its simple rules with and without recommendation."""
 
 from functools import partial
 from typing import Any, Literal
@@ -11,12 +8,13 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.data.tables import Contents
 from ...formulations.errors import Skipped
+from ...formulations.hooks import online
 from ...formulations.routing.coverage import coverage, solution_of
 from ...formulations.routing.instance import RoutingInstance
 from ...formulations.routing.routes import route
 from ...formulations.routing.solution import RoutingSolution
-from ..greedy import greedy
 from ..incumbent import Incumbent
+from ..local_search import greedy
 from ..replacement import POLICIES
 from ..replacement.stays import NO_HISTORY, stay_ends_of_history
 from .fill import drawn, most_requested
@@ -30,11 +28,13 @@ def copy_search(incumbent: Incumbent, rng: np.random.Generator) -> CopySearch:
     return CopySearch(incumbent, rng, cover, partial(solution_of, instance, cover))
 
 
+@online
 def popular(instance: RoutingInstance, budget: Budget, rng: np.random.Generator) -> RoutingSolution:
     """The most requested items, by the history."""
     return route(instance, _popular_contents(instance), offers=False)
 
 
+@online
 def random_fill(instance: RoutingInstance, budget: Budget, rng: np.random.Generator) -> RoutingSolution:
     """Random items."""
     return route(instance, drawn(instance, np.arange(instance.items), rng), offers=False)
@@ -44,6 +44,7 @@ def replay(instance: RoutingInstance, policy: Any, rng: np.random.Generator) -> 
     return route(instance, contents_after_history(instance, policy, rng), offers=False)
 
 
+@partial(online, unless=lambda placement=None: placement == "greedy")
 def similarity(
     instance: RoutingInstance,
     budget: Budget,

@@ -62,7 +62,7 @@ class CopySearch:
         self._repack(cover)
         self._offer()
 
-    def anneal(self, sweeps: int, temperature: float = ANNEAL.temperature) -> None:
+    def improve(self, sweeps: int, temperature: float = ANNEAL.temperature) -> None:
         """Anneal from the best copies so far, then repack."""
         cover = self.peer.applied()
         reset(cover, self._state, self.best)

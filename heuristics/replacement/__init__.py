@@ -15,10 +15,11 @@ from typing import Any
 
 from ...formulations.source_hash import source_hash
 from . import loop
+from .cache import Cache
 from .policies import POLICIES
 from .policy import ReplacementPolicy
 
-__all__ = ["POLICIES", "ReplacementPolicy"]
+__all__ = ["POLICIES", "Cache", "ReplacementPolicy"]
 
 source_hash(__file__, loop.__file__)  # A policy's loop is made on first use, when its files may have changed.
 

@@ -37,8 +37,7 @@ def serve(trace: Trace, policy: Any, capacity: int, seed: int, until: Array | No
         # Memory views give plain ints, and quickly.
         arrays = trace.item.data, size.data, room, trace.warmup, latest.data, until
         return loop_of(Checked)(state, *arrays, expiry and tuple(array.data for array in expiry))
-    with _making_a_loop:
-        loop = _compiled_loop(policy)
+    loop = compiled_for(policy, loop_of)
     by_item = state
     while isinstance(by_item, tuple):
         by_item = by_item[0]
@@ -145,12 +144,18 @@ def steps_of(kind: Any) -> tuple[Callable[..., None], Callable[..., int]]:
     return on_hit, offer
 
 
+def compiled_for(kind: type, make: Callable[[type], Any]) -> Any:
+    """The function that `make` gives for a built-in policy, compiled."""
+    with _making_a_loop:
+        return _compiled_once(kind, make)
+
+
 @cache
-def _compiled_loop(kind: type) -> Loop:
-    loop = loop_of(kind)
+def _compiled_once(kind: type, make: Callable[[type], Any]) -> Any:
+    function = make(kind)
     # With a name each, processes that compile different policies never write the same file.
-    loop.__qualname__ = kind.__name__
-    return compiled(loop, inspect.getfile(kind), _nrt=False)
+    function.__qualname__ = kind.__name__
+    return compiled(function, inspect.getfile(kind), _nrt=False)
 
 
 def _accept(policy: Any, item: int, size: int) -> bool:

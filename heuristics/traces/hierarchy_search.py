@@ -44,7 +44,7 @@ class HierarchySearch:
             family.respond(solve, family.complete([], solve))
         self.offer()
 
-    def anneal(self, sweeps: int) -> None:
+    def improve(self, sweeps: int) -> None:
         budget = self.incumbent.budget
 
         def solve(cache: CacheSearch) -> None:

@@ -26,7 +26,7 @@ class SeparateSearch:
             cache.greedy(self.rng if perturbed else None)
         self.offer()
 
-    def anneal(self, sweeps: int) -> None:
+    def improve(self, sweeps: int) -> None:
         for cache in self.caches:
             cache.anneal(sweeps, self.rng, self.incumbent.budget)
         self.offer()

@@ -8,8 +8,7 @@ from ...formulations.delivery.sharing import sharing
 from ...heuristics.coded.serving import hold_what_fits, keep_of, serving_of
 from ...heuristics.packets import with_packets
 from ..bracket import Bracket
-from ..methods import Methods
-from ..mip.sharing import sharing_milp
+from ..mip.milp import Milp
 from ..rounds import Relaxation
 from ..traces.separate_caches import SeparateCaches
 from .shared_packets import SharedPackets
@@ -28,14 +27,10 @@ def relaxation(bracket: Bracket, rng: np.random.Generator) -> Relaxation:
     return SeparateCaches(bracket, rng) if bracket.instance.independent else SharedPackets(bracket, rng)
 
 
-def round_intervals(bracket: Bracket, rng: np.random.Generator, x: Floats) -> None:
+def round_intervals(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:
     """Keep the intervals that fit, and send the best packets for them."""
     assert isinstance(bracket.instance, DeliveryInstance)
     shared = sharing(bracket.instance)
     state = serving_of(shared, shared.member_kind)
     hold_what_fits(shared, state, x[: len(shared.origin)])
     bracket.offer(with_packets(bracket.instance, keep_of(shared, state)))
-
-
-# Both relaxations start from the greedy solution, so none is needed before them.
-METHODS = Methods(loose_bound, None, relaxation, sharing_milp, round_intervals)

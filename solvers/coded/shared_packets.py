@@ -52,7 +52,7 @@ class SharedPackets:
         with ThreadPoolExecutor(1) as thread:
             job = thread.submit(iterate)
             try:
-                self.search.anneal(ceil(SHARED.sweeps * self._scale * effort / self.search.slowness))
+                self.search.improve(ceil(SHARED.sweeps * self._scale * effort / self.search.slowness))
             finally:
                 searching = False
             job.result()

@@ -14,7 +14,7 @@ from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.solution import PlacementSolution
 from ...heuristics.coverage.search import CopySearch
 from ..bracket import Bracket
-from ..rounds import run_rounds
+from ..rounds import rounds, run
 from .placement import milp
 from .relaxation import Copies
 
@@ -35,7 +35,7 @@ def solve_cover(
     bracket.budget.target_gap = budget.target_gap
     search = partial(CopySearch, cover=cover, solution_of=partial(solution_of, shape, cover))
     relaxation = Copies(search, partial(milp, cover=cover), bracket, rng)
-    run_rounds(relaxation, bracket)
+    run(rounds(relaxation, bracket))
     if bracket.bound is None:  # The time was up before the first round.
         relaxation.tighten(1)
     return bracket

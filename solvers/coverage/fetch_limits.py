@@ -20,9 +20,9 @@ from ...formulations.placement.solution import PlacementSolution
 from ...heuristics.coverage.fetch_limits import FetchLimitedSearch
 from ...heuristics.coverage.placement import with_idle_copies
 from ..bracket import Bracket
-from ..rounds import efforts
+from ..rounds import efforts, own_rounds, run
 from .params import COPIES
-from .placement import METHODS, milp
+from .placement import milp
 from .relaxation import Copies
 
 MOST_ROUNDS, PATIENCE, LAST_SWEEPS = 8, 2, 200
@@ -42,14 +42,15 @@ def solve_limited(instance: PlacementInstance, fetch_limit: Ints, budget: Budget
     if not bracket.done() and binds:
         relaxation.finish()
     elif not bracket.done():
-        inner = budget.share(1)
-        bracket.offer(METHODS.solve(Bracket(instance, inner), rng))
+        inner = Bracket(instance, budget.share(1))
+        run(own_rounds(inner, rng))
+        bracket.offer(inner.solution)
         if inner.bound is not None:
             bracket.prove(inner.bound)
     # Those solvers break ties at will, and may fetch what gains nothing.
     search.round(search.cover.stored_in(bracket.solution.contents).astype(float))
     if search.cover.demands and not bracket.done():
-        search.anneal(LAST_SWEEPS)
+        search.improve(LAST_SWEEPS)
     return _solved(relaxation)
 
 
@@ -72,7 +73,7 @@ def _relaxed(
     for effort in islice(efforts(bracket, PATIENCE), rounds if cover.demands else 1):
         relaxation.tighten(effort)
         if anneals and cover.demands:
-            relaxation.search.anneal(COPIES.sweeps * effort)
+            relaxation.search.improve(COPIES.sweeps * effort)
     if bracket.bound is None:  # The time was up before the first round.
         relaxation.tighten(1)
     return relaxation

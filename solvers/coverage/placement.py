@@ -1,7 +1,5 @@
 """What the solvers know of placement."""
 
-from functools import partial
-
 import numpy as np
 
 from ...formulations.coverage import Coverage
@@ -9,13 +7,12 @@ from ...formulations.milp.terms import check_terms
 from ...formulations.placement.coverage import coverage, solution_of
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.solution import PlacementSolution
-from ...formulations.problem import deferred
 from ...heuristics.coverage.fill import most_requested
 from ...heuristics.coverage.placement import copy_search
-from ..methods import Methods
+from ..bracket import Bracket
 from ..mip.milp import Milp
 from .milp import form_of, terms_of
-from .relaxation import Copies, round_copies
+from .relaxation import Copies
 
 
 def loose_bound(instance: PlacementInstance) -> float:
@@ -44,11 +41,5 @@ def milp(instance: PlacementInstance, most_terms: int, cover: Coverage | None = 
     )
 
 
-METHODS = Methods(
-    loose_bound,
-    quick_solution,
-    partial(Copies, copy_search, milp),
-    milp,
-    partial(round_copies, copy_search),
-    deferred(f"{__package__}.placement_variant", "extended"),
-)
+def relaxation(bracket: Bracket, rng: np.random.Generator) -> Copies:
+    return Copies(copy_search, milp, bracket, rng)

@@ -65,7 +65,7 @@ class Copies:
         cover = self.search.cover
         if effort == ROUNDS.least_effort and self._wider_than(COPIES.greedy_gap):
             self.search.greedy()
-        self.search.anneal(COPIES.sweeps * effort, COPIES.temperature)
+        self.search.improve(COPIES.sweeps * effort, COPIES.temperature)
         if self._stalled and not self._split and self._wider_than(COPIES.group_gap):
             self._split_demands()
         # A wide bracket suggests that the relaxation's solution was a poor guide, so search further from it.
@@ -73,7 +73,7 @@ class Copies:
             return
         if cover.limited or (cover.before >= 0).any():
             if self._settled:
-                self.search.anneal(COPIES.restart_sweeps * effort, COPIES.restart_temperature)
+                self.search.improve(COPIES.restart_sweeps * effort, COPIES.restart_temperature)
         elif self._few_copies():
             self.search.perturb((COPIES.sweeps_beside_groups if self._groups else COPIES.perturb_sweeps) * effort)
         else:
@@ -108,6 +108,7 @@ class Copies:
         return self.bracket.width() > gap * abs(self.bracket.objective - self.bracket.empty)
 
 
-def round_copies(copy_search: MakeSearch, bracket: Bracket, rng: np.random.Generator, x: Floats) -> None:
-    search = copy_search(bracket, rng)
+def round_copies(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:
+    search = bracket.problem.search and bracket.problem.search(bracket, rng)
+    assert isinstance(search, CopySearch)
     search.round(x[: search.cover.copies])

@@ -9,9 +9,8 @@ from ...formulations.data.tables import Contents
 from ...formulations.errors import InputError
 from ...formulations.placement.episode import PlacementView
 from ...formulations.placement.instance import PlacementInstance
-from ...formulations.placement.solution import PlacementSolution
 from ..bracket import Bracket
-from .placement import METHODS
+from ..rounds import own_rounds
 from .smoothing import Smoother
 
 # Rewards are exact, so weights that miss one by more than this have changed.
@@ -55,9 +54,10 @@ class Rolling:
     def _solved(self, slot: PlacementInstance, budget: Budget) -> Contents:
         """The first round is never cut short: without it, this would be the solver `popular` under another name."""
         seconds, budget.seconds = budget.seconds, NO_LIMIT
-        solution = METHODS.solve(Bracket(slot, budget), self._rng, lambda: setattr(budget, "seconds", seconds))
-        assert isinstance(solution, PlacementSolution)
-        return solution.contents
+        bracket = Bracket(slot, budget)
+        for _ in own_rounds(bracket, self._rng):
+            budget.seconds = seconds
+        return bracket.solution.contents
 
     def _learn(self, view: PlacementView) -> None:
         """Fit the weights to the longest run of recent rewards that one set of weights explains."""

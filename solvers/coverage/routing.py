@@ -1,22 +1,19 @@
 """What the solvers know of routing."""
 
-from functools import partial
-
 import numpy as np
 
 from ...formulations.data.arrays import Floats
 from ...formulations.milp.terms import check_terms
-from ...formulations.problem import deferred
 from ...formulations.routing.coverage import coverage, solution_of
 from ...formulations.routing.instance import RoutingInstance
 from ...formulations.routing.routes import route
 from ...formulations.routing.solution import RoutingSolution
 from ...heuristics.coverage.fill import most_requested
 from ...heuristics.coverage.routing import copy_search
-from ..methods import Methods
+from ..bracket import Bracket
 from ..mip.milp import Milp
 from .milp import form_of, terms_of
-from .relaxation import Copies, round_copies
+from .relaxation import Copies
 
 
 def loose_bound(instance: RoutingInstance) -> float:
@@ -54,11 +51,5 @@ def milp(instance: RoutingInstance, most_terms: int) -> Milp:
     )
 
 
-METHODS = Methods(
-    loose_bound,
-    quick_solution,
-    partial(Copies, copy_search, milp),
-    milp,
-    partial(round_copies, copy_search),
-    deferred(f"{__package__}.routing_variant", "extended"),
-)
+def relaxation(bracket: Bracket, rng: np.random.Generator) -> Copies:
+    return Copies(copy_search, milp, bracket, rng)

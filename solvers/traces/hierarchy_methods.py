@@ -3,9 +3,6 @@
 import numpy as np
 
 from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance
-from ..methods import Methods
-from .hierarchy_milp import reduced_milp, round_edges
-from .hierarchy_relaxation import Families
 
 
 def loose_bound(instance: HierarchyInstance) -> float:
@@ -16,6 +13,3 @@ def loose_bound(instance: HierarchyInstance) -> float:
     first = first[(first >= instance.warmup) & (first < len(item))]
     path = instance.uplink + np.where(instance.parent == ORIGIN, 0, instance.uplink[instance.parent])
     return int(path[cache[first]] @ instance.item_cost[item[first]])
-
-
-METHODS = Methods(loose_bound, None, Families, reduced_milp, round_edges)

@@ -20,10 +20,10 @@ def reduced_milp(instance: HierarchyInstance, most_terms: int) -> Milp:
         return milp_of(HIERARCHY, instance, build_model(instance, plain=False))
 
 
-def round_edges(bracket: Bracket, rng: np.random.Generator, x: Floats) -> None:
+def round_edges(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:
     """The edges first take the relaxation's hits, and each parent then does what it can for the rest."""
     search = HierarchySearch(bracket, rng)
-    relaxed = reduced_milp(search.instance, 2**62).solution(x)
+    relaxed = milp.solution(x)
     assert isinstance(relaxed, HierarchySolution)
     missed = relaxed.hops > 0
     for _, cache in search.alone:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyomo.environ as pyo
 import pytest
-from cachegap.evaluation import check, compare, load_results, problems, registry, solve, write_report
+from cachegap.evaluation import check, compare, load_results, solve, write_report
 from cachegap.evaluation.checks import OPTIMA
 from cachegap.formulations import PLACEMENT, InputError, PlacementSolution, load, read_instance, write
 
@@ -412,8 +412,3 @@ def test_a_cluster_needs_no_file_of_the_problem(monkeypatch):
         found = compare("videos", "auto,new.py:smallest", problem="new.py:videos", cluster=local.scheduler_address)
     assert [result.status for result in found.results] == ["optimal", "feasible"]
     assert found["auto"].objective == fewest_misses(found["auto"].load_instance())
-
-
-def test_the_table_names_only_what_exists():
-    assert all(map(problems.resolved, [*problems.REPORT_PARTS.values(), *problems.COLUMNS.values()]))
-    assert registry.default_solvers("unheard-of", small=False) == ["auto"]

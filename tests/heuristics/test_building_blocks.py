@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
-from cachegap.formulations import Budget, Skipped, load, score
+from cachegap.formulations import Budget, load, score
 from cachegap.formulations.placement.coverage import coverage as placement_coverage
 from cachegap.formulations.routing.coverage import coverage as routing_coverage
 from cachegap.heuristics import packets
 from cachegap.heuristics.coverage.routing import popular, similarity
 from cachegap.heuristics.coverage.state import flip, reset, state_of
-from cachegap.heuristics.greedy import greedy
 from cachegap.heuristics.incumbent import Incumbent
 from cachegap.heuristics.knapsack import knapsack
-from cachegap.heuristics.local_search import local_search
+from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.heuristics.packets import grouping_for, optimal, staged, with_packets
-from cachegap.heuristics.problems import HEURISTICS, required
 from cachegap.heuristics.traces import loads
 from cachegap.heuristics.traces.admission import admit
 from cachegap.heuristics.traces.intervals import Intervals
@@ -151,16 +149,6 @@ def test_every_copy_numbers_copies_by_cache_and_item_and_keeps_their_values(make
         assert value == pytest.approx(reset(pruned, state_of(pruned), stored), abs=1e-12)
 
 
-def test_a_problem_without_heuristics_is_skipped():
-    with pytest.raises(Skipped, match="has no search for transcoding"):
-        required("transcoding", "search")
-
-
-def test_every_entry_of_the_table_names_a_function():
-    for problem, entry in HEURISTICS.items():
-        assert all(callable(required(problem, role)) for role, target in entry._asdict().items() if target)
-
-
 @pytest.mark.parametrize("steps", [5, 16, 33, 700, 9000])
 def test_the_tree_of_loads_answers_as_a_plain_array_does(steps):
     rng, load = np.random.default_rng(steps), np.zeros(steps, np.int64)
@@ -182,5 +170,5 @@ def test_the_objective_that_the_search_counts_is_the_scorers(kind):
         incumbent = Incumbent(instance := KINDS[kind](rng), Budget(60))
         search = SeparateSearch(incumbent, rng)
         search.greedy()
-        search.anneal(2)
+        search.improve(2)
         assert incumbent.objective == score(instance, incumbent.solution).objective

@@ -14,9 +14,8 @@ from cachegap.formulations import (
     load,
     score,
 )
-from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
-from known import NAMES, known
+from known import NAMES, known, replay
 from tiny import random_expires
 
 

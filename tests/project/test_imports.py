@@ -32,6 +32,9 @@ OWN_FOLDERS = (
 )
 # The manual promises these paths for names that live in a problem's folder.
 EXPORTS = ("rl/envs/__init__.py", "heuristics/replacement/__init__.py")
+TABLES = {"formulations/problems.py", "rl/problems.py", "evaluation/registry.py"}
+# These name what is plugged into a problem, under `if TYPE_CHECKING:`, and do not import it.
+SEAM = re.compile(r"formulations/(problem|hooks|(placement|routing|delivery|hierarchy)/__init__)\.py")
 SOURCE = {
     ".".join(("cachegap", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(".__init__"): path
     for folder in MAY_IMPORT
@@ -42,7 +45,10 @@ SOURCE = {
 def imports(path):
     """The full name of each thing that a file imports, and whether the import is relative."""
     package = ".".join(("cachegap", *path.relative_to(ROOT).parent.parts))
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    tree = ast.parse(path.read_bytes())
+    if SEAM.fullmatch(path.relative_to(ROOT).as_posix()):
+        tree.body = [node for node in tree.body if not isinstance(node, ast.If)]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from ((alias.name, False) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -101,7 +107,17 @@ def test_only_its_own_folders_and_one_table_name_a_problem():
         is_own = PROBLEM.search(name) or name.startswith(OWN_FOLDERS) or name in EXPORTS
         if not is_own and (words := set(filter(PROBLEM.search, words_of_code(path)))):
             named[name] = words
-    assert named.keys() == {f"{folder}/problems.py" for folder in MAY_IMPORT}, named
+    assert named.keys() <= TABLES, named
+
+
+def test_the_problems_are_defined_and_scored_without_their_methods():
+    code = (
+        "import sys; from cachegap.formulations import empty_solution, load, score\n"
+        "for name in ('placement', 'routing', 'delivery', 'hierarchy'):\n"
+        "    score(instance := load(f'{name}-small'), empty_solution(instance))\n"
+        "print(*{name.split('.')[1] for name in sys.modules if name.startswith('cachegap.')})"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split() == ["formulations"]
 
 
 def test_help_loads_no_heavy_library():

@@ -7,9 +7,9 @@ import pytest
 from cachegap import evaluation
 from cachegap.formulations import Budget, DeliveryInstance, read_instance, score
 from cachegap.formulations.delivery.instance import Requests
-from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES, count_misses
 from cachegap.heuristics.traces.belady import Belady, belady
+from known import replay
 
 OPTIMA = sorted((Path(evaluation.__file__).parent / "optima").glob("*.json"))
 RECORD = np.dtype([("time", "<u4"), ("id", "<u8"), ("size", "<u4"), ("next", "<i8")])

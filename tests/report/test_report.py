@@ -265,7 +265,7 @@ def test_a_gap_to_a_bound_is_not_called_a_gap_to_the_optimum():
 
 def test_the_losses_by_term_have_a_solver_that_loses_nothing():
     def mine(instance, budget, rng):
-        from cachegap.heuristics.greedy import greedy
+        from cachegap.heuristics.local_search import greedy
 
         return greedy(instance, budget, rng)
 

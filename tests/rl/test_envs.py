@@ -11,12 +11,12 @@ from cachegap.formulations.placement import episode as placement
 from cachegap.formulations.placement.score import slot_terms
 from cachegap.formulations.workloads.provenance import refuse_overlap
 from cachegap.heuristics.packets import optimal
-from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.envs import DeliveryEnv, EvictionEnv, PlacementEnv
 from cachegap.rl.envs.delivery.choices import COLUMNS
 from cachegap.rl.envs.placement import COPY_COLUMNS
 from gymnasium.utils.env_checker import check_env
+from known import replay
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 from stable_baselines3 import PPO
 from stable_baselines3.common import env_checker

@@ -5,7 +5,6 @@ from cachegap.formulations import Budget, DeliveryInstance, load, score
 from cachegap.heuristics.coded.mixture import Mixture
 from cachegap.heuristics.coded.mixture.eviction import CANDIDATES
 from cachegap.heuristics.coded.static import Static
-from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.online import play
 from cachegap.rl.layers import initial_layers
@@ -16,6 +15,7 @@ from cachegap.rl.marl.simulator import HORIZON, Simulator
 from cachegap.rl.networks import as_tensors, forward
 from cachegap.rl.training import train
 from cachegap.rl.training_set import TrainingSet
+from known import replay
 from tiny import random_delivery
 
 

@@ -5,8 +5,7 @@ from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement.episode import play
 from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.coverage.placement import Popular
-from cachegap.heuristics.greedy import greedy
-from cachegap.heuristics.local_search import local_search
+from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.heuristics.traces.belady import belady
 from cachegap.solvers.auto import auto
 from cachegap.solvers.coverage.best_fixed import best_fixed

@@ -14,14 +14,13 @@ from cachegap.solvers.coverage.group_search import GroupSearch
 from cachegap.solvers.coverage.groups import split
 from cachegap.solvers.coverage.params import GROUPS
 from cachegap.solvers.lagrange import lagrange
-from cachegap.solvers.problems import methods_of
 from known import run, tune
 from tiny import KINDS, brute_force
 
 
 def relaxed(instance, rng):
     bracket = Bracket(instance, Budget(3600))
-    multipliers = methods_of(bracket.problem).relaxation(bracket, rng).multipliers
+    multipliers = bracket.problem.own_bounds.relaxation(bracket, rng).multipliers
     multipliers.improve()
     return bracket, multipliers
 
@@ -101,7 +100,7 @@ def test_the_core_search_gains_and_ignores_what_runs_meanwhile():
     instance, found = load("placement-medium", settings=settings), []
     for improvements in (0, 20):
         bracket = Bracket(instance, Budget(3600))
-        relaxation = methods_of(bracket.problem).relaxation(bracket, np.random.default_rng(0))
+        relaxation = bracket.problem.own_bounds.relaxation(bracket, np.random.default_rng(0))
         relaxation.tighten(4)
         relaxation.polish(4)
         width, multipliers = bracket.width(), relaxation.multipliers

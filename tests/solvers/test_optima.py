@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, PlacementInstance, gaps, load, score
 from cachegap.formulations.problems import PROBLEMS
-from cachegap.heuristics.greedy import greedy
-from cachegap.heuristics.local_search import local_search
+from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.solvers.auto import auto
 from cachegap.solvers.coded.params import SHARED
 from cachegap.solvers.coverage.params import COPIES

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from cachegap.evaluation.plan import make_plan
 from cachegap.formulations import load, open_source, score
-from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
+from known import replay
 
 NGINX = Path(__file__).parent / "samples" / "nginx-real.log.gz"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from cachegap.formulations import InputError, load, open_source, score
 from cachegap.formulations.workloads import log_source
-from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
+from known import replay
 
 LOG = "time,user,item\n0,ann,a\n10,bob,b\n20,cy,a\n30,ann,c\n3600,bob,a\n3610,bob,a\n3620,cy,b\n7300,ann,d\n"
 

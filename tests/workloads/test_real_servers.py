@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cachegap.formulations import load, score
-from cachegap.heuristics.problems import replay
 from cachegap.heuristics.replacement import POLICIES
+from known import replay
 
 PROGRAMS = {
     name: shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") for name in ("nginx", "varnishd", "varnishncsa")
