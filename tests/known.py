@@ -1,5 +1,6 @@
 """The instances with known optima that ship with the package, and a way to run a solver in this process."""
 
+from dataclasses import replace
 from importlib import import_module
 from importlib.resources import files
 from itertools import count
@@ -52,3 +53,9 @@ def tune(monkeypatch, params, **changes):
             module = import_module(found.name)
             for name in [name for name, value in vars(module).items() if value is params]:
                 monkeypatch.setattr(module, name, changed)
+
+
+def tuned(problem, *params, **named):
+    """The problem with other parameters for its relaxation, to be given to a solver as `problem=`."""
+    bounds = problem.own_bounds
+    return replace(problem, bounds=bounds._replace(relaxation=lambda *own: bounds.relaxation(*own, *params, **named)))
