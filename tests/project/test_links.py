@@ -1,6 +1,7 @@
 """Each link between the manual's pages, or into the source, leads somewhere."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,10 @@ def prose(page):
 
 
 def anchors(page):
-    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+    """As GitHub makes them: of a heading's text without punctuation, and numbered where that repeats."""
+    titles = [re.sub(r"\]\(.*?\)", "", title) for title in re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)]
+    counts = Counter(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles)
+    return {f"{name}-{number}" if number else name for name, count in counts.items() for number in range(count)}
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
@@ -29,5 +32,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_links_to_every_page():
     linked = {ROOT / name for name, _ in LINK.findall(prose(ROOT / "README.md"))}
-    wrappers = {ROOT / "docs" / name for name in ("index.md", "CHANGELOG.md")}  # They only include other pages.
-    assert set(ROOT.glob("docs/**/*.md")) - wrappers <= linked
+    signposts = {ROOT / "docs" / name for name in ("index.md", "CHANGELOG.md")}  # They only lead to other pages.
+    assert set(ROOT.glob("docs/**/*.md")) - signposts <= linked

@@ -73,6 +73,7 @@ def test_the_same_command_stores_the_same_answer(folder):
     again = read_json("again/results.json")
     assert again.keys() >= stored.keys()
     assert again["sizing"] == stored["sizing"]
+    assert load_results("again").sizing == load_results(folder).sizing
     for new, old in zip(again["results"], stored["results"], strict=True):
         assert new.keys() >= old.keys() and new["metrics"].keys() >= old["metrics"].keys()
         for key in old.keys() - NOT_REPEATED:
