@@ -9,7 +9,6 @@ import argparse
 from pathlib import Path
 
 import learning_delivery
-import learning_maa2c
 import learning_placement
 from learning_common import Trainer
 
@@ -17,7 +16,7 @@ PARTS = {
     "placement": (learning_placement.fetching, learning_placement.adaptation),
     "delivery": (learning_delivery.changing, learning_delivery.steady),
     "traces": (learning_delivery.real,),
-    "maa2c": (learning_maa2c.packets,),
+    "maa2c": (learning_delivery.published,),
 }
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from cachegap.rl.policy import write_policy
 from cachegap.rl.problems import METHODS
 from cachegap.rl.training import train
 from cachegap.rl.training_set import TrainingSet
+from scipy import stats
 
 SEEDS = range(3)
 # No run comes near it, so the figures do not depend on the machine's speed.
@@ -54,3 +55,17 @@ def replayed(instance: Any, name: str) -> float:
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return ["", *(f"| {' | '.join(row)} |" for row in (heads, ["---"] * len(heads), *rows)), ""]
+
+
+def with_interval(values: np.ndarray, form: str = ".3f") -> str:
+    """The mean of [training seed, task], and half its 95% interval.
+
+    The variances of the seeds' means and of the tasks' means add up, with Welch's degrees of freedom.
+    """
+    samples = [means for means in (values.mean(axis=0), values.mean(axis=1)) if len(means) > 1]
+    variances = np.array([means.var(ddof=1) / len(means) for means in samples])
+    half = 0.0
+    if variances.any():
+        freedom = variances.sum() ** 2 / (variances**2 / [len(means) - 1 for means in samples]).sum()
+        half = stats.t.ppf(0.975, freedom) * variances.sum() ** 0.5
+    return f"{values.mean():{form}} ± {half:{form.lstrip('+')}}"

@@ -1,4 +1,4 @@
-"""`marl` against `mixture`, which learns nothing, and against `static`, the classical policies and the optimum."""
+"""`marl` and `maa2c` against `mixture`, which learns nothing, `static`, the classical policies and the optimum."""
 
 import os
 import tempfile
@@ -9,14 +9,15 @@ from typing import Any
 
 import libcachesim
 import numpy as np
-from cachegap.formulations import Budget, load
+from cachegap.formulations import Budget, load, open_source
 from cachegap.heuristics.coded.mixture import Mixture
 from cachegap.heuristics.coded.static import Static
 from cachegap.heuristics.replacement import POLICIES
-from cachegap.rl.marl import Marl
+from cachegap.rl.maa2c import Maa2c
+from cachegap.rl.marl.solver import Marl
+from cachegap.rl.training_set import training_set_from
 from cachegap.solvers.auto import auto
-from learning_common import SEEDS, Trainer, played, replayed, table
-from learning_intervals import with_interval
+from learning_common import SEEDS, Trainer, played, replayed, table, with_interval
 from traces import RECORD
 
 SHAPES, SHAPE_SEED, WARMUP, SCORED = 12, 2027, 1000, 10_000
@@ -36,6 +37,8 @@ TRACES = {
     "Apache": "apache/access.log",
 }
 CLASSICAL = "LRU LFU ARC S3FIFO Sieve LIRS TwoQ SLRU WTinyLFU LeCaR Cacheus LHD GDSF Hyperbolic"
+MAA2C_SCENARIOS = ("delivery-small", "delivery-medium")
+MAA2C_RUNS, MAA2C_WARMUP, MAA2C_SCORED = 10, 200, 1000
 
 
 def steady(trainer: Trainer) -> Iterator[str]:
@@ -92,6 +95,30 @@ def real(trainer: Trainer) -> list[str]:
         f"Misses, and the way from the best classical policy to the bound; {requests / seconds:,.0f} requests a second:"
     )
     return [head, *table(heads, rows)]
+
+
+def published(trainer: Trainer) -> Iterator[str]:
+    columns = []
+    for scenario in MAA2C_SCENARIOS:
+        own = training_set_from(open_source(scenario, settings={"slots": 300}))
+        source = open_source(scenario, warmup=MAA2C_WARMUP, settings={"slots": MAA2C_WARMUP + MAA2C_SCORED})
+        instances = list(map(source.instance, range(MAA2C_RUNS)))
+        policies = [trainer.policy("maa2c", seed, scenario, own) for seed in SEEDS]
+        costs = {
+            "maa2c": [[played(one, Maa2c(policy=path)) for one in instances] for path in policies],
+            "maa2c, untrained": [[played(one, Maa2c(policy=policies[0].with_suffix(".start"))) for one in instances]],
+            "static": [[played(one, Static()) for one in instances]],
+            "mixture": [[played(one, Mixture()) for one in instances]],
+        }
+        costs |= {name: [[replayed(one, name) for one in instances]] for name in ("perfect-lfu", "lfu", "lru")}
+        found = {name: np.divide(cost, MAA2C_SCORED) for name, cost in costs.items()}
+        columns.append([with_interval(one) for one in found.values()])
+        columns.append(
+            [with_interval(one - found["maa2c"], "+.3f") if name != "maa2c" else "" for name, one in found.items()]
+        )
+    yield f"Packets a slot, {MAA2C_RUNS} runs of {MAA2C_SCORED:,} slots:"
+    heads = [head for scenario in MAA2C_SCENARIOS for head in (scenario, "less maa2c")]
+    yield from table(["solver", *heads], zip(costs, *columns, strict=True))
 
 
 def _best_of_libcachesim(instance: Any) -> tuple[int, str]:

@@ -11,13 +11,12 @@ from cachegap.formulations.placement.episode import play
 from cachegap.formulations.workloads.provenance import refuse_overlap
 from cachegap.heuristics.coverage.placement import Popular, replay
 from cachegap.heuristics.replacement import POLICIES
-from cachegap.rl.meta import Ddpg, MetaRL
-from cachegap.rl.placement.maml_ddpg import MamlDdpg
+from cachegap.rl.maml_ddpg import MamlDdpg
+from cachegap.rl.meta.solver import Ddpg, MetaRL
 from cachegap.rl.training_set import training_mix
 from cachegap.solvers.auto import auto
 from cachegap.solvers.coverage.rolling import Rolling
-from learning_common import SEEDS, Trainer, table
-from learning_intervals import with_interval
+from learning_common import SEEDS, Trainer, table, with_interval
 
 # A solver for each training seed.
 Makers = list[Callable[[], Any]]

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from ..heuristics.replacement import POLICIES
     from ..heuristics.traces.belady import belady
     from ..heuristics.traces.libcachesim import LibCacheSim
-    from ..rl.delivery.maa2c import Maa2c
-    from ..rl.marl import Marl
-    from ..rl.meta import Ddpg, MetaRL
-    from ..rl.placement.maml_ddpg import MamlDdpg
+    from ..rl.maa2c import Maa2c
+    from ..rl.maml_ddpg import MamlDdpg
+    from ..rl.marl.solver import Marl
+    from ..rl.meta.solver import Ddpg, MetaRL
     from ..solvers.auto import auto
     from ..solvers.coded.best_fixed import best_fixed as best_fixed_caches
     from ..solvers.coverage.best_fixed import best_fixed as best_fixed_placement

@@ -4,7 +4,7 @@ from .delivery import DELIVERY as DELIVERY
 from .delivery.episode import DeliveryEpisode as DeliveryEpisode
 from .delivery.hits import from_hits as from_hits
 from .delivery.instance import DeliveryInstance as DeliveryInstance
-from .delivery.solution import DeliverySolution as DeliverySolution
+from .delivery.instance import DeliverySolution as DeliverySolution
 from .errors import Infeasible as Infeasible
 from .errors import InputError as InputError
 from .errors import Skipped as Skipped
@@ -13,7 +13,7 @@ from .files import read_solution as read_solution
 from .files import write as write
 from .hierarchy import HIERARCHY as HIERARCHY
 from .hierarchy.instance import HierarchyInstance as HierarchyInstance
-from .hierarchy.solution import HierarchySolution as HierarchySolution
+from .hierarchy.instance import HierarchySolution as HierarchySolution
 from .hooks import Bounds as Bounds
 from .hooks import Search as Search
 from .hooks import online as online

@@ -16,8 +16,7 @@ from ..formulations.compiled import compiled, inlined
 from ..formulations.data import shared
 from ..formulations.data.arrays import Bools, Ints, frozen, grouped
 from ..formulations.delivery.episode import Grouper
-from ..formulations.delivery.instance import DeliveryInstance
-from ..formulations.delivery.solution import HIT, DeliverySolution
+from ..formulations.delivery.instance import HIT, DeliveryInstance, DeliverySolution
 from ..formulations.errors import unknown
 
 Grouping = Literal["auto", "optimal", "staged", "greedy"]

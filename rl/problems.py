@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..formulations.deferred import defer_imports
 from ..formulations.errors import InputError
-from .delivery import maa2c
-from .marl import settings as marl
-from .meta import settings as meta
-from .placement import maml_ddpg
 from .training_set import Settings, TrainingSet, training_mix
 
 if TYPE_CHECKING:
-    from .marl.learner import MarlLearner
-    from .meta.joint import JointLearner
-    from .meta.learner import MetaLearner
+    from .maa2c import Maa2cLearner, Maa2cSettings
+    from .maml_ddpg import MamlDdpgLearner, MamlDdpgSettings
+    from .marl.learner import MarlLearner, MarlSettings
+    from .marl.learner import mixed_settings as marl_mix
+    from .meta.agent import MetaSettings
+    from .meta.learner import JointLearner, MetaLearner
+    from .meta.learner import mixed_settings as meta_mix
 
 defer_imports(globals())
 
@@ -34,9 +34,9 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "marl": Method("delivery", marl.MarlSettings, marl.mixed_settings, MarlLearner),
-    "meta-rl": Method("placement", meta.MetaSettings, meta.mixed_settings, MetaLearner),
-    "ddpg": Method("placement", meta.MetaSettings, meta.mixed_settings, JointLearner),
-    "maml-ddpg": Method("placement", maml_ddpg.MamlDdpgSettings, None, maml_ddpg.MamlDdpgLearner),
-    "maa2c": Method("delivery", maa2c.Maa2cSettings, None, maa2c.Maa2cLearner),
+    "marl": Method("delivery", MarlSettings, marl_mix, MarlLearner),
+    "meta-rl": Method("placement", MetaSettings, meta_mix, MetaLearner),
+    "ddpg": Method("placement", MetaSettings, meta_mix, JointLearner),
+    "maml-ddpg": Method("placement", MamlDdpgSettings, None, MamlDdpgLearner),
+    "maa2c": Method("delivery", Maa2cSettings, None, Maa2cLearner),
 }

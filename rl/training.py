@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ..formulations.data.arrays import Array, whole_number
+from ..formulations.deferred import loaded
 from ..formulations.errors import InputError, error_context, unknown
 from .networks import Parameters, as_arrays, one_thread
 from .policy import Policy, read_policy, write_policy
@@ -69,7 +70,7 @@ def train(
     if method.problem != training_set.problem:
         raise InputError(f"{solver} learns {method.problem}, not {training_set.problem}")
     with error_context(solver):
-        chosen = method.settings.checked(settings or {})
+        chosen = loaded(method.settings).checked(settings or {})
     policy = Policy(
         solver, chosen.model_dump(), whole_number("the seed", seed, 0), training_set.trained_on, training_set.identity
     )

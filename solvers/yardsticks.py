@@ -10,10 +10,16 @@ are its own claim: they are not used if the counts of its requests contradict th
 
 from typing import Any, Protocol
 
+import numpy as np
+
+from ..formulations.data.arrays import Array, Floats
+
 # These go as a run's metrics. None of them bounds the optimum, so none goes through `Budget.report`.
 FIXED_BOUND, PRELOADED, PRELOADED_BOUND, ROUNDS = "best_fixed_bound", "preloaded", "preloaded_bound", "rounds"
 ONLINE_BOUND = "online_bound"
 FINDINGS = (FIXED_BOUND, PRELOADED, PRELOADED_BOUND, ROUNDS, ONLINE_BOUND)
+# The chance that requests which were drawn from their law are taken to contradict it.
+FALSE_ALARM = 1e-9
 
 
 class Expectation(Protocol):
@@ -29,3 +35,11 @@ class Expectation(Protocol):
 
     def of(self, solution: Any) -> float:
         """The objective that its contents earn on average, were each slot's requests drawn anew."""
+
+
+def contradicts(count: Array, mean: Floats) -> bool:
+    """Whether some count of independent events is too far from its mean, by Chernoff's bound for either tail."""
+    if ((count > 0) & (mean <= 0)).any():
+        return True
+    ratio = np.divide(count, mean, out=np.ones(len(mean)), where=count > 0)
+    return bool((count * np.log(ratio) - count + mean > np.log(2 * max(len(mean), 1) / FALSE_ALARM)).any())

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...formulations.data.arrays import Floats, Ints
-from ...formulations.delivery.instance import DeliveryInstance
-from ...formulations.delivery.solution import HIT, DeliverySolution
+from ...formulations.delivery.instance import HIT, DeliveryInstance, DeliverySolution
 from ...formulations.solution import share
 from ..render.blocks import Block, Chart
 from ..results import Number, Result

@@ -7,8 +7,7 @@ import numpy as np
 
 from ...formulations.data.arrays import Ints
 from ...formulations.data.fields import fraction
-from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance
-from ...formulations.hierarchy.solution import HierarchySolution
+from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance, HierarchySolution
 from ..render.blocks import Block
 from ..results import Result
 from ..shares import percent

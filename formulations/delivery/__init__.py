@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ..deferred import defer_imports
 from ..hooks import Bounds, OnlineBound
 from ..problem import Problem
-from .instance import DeliveryInstance
-from .solution import DeliverySolution
+from .instance import DeliveryInstance, DeliverySolution
 
 if TYPE_CHECKING:
     from ...heuristics.coded.delivery import DeliverySearch

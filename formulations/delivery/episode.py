@@ -10,8 +10,7 @@ from ..budget import Budget
 from ..data.arrays import Bools, Ints
 from ..errors import Infeasible
 from ..progress import METER
-from .instance import DeliveryInstance, Requests
-from .solution import HIT, DeliverySolution
+from .instance import HIT, DeliveryInstance, DeliverySolution, Requests
 
 # Takes the item and the cost of each missing request of a slot, and which two may share; returns their labels.
 Grouper = Callable[[Ints, Ints, Bools], Ints]

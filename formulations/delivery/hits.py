@@ -7,9 +7,8 @@ import numpy as np
 
 from ..data.arrays import Array, Bools, Ints, frozen, ints, require
 from ..errors import Infeasible, InputError, error_context
-from .instance import DeliveryInstance
+from .instance import HIT, DeliveryInstance, DeliverySolution
 from .score import score
-from .solution import HIT, DeliverySolution
 
 
 def from_hits(instance: DeliveryInstance, hits: Array | Sequence[int]) -> DeliverySolution:

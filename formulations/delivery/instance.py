@@ -1,8 +1,12 @@
-"""The delivery instance."""
+"""The delivery instance.
 
+The delivery solution.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +15,7 @@ from ..data.arrays import Floats, Ints, check_total_bytes, frozen, ints, one_eac
 from ..data.tables import Table
 from ..errors import InputError, unknown
 from ..instance import Instance
+from ..solution import Solution
 
 SHARING = ("xor", "multicast", "none")
 COSTS = ("packets", "bytes")
@@ -143,3 +148,27 @@ class DeliveryInstance(Instance):
             user = np.argmax(total > 1 + 1e-9)
             raise InputError(f"probabilities of user {user} add up to {total[user]:.12g}, more than 1")
         self._set(probabilities=law)
+
+
+HIT = -1
+
+
+class DeliverySolution(Solution):
+    """Two lists of integers, each with one entry for each request.
+
+    - `keep`: the last slot at whose start the user still holds the item. The request's own slot declines to cache it. A
+      user holds an item at the start of slot t if its latest earlier request for it has keep ≥ t. What it holds must
+      fit at the start of every slot, up to the last one with a request.
+    - `packet`: -1 for a local hit, which needs the user to hold the item. Otherwise it is a label of 0 or more, and the
+      requests of one slot with one label share a transmission. Sending an item that its user holds is allowed.
+    """
+
+    problem = "delivery"
+
+    def __init__(self, keep: Ints | Sequence[int], packet: Ints | Sequence[int]) -> None:
+        self.keep = ints("keep", keep)
+        self.packet = ints("packet", packet)
+
+    @classmethod
+    def _conformed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given  # The constructor's messages name the position.

@@ -31,9 +31,8 @@ import pyomo.environ as pyo
 from ..milp.modelling import LazyModel, choose, chosen, model_of
 from ..milp.terms import by_key, check_terms
 from .expiry import renewals, sources
-from .instance import DeliveryInstance
+from .instance import HIT, DeliveryInstance, DeliverySolution
 from .sharing import item_sets
-from .solution import HIT, DeliverySolution
 
 
 def storage(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:

@@ -6,8 +6,7 @@ from ..compiled import compiled, inlined
 from ..data.arrays import Array, Ints, grouped
 from ..errors import Infeasible
 from ..solution import Score, share
-from .instance import DeliveryInstance
-from .solution import HIT, DeliverySolution
+from .instance import HIT, DeliveryInstance, DeliverySolution
 
 MODES = ("local", "unicast", "multicast", "xor")
 FINE, OVERFULL, NOT_HELD = range(3)

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from ..deferred import defer_imports
 from ..hooks import Bounds
 from ..problem import Problem
-from .instance import HierarchyInstance
-from .solution import HierarchySolution
+from .instance import HierarchyInstance, HierarchySolution
 
 if TYPE_CHECKING:
     from ...heuristics.traces.hierarchy_replay import replay

@@ -1,8 +1,12 @@
-"""The hierarchy instance."""
+"""The hierarchy instance.
 
+The hierarchy solution.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +16,7 @@ from ..data.tables import Table
 from ..delivery.instance import COSTS
 from ..errors import InputError, unknown
 from ..instance import Instance
+from ..solution import Solution
 
 ORIGIN = -1
 
@@ -91,3 +96,27 @@ class HierarchyInstance(Instance):
         most = limits.TOTAL_BYTES // max(2 * int(self.uplink.max()), 1)
         if len(self.requests) * int(self.size.max()) > most and exact_sum(self.size[self.requests.item]) > most:
             raise InputError("the size of all requests, times the link costs, is past 2^62")
+
+
+class HierarchySolution(Solution):
+    """Three lists of integers, each with one entry for each request.
+
+    - `hops`: how many links it climbs towards the origin; 0 is a hit at its own cache. The cache that serves it must
+      hold a fresh copy, and passing one that does is allowed. The caches below get that copy, with its expiry.
+    - `keep`, `keep_parent`: the last time at which its cache, and the parent, still hold the item, unless a later
+      request for it reaches that cache first. `keep_parent` is ignored where no parent is reached. What a cache holds
+      must fit at all times.
+    """
+
+    problem = "hierarchy"
+
+    def __init__(
+        self, hops: Ints | Sequence[int], keep: Ints | Sequence[int], keep_parent: Ints | Sequence[int]
+    ) -> None:
+        self.hops = ints("hops", hops)
+        self.keep = ints("keep", keep)
+        self.keep_parent = ints("keep_parent", keep_parent)
+
+    @classmethod
+    def _conformed(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given  # The constructor's messages name the position.

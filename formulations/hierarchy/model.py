@@ -29,8 +29,7 @@ import pyomo.environ as pyo
 
 from ..milp.modelling import choose, chosen
 from ..milp.terms import by_key, check_terms
-from .instance import ORIGIN, HierarchyInstance
-from .solution import HierarchySolution
+from .instance import ORIGIN, HierarchyInstance, HierarchySolution
 
 
 def build_model(instance: HierarchyInstance, *, plain: bool = True) -> pyo.ConcreteModel:

@@ -6,12 +6,11 @@ import numpy as np
 
 from ..compiled import compiled
 from ..data.arrays import Array, Ints, frozen, grouped
+from ..delivery.instance import HIT
 from ..delivery.score import FINE, OVERFULL, cache_fault, fetches
-from ..delivery.solution import HIT
 from ..errors import Infeasible
 from ..solution import Score, share
-from .instance import ORIGIN, HierarchyInstance
-from .solution import HierarchySolution
+from .instance import ORIGIN, HierarchyInstance, HierarchySolution
 
 
 class Level(NamedTuple):

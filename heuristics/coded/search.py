@@ -11,8 +11,7 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import sharing
 from ..incumbent import Incumbent
 from ..schedule import schedule
-from .annealing import Run, anneal
-from .moves import NOISES, room_for_moves
+from .annealing import NOISES, Run, anneal, room_for_moves
 from .params import CODED
 from .serving import Serving, cost_of, hold_what_fits, serving_of, solution_of
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Bools, Floats, Ints
+from ...formulations.delivery.instance import HIT, DeliverySolution
 from ...formulations.delivery.sharing import Sharing
-from ...formulations.delivery.solution import HIT, DeliverySolution
 
 END = -1
 

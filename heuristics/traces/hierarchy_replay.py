@@ -11,8 +11,7 @@ import numpy as np
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Ints, frozen, grouped, number
 from ...formulations.errors import InputError, unknown
-from ...formulations.hierarchy.instance import HierarchyInstance
-from ...formulations.hierarchy.solution import HierarchySolution
+from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ...formulations.progress import METER
 from ..replacement.loop import NONE, is_built_in, started, steps_of
 from ..replacement.policies import POLICIES

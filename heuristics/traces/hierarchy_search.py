@@ -3,8 +3,7 @@
 import numpy as np
 
 from ...formulations.data.arrays import frozen, grouped
-from ...formulations.hierarchy.instance import HierarchyInstance
-from ...formulations.hierarchy.solution import HierarchySolution
+from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ..incumbent import Incumbent
 from .family import Family
 from .intervals import Stream

@@ -9,8 +9,7 @@ import numpy as np
 
 from ...formulations.data.arrays import Bools, Ints, frozen, grouped
 from ...formulations.delivery.hits import is_coded, keep_for, next_requests
-from ...formulations.delivery.instance import DeliveryInstance
-from ...formulations.delivery.solution import DeliverySolution
+from ...formulations.delivery.instance import DeliveryInstance, DeliverySolution
 from ...formulations.errors import Skipped, unknown
 from ...formulations.options import converted, parameters
 from ...formulations.progress import METER

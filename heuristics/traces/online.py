@@ -8,8 +8,7 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import frozen
 from ...formulations.delivery import episode
-from ...formulations.delivery.instance import DeliveryInstance
-from ...formulations.delivery.solution import DeliverySolution
+from ...formulations.delivery.instance import DeliveryInstance, DeliverySolution
 from ..packets import Grouping, grouper_for, with_packets
 from ..replacement.stays import own_seeds, stay_ends
 from ..replacement.traces import Trace, traces

@@ -7,6 +7,6 @@ The Gymnasium ones are registered as `cachegap/Eviction-v0` and `cachegap/Placem
 `check_env`. Their mask is in `info["action_mask"]` and `action_masks()`.
 """
 
-from .delivery.eviction import EvictionEnv as EvictionEnv
-from .delivery.parallel import DeliveryEnv as DeliveryEnv
+from .delivery import DeliveryEnv as DeliveryEnv
+from .delivery import EvictionEnv as EvictionEnv
 from .placement import PlacementEnv as PlacementEnv

@@ -15,5 +15,3 @@ neighbours hold and could exchange. While popularity is steady, up to 62 agents 
 From its source it takes an agent for each user, and their aim. It departs in the shared network, the features built by
 hand, the credit for each item in place of one reward, and the plan.
 """
-
-from .solver import Marl as Marl

@@ -13,11 +13,9 @@ import numpy as np
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Floats, Ints
 from ...formulations.delivery.instance import DeliveryInstance
-from ...heuristics.coded.mixture.eviction import uniform
-from ...heuristics.coded.mixture.memory import NEIGHBOURHOOD, Memory, neighbourhoods, new_memory, observe
+from ...heuristics.coded.mixture import NEIGHBOURHOOD, Memory, neighbourhoods, new_memory, observe, uniform
 from ...heuristics.coded.savings import XOR, holding_savings, slot_cost
-from .actor import Actor, act
-from .observation import FEATURES
+from .actor import FEATURES, Actor, act
 
 # Credit fades by 1/e over so many cachefuls of the user's requests: about as long as a doubtful item stays.
 HORIZON = 1.0

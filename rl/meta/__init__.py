@@ -11,7 +11,3 @@ builds in that a reward is linear in the weights, and sees each copy's true term
 the features are built by hand; and it explores in the weights and detects a switch. In training, each user has its home
 link alone.
 """
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,21 +2,139 @@
 
 Each new slot is first a query for the parameters as adapted so far, and then joins the support. Every few slots the
 summed query losses are differentiated, through the inner steps, for the shared parameters and their step sizes.
+
+Batches of placement episodes for training. Each user keeps only its home link, so a reward is a sum over copies.
+
+`ddpg`: the networks of `meta-rl`, trained on all tasks together with no inner step, and fine-tuned when scored.
 """
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ...formulations.data.arrays import Floats
+from ...formulations.data.arrays import Array, Bools, Floats, Ints
+from ...formulations.errors import InputError
+from ...formulations.placement.episode import Rows
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.placement.score import slot_terms
 from ..networks import as_tensors
-from ..training_set import Draw, TrainingSet
-from .agent import Agent, kept_share
-from .model import WEIGHTS, initial_parameters, network_losses, weight_loss
-from .observation import observe
-from .settings import MetaSettings
-from .simulator import MOST_SLOTS, Batch, Episode, episode_of
+from ..training_set import Draw, TrainingSet, log_uniform
+from .agent import (
+    RATE_SCALE,
+    WEIGHTS,
+    Agent,
+    MetaSettings,
+    Transitions,
+    initial_parameters,
+    kept_share,
+    network_losses,
+    weight_loss,
+)
+from .observation import DELAY, Gains, RunningMeans, Signals, decode, observe, stations_of
+
+MOST_SLOTS = 24
+# An episode keeps random stations until it has so many copies.
+ENOUGH_COPIES = 600
+
+
+class Episode(NamedTuple):
+    """All that does not depend on the weights or the actions, by slot. `keys` name the copies."""
+
+    instance: PlacementInstance
+    keys: Ints
+    signals: Signals
+    truth: Array
+    unaided: Floats
+
+
+def episode_of(instance: PlacementInstance, rng: np.random.Generator) -> Episode:
+    instance = _excerpt(instance, rng)
+    actual, shown = Gains(instance), Gains(instance.replace(demand=instance.shown_demand))
+    keys_in_a_slot = instance.caches * instance.items
+    keys = np.unique(np.concatenate((actual.useful_keys, shown.useful_keys)) % keys_in_a_slot)
+    every_key = (np.arange(instance.slots)[:, None] * keys_in_a_slot + keys).ravel()
+    truth, forecast = (gains.terms(every_key).reshape(instance.slots, len(keys), 3) for gains in (actual, shown))
+    running, signals = RunningMeans(len(keys)), []
+    for slot in range(instance.slots):
+        signals.append(running.signals(forecast[slot], instance.slots - slot))
+        running.learn(signals[-1], truth[slot])
+    terms, context = map(np.stack, zip(*signals, strict=True))
+    return Episode(instance, keys, Signals(terms.astype(np.float32), context), truth, _unaided(instance))
+
+
+def _unaided(instance: PlacementInstance) -> Floats:
+    """The delay efficiency of each slot with empty stations, which the devices' own caches bring."""
+    nothing, demand, held = instance.initial_contents, instance.demand, instance.held
+    rows = ((demand.take(demand.slot == slot), held.take(held.slot == slot)) for slot in range(instance.slots))
+    return np.array([slot_terms(instance, *tables, nothing, nothing).delay_efficiency for tables in rows])
+
+
+def _excerpt(instance: PlacementInstance, rng: np.random.Generator) -> PlacementInstance:
+    """Some consecutive slots of some stations, from empty caches. Fewer slots than `MOST_SLOTS` are repeated."""
+    demand, links = instance.shown_demand, instance.links
+    copies = np.unique(instance.home[demand.user] * instance.items + demand.item) // instance.items
+    order = rng.permutation(instance.caches)
+    count = np.bincount(copies, minlength=instance.caches)[order]
+    chosen = np.isin(np.arange(instance.caches), order[np.cumsum(count) - count < ENOUGH_COPIES])
+    slots = (np.arange(MOST_SLOTS) + rng.integers(max(instance.slots - MOST_SLOTS, 0) + 1)) % instance.slots
+
+    def rows(table: Rows) -> Rows:
+        mine = chosen[instance.home[table.user]]
+        parts = [np.flatnonzero(mine & (table.slot == slot)) for slot in slots]
+        return replace(table.take(np.concatenate(parts)), slot=np.repeat(np.arange(len(slots)), list(map(len, parts))))
+
+    return instance.replace(
+        capacity=instance.capacity * chosen,
+        links=links.take(links.station == instance.home[links.user]),
+        slots=len(slots),
+        demand=rows(instance.demand),
+        forecast=rows(instance.shown_demand),
+        held=rows(instance.held),
+        weights=instance.weights.take(slots),
+        initial=None,
+        history=None,
+    )
+
+
+class Batch:
+    """Episodes side by side, each padded to the same number of copies."""
+
+    def __init__(self, episodes: list[Episode]) -> None:
+        width = max(len(episode.keys) for episode in episodes)
+        if not width:
+            raise InputError("no station can store an item that is asked for, so there is nothing to learn")
+
+        def padded(arrays: list[Array]) -> Array:
+            joined = np.zeros((MOST_SLOTS, len(arrays), width, *arrays[0].shape[2:]))
+            for task, array in enumerate(arrays):
+                joined[:, task, : array.shape[1]] = array
+            return joined.reshape(MOST_SLOTS, -1, *arrays[0].shape[2:])
+
+        self.tasks = len(episodes)
+        self.terms = padded([episode.signals.terms for episode in episodes])
+        self.context = np.stack([episode.signals.context for episode in episodes], axis=1)
+        self.truth = padded([episode.truth for episode in episodes])
+        self._unaided = np.stack([episode.unaided for episode in episodes], axis=1)
+        self.stations = stations_of([(episode.instance, episode.keys) for episode in episodes])
+        self._share = self.stations.size.reshape(self.tasks, -1) / self.stations.room[:, None]
+
+    def outcome(self, slot: int, before: Bools, stored: Bools) -> tuple[Floats, Floats]:
+        """Each task's terms, and what it pays for fetching."""
+        terms = (self.truth[slot] * stored[:, None]).reshape(self.tasks, -1, 3).sum(axis=1)
+        terms[:, DELAY] += self._unaided[slot]
+        return terms, self.stations.fetch_cost * (self._share * (stored & ~before).reshape(self.tasks, -1)).sum(axis=1)
+
+    def reward_range(self, slot: int, weights: Floats) -> tuple[Floats, Floats]:
+        """Each task's reward with empty stations, and its best one if demand were known and fetching free."""
+        value = (self.truth[slot].reshape(self.tasks, -1, 3) * weights[:, None]).sum(axis=2).ravel()
+        best = decode(self.stations, value / self.stations.size)[0]
+        return weights[:, DELAY] * self._unaided[slot], (self.outcome(slot, best, best)[0] * weights).sum(axis=1)
+
 
 Step = Callable[[torch.Tensor], None]
 
@@ -110,3 +228,60 @@ def _tasks(episodes: list[Episode], rng: np.random.Generator) -> Floats:
     weights *= total[:, None] / weights.sum(axis=-1, keepdims=True)
     switch = np.where(rng.random(len(episodes)) < 0.5, rng.integers(8, 17, len(episodes)), MOST_SLOTS)
     return np.where((np.arange(MOST_SLOTS)[:, None] < switch)[..., None], weights[0], weights[1])
+
+
+# For the critic's weights: step sizes, and how much the deviations of rewards count beside their mean.
+WEIGHT_RATES, CONTRASTS = (0.5, 1.5, 5.0, 100.0), (1.0, 1.6, 2.5, 4.0)
+NETWORK_RATES = (0.001, 0.03, 0.1, 0.3, 1.0)
+
+
+class JointLearner(MetaLearner):
+    adapts_in_training = False
+
+    @staticmethod
+    def _weight_loss(weights: torch.Tensor, true_weights: torch.Tensor, batch: Transitions) -> torch.Tensor:
+        """Fine-tuning starts from the mean task."""
+        return (weights - true_weights).square().sum(-1)
+
+    def finish(self) -> None:
+        """Set each step size to its best value on the validation tasks."""
+        metric, contrast = self.parameters["rate.metric"], self.parameters["rate.contrast"]
+
+        def with_weight_rates(rates: tuple[float, float]) -> float:
+            metric.detach().copy_(math.sqrt(rates[0]) * torch.eye(3))
+            contrast.detach().fill_(math.log(rates[1]))
+            return self.validate()
+
+        with_weight_rates(max(product(WEIGHT_RATES, CONTRASTS), key=with_weight_rates))
+        for network in ("actor", "critic"):
+
+            def with_rate(rate: float, network: str = network) -> float:
+                for name, parameter in self.parameters.items():
+                    if name.startswith(f"rate.{network}."):
+                        parameter.detach().fill_(math.log(rate) / RATE_SCALE)
+                return self.validate()
+
+            with_rate(max(NETWORK_RATES, key=with_rate))
+
+
+def mixed_settings(rng: np.random.Generator) -> dict[str, Any]:
+    """A few small cells, with demand, forecasts and costs of all kinds."""
+    stations = int(rng.integers(1, 4))
+    return {
+        "stations": stations,
+        "macros": 0,
+        "users": stations * int(rng.integers(4, 13)),
+        "items": round(log_uniform(rng, 60, 300) / stations),
+        "slots": 24,
+        "requests": round(log_uniform(rng, 3, 60)),
+        "capacity": f"{log_uniform(rng, 4, 30):.2f}%",
+        "size_spread": log_uniform(rng, 0.2, 1.2, 0.8),
+        "backhaul": f"{log_uniform(rng, 10, 200):.2f} Mbit/s",
+        "zipf": rng.uniform(0.5, 1.2),
+        "variety": rng.uniform(0, 0.6),
+        "drift": log_uniform(rng, 0.01, 0.5, 0.7),
+        "forecast_noise": log_uniform(rng, 0.15, 1.5, 0.6),
+        "fetch_cost": log_uniform(rng, 0.01, 0.5, 0.6),
+        "device_capacity": f"{log_uniform(rng, 15, 100):.0f} MB",
+        "keep_probability": rng.uniform(0.3, 1) * (rng.random() < 0.9),
+    }

@@ -14,11 +14,8 @@ from ...formulations.placement.episode import PlacementView
 from ...formulations.placement.instance import PlacementInstance
 from ..networks import as_tensors, one_thread
 from ..policy import LearnedSolver
-from .agent import Agent, Decision, kept_share
-from .model import initial_parameters
-from .observation import Observation, observe, stations_of
-from .settings import MetaSettings
-from .signals import HIT, Gains, RunningMeans, Signals, reindexed
+from .agent import Agent, Decision, MetaSettings, initial_parameters, kept_share
+from .observation import HIT, Gains, Observation, RunningMeans, Signals, observe, reindexed, stations_of
 
 # Where cells overlap, all stations answer the mean of the others' earlier answers, and then they take turns.
 ROUNDS, SWEEPS = 4, 2

@@ -2,6 +2,8 @@
 
 It starts empty like every other solver, and fetches a stale item again when it is next asked for. Separate caches are
 proven by a knapsack each, and shared transmissions where all sets can be tried.
+
+Fixed caches judged by the requests that came, where transmissions are shared.
 """
 
 import math
@@ -9,13 +11,13 @@ import math
 import numpy as np
 
 from ...formulations.budget import Budget
-from ...formulations.data.arrays import Array, Bools, Ints, frozen
-from ...formulations.delivery.instance import DeliveryInstance
+from ...formulations.compiled import compiled
+from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen
+from ...formulations.delivery.instance import HIT, SHARING, DeliveryInstance, DeliverySolution, Probabilities
 from ...formulations.delivery.score import score
-from ...formulations.delivery.solution import HIT, DeliverySolution
-from ...heuristics.coded.static.expectation import MOST_CODED_USERS
-from ...heuristics.coded.static.hindsight import Hindsight
-from ...heuristics.coded.static.search import search
+from ...heuristics.coded.request_law import MOST_CODED_USERS, Law, Outcomes
+from ...heuristics.coded.savings import holding_savings, slot_cost
+from ...heuristics.coded.static import search
 from ...heuristics.knapsack import knapsack
 from ...heuristics.packets import MOST_EXACT_USERS, with_packets
 from ..yardsticks import FIXED_BOUND, PRELOADED, PRELOADED_BOUND, ROUNDS
@@ -75,3 +77,56 @@ def _knapsacks(instance: DeliveryInstance, user: Ints, item: Ints, saving: Array
         # Floats are exact on whole numbers of this size, and else the limit is rounded safely.
         limit += found if most == found < 2**50 else math.floor(most * (1 + 1e-9) + 1e-4)
     return held, limit
+
+
+class Hindsight(Law):
+    """A row for each user and item that it asks for. `p` counts hits: an item is held from its first request on.
+
+    An outcome is a scored slot, as its first row of `requests` and the one after its last.
+    """
+
+    def __init__(self, instance: DeliveryInstance, user: Ints, item: Ints, row: Ints, hits: Floats) -> None:
+        """`user` and `item` are the sorted pairs, and `row` has the pair of each request."""
+        super().__init__(instance.replace(probabilities=Probabilities(user, item, np.full(len(user), 1 / len(user)))))
+        self.p = hits
+        slot, asker, _ = instance.requests.columns()
+        first = np.full((self.users, len(self.kind_cost)), slot[-1])
+        np.minimum.at(first, (asker, self.kind[row]), slot)
+        self._requests = slot.copy(), asker.copy(), self.kind[row], self.cost[row], first, SHARING.index(self.sharing)
+        starts = instance.slot_starts()
+        starts = starts[starts >= instance.first_scored]
+        self.slots = Outcomes(np.column_stack((starts[:-1], starts[1:])), np.ones(len(starts) - 1), True)
+
+    def expected_cost(self, held: Bools, outcomes: Outcomes) -> tuple[float, float]:
+        return _cost_or_gain(outcomes.rows, *self._requests, self.by_kind(held), -1)[0], 0.0
+
+    def gain(self, user: int, held: Bools, outcomes: Outcomes) -> Floats:
+        gain = _cost_or_gain(outcomes.rows, *self._requests, self.by_kind(held), user)[1]
+        return gain[self.kind[self.rows_of(user)]]
+
+
+@compiled
+def _cost_or_gain(
+    spans: Ints, slot: Ints, user: Ints, kind: Ints, cost: Ints, first: Ints, sharing: int, table: Bools, whose: int
+) -> tuple[int, Floats]:
+    """The cost of all slots if `whose` is -1, and else what holding each kind of item saves that user."""
+    total, gain = 0, np.zeros(table.shape[1])
+    for span in range(len(spans)):
+        rows, asks = np.arange(spans[span, 0], spans[span, 1]), False
+        for at in range(len(rows)):
+            if user[rows[at]] == whose:
+                rows[0], rows[at], asks = rows[at], rows[0], True
+        if whose >= 0 and not asks:
+            continue
+        now, item, item_cost = slot[rows[0]], kind[rows], cost[rows]
+        holds = np.empty((len(rows), len(rows)), np.bool_)
+        for a in range(len(rows)):
+            for b in range(len(rows)):
+                holds[a, b] = table[user[rows[a]], item[b]] and first[user[rows[a]], item[b]] < now
+        if asks:
+            saving = holding_savings(item, item_cost, holds, sharing, 1)
+            for b in range(len(rows)):
+                gain[item[b]] += saving[0, b] * (first[whose, item[b]] < now)
+        else:
+            total += slot_cost(item, item_cost, holds, sharing)
+    return total, gain

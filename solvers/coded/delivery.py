@@ -11,7 +11,7 @@ from ..bracket import Bracket
 from ..mip.milp import Milp
 from ..rounds import Relaxation
 from ..traces.separate_caches import SeparateCaches
-from .shared_packets import SharedPackets
+from .relaxation import SharedPackets
 
 
 def loose_bound(instance: DeliveryInstance) -> float:

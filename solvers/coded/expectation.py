@@ -7,20 +7,189 @@ attained in the long run.
 
 With shared transmissions all contents are tried, where they are few. Else `static` stands in, marked as not proven, and
 what XOR saves is a mean over drawn slots, the same for all solvers. Slots count up to the last that has a request.
+
+The most that separate caches can expect to save: in each slot, a knapsack over the items asked for so far.
+
+The expected cost of changing contents where transmissions are shared: from a table of all contents, or sampled.
 """
+
+import math
+from functools import cached_property, reduce
+from heapq import heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.data.arrays import Ints, grouped, positions
-from ...formulations.delivery.instance import DeliveryInstance
+from ...formulations.compiled import compiled
+from ...formulations.data.arrays import Floats, Ints, grouped, positions
+from ...formulations.delivery.instance import DeliveryInstance, DeliverySolution
 from ...formulations.delivery.score import score
-from ...formulations.delivery.solution import DeliverySolution
 from ...formulations.errors import Skipped
-from ...formulations.law import contradicts
-from ...heuristics.coded.static.expectation import Law
-from ...heuristics.packets import with_packets
-from .online_bound import Stays, knapsack_bound
-from .shared_expectation import EveryChoice, Sampled, every_choice
+from ...heuristics.coded.request_law import Law, Outcomes, xor_savings
+from ...heuristics.knapsack import knapsack
+from ...heuristics.packets import MOST_EXACT_USERS, with_packets
+from ..yardsticks import contradicts
+
+KNAPSACK_STATES = 20_000
+# The exact knapsacks of all caches together look at about so many items.
+KNAPSACK_WORK = 200_000
+
+
+class Stays(NamedTuple):
+    """A `row` of the law is held at the start of the slots from `first` to before `stop`, of `slots` scored ones."""
+
+    row: Ints
+    first: Ints
+    stop: Ints
+    slots: int
+
+
+def knapsack_bound(law: Law, seen: Stays) -> float:
+    """`seen` has each row once, in the law's order, from the first slot in which it can be held."""
+    start, total = np.searchsorted(law.user[seen.row], np.arange(law.users + 1)), 0.0
+    exact = max(KNAPSACK_WORK // max(len(seen.row), 1), 1)
+    for user in np.flatnonzero(np.diff(start)):
+        arrivals = start[user] + np.argsort(seen.first[start[user] : start[user + 1]], kind="stable")
+        row, lasts = seen.row[arrivals], np.diff(seen.first[arrivals], append=seen.slots)
+        total += (
+            _prefix_bounds(law.p[row] * law.cost[row], law.size[row], int(law.capacity[user]), lasts, exact) @ lasts
+        )
+    return float(total)
+
+
+def _prefix_bounds(profit: Floats, size: Ints, capacity: int, lasts: Ints, exact: int) -> Floats:
+    """A limit on the knapsack over the first 1, 2, … items. The `exact` ones that last longest are solved."""
+    capacity -= capacity % int(np.gcd.reduce(size))
+    bounds = _fractional(profit, size, capacity)
+    if size.min() < size.max():
+        for at in np.argsort(-lasts, kind="stable")[: min(exact, np.count_nonzero(lasts))]:
+            bounds[at] = min(bounds[at], knapsack(profit[: at + 1], size[: at + 1], capacity, KNAPSACK_STATES)[1])
+    return np.minimum.accumulate(bounds[::-1])[::-1]  # Fewer items are never worth more.
+
+
+@compiled
+def _fractional(profit: Floats, size: Ints, capacity: int) -> Floats:
+    """The LP relaxation for each prefix. With equal sizes and no room to spare, it takes whole items only."""
+    bounds, taken, used, value = np.zeros(len(size)), [(np.inf, -1)], 0, 0.0
+    for item in range(len(size)):
+        if size[item] <= capacity:
+            heappush(taken, (profit[item] / size[item], item))
+            used, value = used + size[item], value + profit[item]
+            while used - size[taken[0][1]] >= capacity:
+                worst = heappop(taken)[1]
+                used, value = used - size[worst], value - profit[worst]
+        bounds[item] = value - (used - capacity) * taken[0][0] if used > capacity else value
+    return bounds
+
+
+# Every choice of contents is tried up to so many choices, and so many (choice, request vector) pairs.
+MOST_CHOICES, MOST_PAIRS = 12_000, 3_000_000
+# A choice is a bit for each row of the law.
+MOST_ROWS = 62
+# Request vectors for all slots together. All solvers meet the same ones.
+SAMPLE = 40_000
+
+
+class EveryChoice:
+    def __init__(self, law: Law, choices: Ints, outcomes: Outcomes) -> None:
+        self._law, self._choices, self._outcomes = law, choices, outcomes
+        self._bit = 1 << np.arange(len(law.p))
+        self._known: dict[int, float] = {}
+
+    def cost(self, stays: Stays) -> float:
+        return sum(self._cost_of(held) * slots for held, slots in self._contents(stays))
+
+    def least_cost(self, seen: Stays) -> float:
+        """In each slot, the cheapest contents among the items that each user has asked for so far."""
+        total, capacity = 0.0, self._law.capacity[self._law.user]
+        held = self._choices[:, None] & self._bit > 0
+        used = held @ (self._law.size[:, None] * (self._law.user[:, None] == self._law.user))
+        addable = (~held & (used + self._law.size <= capacity)) @ self._bit
+        for allowed, slots in self._contents(seen):
+            # Holding more never costs more, so only full caches are tried.
+            full = self._choices[(self._choices & ~allowed == 0) & (addable & allowed == 0)]
+            total += min(map(self._cost_of, full.tolist())) * slots
+        return total
+
+    def _contents(self, stays: Stays) -> list[tuple[int, int]]:
+        """The distinct contents, each with the number of its slots."""
+        change = np.zeros(stays.slots + 1, np.int64)
+        np.add.at(change, stays.first, self._bit[stays.row])
+        np.subtract.at(change, stays.stop, self._bit[stays.row])
+        contents, slots = np.unique(np.cumsum(change[:-1]), return_counts=True)
+        return list(zip(contents.tolist(), slots.tolist(), strict=True))
+
+    def _cost_of(self, held: int) -> float:
+        if held not in self._known:
+            self._known[held] = self._law.expected_cost(held & self._bit > 0, self._outcomes)[0]
+        return self._known[held]
+
+
+def every_choice(law: Law) -> EveryChoice | None:
+    """None if they are too many."""
+    if len(law.p) > MOST_ROWS or (law.coded and law.users > MOST_EXACT_USERS):
+        return None
+    each: list[list[int]] = []
+    for user in range(law.users):
+        spare = {0: int(law.capacity[user])}
+        for row in range(law.start[user], law.start[user + 1]):
+            size = int(law.size[row])
+            spare |= {held | 1 << row: room - size for held, room in spare.items() if room >= size}
+            if len(spare) * math.prod(map(len, each)) > MOST_CHOICES:
+                return None
+        each.append(list(spare))
+    outcomes = law.outcomes(MOST_PAIRS // math.prod(map(len, each)), np.random.default_rng(0))
+    choices = reduce(np.add.outer, map(np.array, each)).ravel()
+    return EveryChoice(law, choices, outcomes) if outcomes.complete else None
+
+
+class Sampled:
+    """The cost with multicast alone is exact. What XOR saves on top of that is a mean over drawn request vectors."""
+
+    def __init__(self, law: Law, slots: int) -> None:
+        self._law, self._slots = law, slots
+
+    @cached_property
+    def _vectors(self) -> Ints:
+        rng, count = np.random.default_rng(0), math.ceil(SAMPLE / self._slots) * self._slots
+        outcomes = self._law.outcomes(count, rng)
+        if self._law.coded and outcomes.complete:
+            return outcomes.rows[rng.choice(len(outcomes.rows), count, p=outcomes.chance)]
+        return outcomes.rows
+
+    def cost(self, stays: Stays) -> float:
+        law = self._law
+        p = np.zeros((law.users, len(law.kind_cost)))
+        p[law.user, law.kind] = law.p
+        # In each slot, the stays that end come before those that begin.
+        time = np.r_[2 * stays.stop, 2 * stays.first + 1]
+        order = np.argsort(time)
+        changes = time[order], np.tile(stays.row, 2)[order]
+        return _swept(*changes, stays.slots, self._vectors, law.user.copy(), law.kind, law.cost, law.kind_cost, p)
+
+
+@compiled
+def _swept(
+    time: Ints, row: Ints, slots: int, vectors: Ints, user: Ints, kind: Ints, cost: Ints, kind_cost: Ints, p: Floats
+) -> float:
+    table, sent = np.zeros(p.shape, np.bool_), np.zeros(len(kind_cost))
+    total, uncoded, at, each = 0.0, 0.0, -len(kind_cost), len(vectors) // slots
+    for slot in range(slots):
+        # The changes before the first one only work out each item's cost with empty caches.
+        while at < 0 or (at < len(time) and time[at] // 2 == slot):
+            item = kind[row[at]] if at >= 0 else -1 - at
+            if at >= 0:
+                table[user[row[at]], item] = time[at] % 2
+            silent = 1.0
+            for one in range(len(p)):
+                silent *= 1.0 if table[one, item] else 1 - p[one, item]
+            uncoded += kind_cost[item] * (1 - silent - sent[item])
+            sent[item], at = 1 - silent, at + 1
+        total += uncoded
+        if each:
+            total -= xor_savings(vectors[slot * each : (slot + 1) * each], kind, cost, table).sum() / each
+    return total
+
 
 # Of slots × users, and of users × items under sharing.
 MOST_CELLS = 20_000_000

@@ -18,12 +18,11 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Floats, Ints, frozen, grouped, positions, starts_of
 from ...formulations.errors import Skipped
-from ...formulations.law import contradicts
 from ...formulations.placement.coverage import coverage, radio
 from ...formulations.placement.instance import Demand, PlacementInstance
 from ...formulations.placement.score import score
 from ...formulations.placement.solution import PlacementSolution
-from ..yardsticks import ONLINE_BOUND
+from ..yardsticks import ONLINE_BOUND, contradicts
 from .covers import solve_cover
 
 # Rows of expected demand: slots × users × items.

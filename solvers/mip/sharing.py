@@ -7,9 +7,8 @@ import numpy as np
 
 from ...formulations.data.arrays import Floats, Ints
 from ...formulations.delivery.expiry import renewals, sources
-from ...formulations.delivery.instance import DeliveryInstance
+from ...formulations.delivery.instance import HIT, DeliveryInstance, DeliverySolution
 from ...formulations.delivery.sharing import NEVER, Sharing, item_sets, sharing
-from ...formulations.delivery.solution import HIT, DeliverySolution
 from ...formulations.milp.standard_form import Row, StandardForm
 from ...formulations.milp.terms import by_key, check_terms
 from .milp import Milp

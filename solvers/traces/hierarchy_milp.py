@@ -4,9 +4,8 @@ import numpy as np
 
 from ...formulations.data.arrays import Floats
 from ...formulations.hierarchy import HIERARCHY
-from ...formulations.hierarchy.instance import HierarchyInstance
+from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ...formulations.hierarchy.model import build_model
-from ...formulations.hierarchy.solution import HierarchySolution
 from ...formulations.milp.terms import terms_limited_to
 from ...heuristics.traces.admission import admit, by_area
 from ...heuristics.traces.hierarchy_search import HierarchySearch

@@ -9,8 +9,7 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Array, Bools, Ints
-from ...formulations.delivery.instance import DeliveryInstance, Requests
-from ...formulations.delivery.solution import HIT, DeliverySolution
+from ...formulations.delivery.instance import HIT, DeliveryInstance, DeliverySolution, Requests
 from ...heuristics.packets import with_packets
 from ...heuristics.traces.admission import by_area, typical_cutoff
 from ...heuristics.traces.intervals import Intervals

@@ -27,6 +27,8 @@ OWN_FOLDERS = (
     "evaluation/advice/",
     "evaluation/views/problems.py",
     "evaluation/plan/",
+    "rl/maa2c.py",
+    "rl/maml_ddpg.py",
     "rl/marl/",
     "rl/meta/",
 )

@@ -13,7 +13,7 @@ from cachegap.formulations.workloads.provenance import refuse_overlap
 from cachegap.heuristics.packets import optimal
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.envs import DeliveryEnv, EvictionEnv, PlacementEnv
-from cachegap.rl.envs.delivery.choices import COLUMNS
+from cachegap.rl.envs.delivery import COLUMNS
 from cachegap.rl.envs.placement import COPY_COLUMNS
 from gymnasium.utils.env_checker import check_env
 from known import replay

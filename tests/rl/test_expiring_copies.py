@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, DeliveryInstance, load, score
 from cachegap.formulations.delivery.episode import play
-from cachegap.heuristics.coded.mixture.eviction import CANDIDATES
+from cachegap.heuristics.coded.mixture import CANDIDATES
 from cachegap.heuristics.coded.static import Static
 from cachegap.heuristics.packets import optimal
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.envs import DeliveryEnv, EvictionEnv
-from cachegap.rl.marl import Marl, learner
+from cachegap.rl.marl import learner
 from cachegap.rl.marl.actor import Actor
 from cachegap.rl.marl.simulator import HORIZON, Simulator
+from cachegap.rl.marl.solver import Marl
 from known import replay
 
 SIZED = {"size": 100, "size_spread": 1, "items": 30, "capacity": "25%", "cost": "bytes", "slots": 200, "warmup": 20}

@@ -2,16 +2,14 @@ import numpy as np
 import pytest
 import torch
 from cachegap.formulations import Budget, DeliveryInstance, load, score
-from cachegap.heuristics.coded.mixture import Mixture
-from cachegap.heuristics.coded.mixture.eviction import CANDIDATES
+from cachegap.heuristics.coded.mixture import CANDIDATES, Mixture
 from cachegap.heuristics.coded.static import Static
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.online import play
 from cachegap.rl.layers import initial_layers
-from cachegap.rl.marl import Marl
-from cachegap.rl.marl.actor import Actor, keep_scores
-from cachegap.rl.marl.observation import FEATURES
+from cachegap.rl.marl.actor import FEATURES, Actor, keep_scores
 from cachegap.rl.marl.simulator import HORIZON, Simulator
+from cachegap.rl.marl.solver import Marl
 from cachegap.rl.networks import as_tensors, forward
 from cachegap.rl.training import train
 from cachegap.rl.training_set import TrainingSet

@@ -4,13 +4,10 @@ import torch
 from cachegap.formulations import Budget, PlacementEpisode, PlacementInstance, load, score
 from cachegap.formulations.data.tables import Contents
 from cachegap.formulations.placement.episode import play
-from cachegap.rl.meta import Ddpg, MetaRL
-from cachegap.rl.meta.agent import Agent
-from cachegap.rl.meta.model import Transitions, initial_parameters, network_losses
-from cachegap.rl.meta.observation import FEATURES, PARTS, decode
-from cachegap.rl.meta.settings import MetaSettings
-from cachegap.rl.meta.signals import Gains
-from cachegap.rl.meta.simulator import MOST_SLOTS, Batch, episode_of
+from cachegap.rl.meta.agent import Agent, MetaSettings, Transitions, initial_parameters, network_losses
+from cachegap.rl.meta.learner import MOST_SLOTS, Batch, episode_of
+from cachegap.rl.meta.observation import FEATURES, PARTS, Gains, decode
+from cachegap.rl.meta.solver import Ddpg, MetaRL
 from cachegap.rl.networks import as_tensors
 from cachegap.rl.training import train
 from cachegap.rl.training_set import TrainingSet

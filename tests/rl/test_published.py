@@ -11,11 +11,11 @@ from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement import episode
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces import online
-from cachegap.rl.delivery.maa2c import Maa2c
-from cachegap.rl.meta import Ddpg, MetaRL
+from cachegap.rl import maml_ddpg
+from cachegap.rl.maa2c import Maa2c
+from cachegap.rl.maml_ddpg import MamlDdpg
+from cachegap.rl.meta.solver import Ddpg, MetaRL
 from cachegap.rl.networks import as_tensors
-from cachegap.rl.placement import maml_ddpg
-from cachegap.rl.placement.maml_ddpg import MamlDdpg
 from cachegap.rl.policy import read_policy, write_policy
 from cachegap.rl.problems import METHODS
 from cachegap.rl.training import train

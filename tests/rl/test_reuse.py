@@ -6,10 +6,18 @@ import torch
 from cachegap.formulations import Budget, DeliveryInstance, load, score
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.online import play, replay
-from cachegap.rl.marl import Marl
-from cachegap.rl.marl.reuse.critic import NAME, Critic, initial_critic
-from cachegap.rl.marl.reuse.eviction import hit_densities
-from cachegap.rl.marl.reuse.history import BUCKETS, FEATURES, new_history, observe, outcomes
+from cachegap.rl.marl.reuse import (
+    BUCKETS,
+    FEATURES,
+    NAME,
+    Critic,
+    hit_densities,
+    initial_critic,
+    new_history,
+    observe,
+    outcomes,
+)
+from cachegap.rl.marl.solver import Marl
 from cachegap.rl.networks import as_tensors, forward
 from tiny import random_expiry
 from torch.nn.functional import binary_cross_entropy_with_logits

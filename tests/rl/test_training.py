@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 from cachegap.formulations import InputError, load, open_source, write
-from cachegap.rl.marl import Marl
-from cachegap.rl.meta import MetaRL
+from cachegap.rl.marl.solver import Marl
+from cachegap.rl.meta.solver import MetaRL
 from cachegap.rl.networks import one_thread
 from cachegap.rl.policy import PRETRAINED, read_policy, write_policy
 from cachegap.rl.problems import METHODS

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from cachegap.formulations import DeliveryInstance, PlacementInstance, Skipped, load, score
 from cachegap.formulations.budget import Budget
-from cachegap.formulations.delivery.solution import DeliverySolution
+from cachegap.formulations.delivery.instance import DeliverySolution
 from cachegap.formulations.placement.solution import PlacementSolution
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.online import replay
 from cachegap.solvers.coded import best_fixed as delivery_fixed
-from cachegap.solvers.coded import online_bound, shared_expectation
+from cachegap.solvers.coded import expectation as online_bound
+from cachegap.solvers.coded import expectation as shared_expectation
 from cachegap.solvers.coded.expectation import DeliveryExpectation
 from cachegap.solvers.coverage import best_fixed as placement_fixed
 from cachegap.solvers.coverage.expectation import PlacementExpectation, best_expected

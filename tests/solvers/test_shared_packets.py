@@ -11,8 +11,8 @@ from cachegap.heuristics.coded.search import CodedSearch
 from cachegap.heuristics.incumbent import Incumbent
 from cachegap.heuristics.traces.belady import belady
 from cachegap.solvers.auto import auto
-from cachegap.solvers.coded.linking_multipliers import LinkingMultipliers
 from cachegap.solvers.coded.packet_profits import lower_rewards
+from cachegap.solvers.coded.relaxation import LinkingMultipliers
 from cachegap.solvers.lp import lp
 from known import run, tune
 from tiny import brute_force
@@ -81,13 +81,13 @@ def test_busy_slots_are_bracketed():
 
 def test_the_number_of_cores_changes_nothing(monkeypatch):
     tune(monkeypatch, CODED, longest_run=0, stretch_run=50)
-    monkeypatch.setattr("cachegap.solvers.coded.linking_multipliers.MEMBERS_IN_A_PART", 50)
+    monkeypatch.setattr("cachegap.solvers.coded.relaxation.MEMBERS_IN_A_PART", 50)
     instance, results = load("delivery-medium", settings={"slots": 60}), []
     for count in (1, 3):
         for module in (
             "heuristics.coded.search",
-            "solvers.coded.linking_multipliers",
-            "solvers.coded.shared_packets",
+            "solvers.coded.relaxation",
+            "solvers.coded.relaxation",
         ):
             monkeypatch.setattr(f"cachegap.{module}.cores", lambda count=count: count)
         budget = Budget(3600, target_gap=0.08)

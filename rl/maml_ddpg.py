@@ -19,20 +19,20 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ...formulations.budget import Budget
-from ...formulations.data.arrays import Array, Bools, Floats, Ints
-from ...formulations.data.fields import Count, Number, Positive, Share
-from ...formulations.data.limits import check_memory
-from ...formulations.data.tables import Contents
-from ...formulations.errors import error_context
-from ...formulations.placement.episode import PlacementView
-from ...formulations.placement.instance import Demand, Held, PlacementInstance
-from ...formulations.placement.score import slot_terms
-from ...heuristics.coverage.fill import first_fit
-from ..layers import initial_layers
-from ..networks import Parameters, as_tensors, forward, one_thread
-from ..shapes import OneShapeSolver, Shape, of_shape
-from ..training_set import Settings, TrainingSet
+from ..formulations.budget import Budget
+from ..formulations.data.arrays import Array, Bools, Floats, Ints
+from ..formulations.data.fields import Count, Number, Positive, Share
+from ..formulations.data.limits import check_memory
+from ..formulations.data.tables import Contents
+from ..formulations.errors import error_context
+from ..formulations.placement.episode import PlacementView
+from ..formulations.placement.instance import Demand, Held, PlacementInstance
+from ..formulations.placement.score import slot_terms
+from ..heuristics.coverage.fill import first_fit
+from .layers import initial_layers
+from .networks import Parameters, as_tensors, forward, one_thread
+from .shapes import OneShapeSolver, Shape, of_shape
+from .training_set import Settings, TrainingSet
 
 # Of each copy: its popularity, its size, and whether the devices and the station hold it.
 FEATURES = 4

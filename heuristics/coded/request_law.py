@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....formulations.compiled import compiled
-from ....formulations.data.arrays import Bools, Floats, Ints, starts_of
-from ....formulations.delivery.instance import DeliveryInstance
-from ....formulations.errors import Skipped
-from ..savings import MULTICAST, XOR, holding_savings, slot_cost
+from ...formulations.compiled import compiled
+from ...formulations.data.arrays import Bools, Floats, Ints, starts_of
+from ...formulations.delivery.instance import DeliveryInstance
+from ...formulations.errors import Skipped
+from .savings import MULTICAST, XOR, holding_savings, slot_cost
 
 NO_REQUEST = -1
 MOST_CODED_USERS = 64

@@ -1,20 +1,29 @@
-"""A slot of delivery as a series of fixed-size choices: drop one of the items shown, or decline the new one."""
+"""A slot of delivery as a series of fixed-size choices: drop one of the items shown, or decline the new one.
+
+One cache's evictions as a Gymnasium environment.
+
+Delivery as a PettingZoo parallel environment.
+"""
 
 from array import array
 from collections.abc import Callable, Mapping
+from typing import Any
 
+import gymnasium
 import numpy as np
 import pandas as pd
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
+from pettingzoo import ParallelEnv
 
-from ....formulations.budget import Budget
-from ....formulations.compiled import compiled
-from ....formulations.data.arrays import Array, Floats, Ints, whole_number
-from ....formulations.delivery.episode import DeliveryEpisode, DeliveryView
-from ....formulations.delivery.instance import DeliveryInstance
-from ....formulations.errors import InputError
-from ....formulations.workloads.provenance import Provenance
-from ....heuristics.packets import grouper_for
+from ...formulations.budget import Budget
+from ...formulations.compiled import compiled
+from ...formulations.data.arrays import Array, Bools, Floats, Ints, whole_number
+from ...formulations.delivery.episode import DeliveryEpisode, DeliveryView
+from ...formulations.delivery.instance import DeliveryInstance, DeliverySolution
+from ...formulations.errors import InputError
+from ...formulations.workloads.provenance import Provenance
+from ...heuristics.packets import grouper_for
+from .base import METADATA, Episodes, Given, checked_mode, rendered
 
 DECLINE = 0
 # Counts, times and sizes are log(1 + x). Times are in the user's own requests, and sizes in the mean item's.
@@ -199,3 +208,142 @@ class ChoosingAgent:
             for user, action in actions.items():
                 choices.choose(user, int(action))
         return choices.drops
+
+
+class EvictionEnv(gymnasium.Env[Array, Any]):
+    """A step is one choice on a miss that does not fit: action 0 declines the item, action i drops that of row i.
+
+    An observation has `candidates` rows: the new item, then the cache's items or a sample of them, in random order. Its
+    columns are: whether the row is in use, whether its item is the new one, the item's requests, age, gap between the
+    last two requests, size, cost, all users' requests, holders, askers in this slot, and users who dropped it in the
+    last. All but the first two are log(1 + x). A masked action declines.
+
+    The rewards of an episode add up to minus its objective. Under expiry, renewals count in them and call for no
+    choice. `info["hits"]` counts the hits since the last step, `info["requested"]` lists the items asked for since
+    then, and `info["items"]` has the item of each row, or -1.
+    """
+
+    metadata = METADATA
+
+    def __init__(
+        self,
+        source: Given,
+        part: str = "train",
+        *,
+        candidates: int = 16,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.render_mode = checked_mode(render_mode)
+        self._episodes, self._candidates = Episodes("delivery", source, part, options), candidates
+        self.instance = self._episodes.first
+        if self.instance.users != 1:
+            raise InputError(f"this source has {self.instance.users} caches; set caches=1, or use DeliveryEnv")
+        self.observation_space = observation_space(candidates)
+        self.action_space = gymnasium.spaces.Discrete(candidates)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.instance = self._episodes.draw(seed, self.np_random)
+        self._game = Game(self.instance, self._candidates, self.np_random)
+        return self._shown()
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        reward = self._game.play({0: action})
+        observation, info = self._shown()
+        return observation, reward, self._game.episode.done, False, info
+
+    def render(self) -> Any:
+        """The observation."""
+        return rendered(self._game.choices.table(0), self.render_mode)
+
+    def action_masks(self) -> Bools:
+        return self._game.choices.shown(0)[2].astype(np.bool_)
+
+    def solution(self) -> DeliverySolution:
+        """That of the finished episode, for `score(env.instance, ...)`."""
+        return self._game.episode.solution()
+
+    def solver(self, act: Act) -> ChoosingAgent:
+        """`act(observation, mask)` as a solver for `compare`, which refuses to score it on this environment's part."""
+        return ChoosingAgent(act, self._candidates, [self._episodes.provenance])
+
+    def _shown(self) -> tuple[Array, dict[str, Any]]:
+        game = self._game
+        observation, items, mask = game.choices.shown(0)
+        return observation, {"action_mask": mask, "items": items, "hits": game.hits, "requested": game.requested}
+
+
+gymnasium.register("cachegap/Eviction-v0", f"{__name__}:EvictionEnv")
+
+
+ByAgent = dict[str, Any]
+
+
+class DeliveryEnv(ParallelEnv):
+    """Each user is an agent that chooses as in `EvictionEnv`. One with nothing to choose has only action 0.
+
+    A slot takes as many steps as its slowest user needs to make room. All agents get the same rewards, which add up to
+    minus the objective.
+    """
+
+    metadata = METADATA | {"name": "cachegap_delivery_v0"}
+
+    def __init__(
+        self,
+        source: Given,
+        part: str = "train",
+        *,
+        candidates: int = 16,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.render_mode = checked_mode(render_mode)
+        self._episodes, self._candidates = Episodes("delivery", source, part, options), candidates
+        self.instance = self._episodes.first
+        self.possible_agents = [f"user_{user}" for user in range(self.instance.users)]
+        self.agents: list[str] = []
+        self.observation_spaces = {
+            agent: Dict(observation=observation_space(candidates), action_mask=MultiBinary(candidates))
+            for agent in self.possible_agents
+        }
+        self.action_spaces = {agent: Discrete(candidates) for agent in self.possible_agents}
+        self._rng = np.random.default_rng()
+
+    def observation_space(self, agent: str) -> Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Discrete:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self.instance = self._episodes.draw(seed, self._rng)
+        self._game, self.agents = Game(self.instance, self._candidates, self._rng), self.possible_agents[:]
+        return self._observations(), {agent: {} for agent in self.agents}
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        agents = self.agents
+        reward = self._game.play({user: actions.get(agent, DECLINE) for user, agent in enumerate(agents)})
+        observations, done = self._observations(), self._game.episode.done
+        self.agents = [] if done else agents
+        rewards, ended, cut_short = (dict.fromkeys(agents, value) for value in (reward, done, False))
+        return observations, rewards, ended, cut_short, {agent: {} for agent in agents}
+
+    def render(self) -> Any:
+        """All agents' observations."""
+        tables = {agent: self._game.choices.table(user) for user, agent in enumerate(self.possible_agents)}
+        return rendered(pd.concat(tables), self.render_mode)
+
+    def solution(self) -> DeliverySolution:
+        """That of the finished episode, for `score(env.instance, ...)`."""
+        return self._game.episode.solution()
+
+    def solver(self, act: Act) -> ChoosingAgent:
+        """`act(observation, mask)` for every user, as a solver that `compare` will not score on this part."""
+        return ChoosingAgent(act, self._candidates, [self._episodes.provenance])
+
+    def _observations(self) -> ByAgent:
+        shown = {agent: self._game.choices.shown(user) for user, agent in enumerate(self.agents)}
+        return {agent: {"observation": rows, "action_mask": mask} for agent, (rows, _, mask) in shown.items()}

@@ -17,18 +17,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...formulations.budget import Budget
-from ...formulations.data.arrays import Array, Ints
-from ...formulations.data.fields import Count, Number, Positive, Share
-from ...formulations.data.limits import check_memory
-from ...formulations.delivery.episode import DeliveryEpisode, DeliveryView
-from ...formulations.delivery.instance import DeliveryInstance
-from ...formulations.errors import InputError, error_context
-from ...heuristics.packets import grouper_for
-from ..layers import initial_layers
-from ..networks import Parameters, as_tensors, forward, one_thread
-from ..shapes import OneShapeSolver, Shape, of_shape
-from ..training_set import Settings, TrainingSet
+from ..formulations.budget import Budget
+from ..formulations.data.arrays import Array, Ints
+from ..formulations.data.fields import Count, Number, Positive, Share
+from ..formulations.data.limits import check_memory
+from ..formulations.delivery.episode import DeliveryEpisode, DeliveryView
+from ..formulations.delivery.instance import DeliveryInstance
+from ..formulations.errors import InputError, error_context
+from ..heuristics.packets import grouper_for
+from .layers import initial_layers
+from .networks import Parameters, as_tensors, forward, one_thread
+from .shapes import OneShapeSolver, Shape, of_shape
+from .training_set import Settings, TrainingSet
 
 # The planes of the state, each users × items.
 REQUESTS, CACHES, LAST_ACTIONS = range(3)

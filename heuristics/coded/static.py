@@ -1,4 +1,13 @@
-"""Searching for the fixed caches with the lowest expected cost."""
+"""Searching for the fixed caches with the lowest expected cost.
+
+Filling fixed caches from the users' own requests.
+
+The best fixed caches for known request probabilities, filled from the requests.
+
+The search is exhaustive where the choices are few, a knapsack for each user where nothing is shared, and else a local
+search from many starts. Under XOR it takes up to 64 users. The metric `expected_cost_a_slot` is no bound, and
+`expected_cost_error` is its standard error. Under expiry it chooses as if nothing expired, and gives neither.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,12 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....formulations.budget import Budget
-from ....formulations.data.arrays import Array, Bools, Floats
-from ....formulations.data.tables import Contents
-from ....formulations.delivery.instance import DeliveryInstance
-from ...knapsack import knapsack
-from .expectation import Law, Outcomes
+from ...formulations.budget import Budget
+from ...formulations.data.arrays import Array, Bools, Floats
+from ...formulations.data.tables import Contents
+from ...formulations.delivery.episode import DeliveryView
+from ...formulations.delivery.instance import DeliveryInstance
+from ..knapsack import knapsack
+from .request_law import Law, Outcomes
 
 KNAPSACK_STATES = 200_000
 # Every choice of caches is tried up to so many choices, and so many (choice, request vector) pairs.
@@ -151,3 +161,41 @@ def _proposals(law: Law, user: int, cache: Bools, gain: Floats) -> Iterator[Bool
         swapped[[out, into]] = False, True
         if swapped @ size <= law.capacity[user]:
             yield swapped
+
+
+# The rest of the time is for the episode itself.
+SEARCH_SHARE = 0.6
+
+
+class Static:
+    """Fills the best fixed caches for known request probabilities."""
+
+    def start(self, budget: Budget, rng: np.random.Generator) -> None:
+        self._budget, self._rng = budget, rng
+        self._wanted: list[set[int]] = []
+        self._guests: list[list[int]] = []
+
+    def decide(self, view: DeliveryView) -> dict[int, list[int]]:
+        """Other items stay as guests until a wanted one needs their room."""
+        if not self._wanted:
+            self._search(view)
+        drops: dict[int, list[int]] = {}
+        for user in view.missed:
+            item, size = view.requests[user], view.setting.size
+            short = size[item] - view.free[user]
+            if item in self._wanted[user]:
+                while short > 0:
+                    drops.setdefault(user, []).append(self._guests[user].pop())
+                    short -= size[drops[user][-1]]
+            elif short > 0:
+                drops[user] = [item]
+            else:
+                self._guests[user].append(item)
+        return drops
+
+    def _search(self, view: DeliveryView) -> None:
+        caches = best_caches(view.setting, self._budget.share(SEARCH_SHARE), self._rng)
+        self._wanted = [set(items) for items in caches.contents.lists()]
+        self._guests = [[] for _ in self._wanted]
+        if view.setting.expires is None:  # The expectation takes every held item for a hit.
+            self._budget.metrics |= {"expected_cost_a_slot": caches.expected_cost, "expected_cost_error": caches.error}

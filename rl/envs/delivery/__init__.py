@@ -1,1 +1,0 @@
-"""Delivery as a series of choices: for one cache in Gymnasium, and for many in PettingZoo."""

@@ -1,1 +1,0 @@
-"""How `marl` serves caches that share no transmission: by a critic of when each item is next asked for."""

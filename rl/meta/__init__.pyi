@@ -1,2 +1,0 @@
-from .solver import Ddpg as Ddpg
-from .solver import MetaRL as MetaRL
