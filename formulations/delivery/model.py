@@ -1,26 +1,4 @@
-"""Delivery as a Pyomo model, with nothing pruned or merged.
-
-Request i is user u's, for item f, in slot t. A packet p is a request, its leader, with a set of items that `sharing`
-lets it share with later requests of its slot. It has `packet_slot[p]`, `packet_items[p]` and `packet_riders[p]`::
-
-    K[t] = Σ cost of p's dearest item · send[p], over the packets of slot t
-
-    minimise   Σ K[t], from slot warmup on                                      objective
-
-    Σ_f size[f] · hold[u,f,t] ≤ capacity[u]                                     capacity
-    hold[u,f,t] ≤ hold[u,f,t−1], unless u asks for f in t − 1; 0 in slot 0      no_refetch
-    hit[i] + Σ_p ride[i,p] = 1                                                  served
-    hit[i] ≤ hold[u,f,t]                                                        hit_is_held
-    ride[i,p] ≤ send[p], with equality for the leader                           ride_is_sent
-    send[p] ≤ Σ ride[i,p], over the requests for g; for each item g of p        item_is_wanted
-    Σ ride[i,p], over the packets that have g, ≤ hold[u,g,t]; for each g ≠ f    decodable
-
-With `expires`, where j runs over the same user's requests for f::
-
-    hit[i] ≤ Σ (1 − hit[j]), over the earlier j whose copy would be fresh in t  hit_is_fresh
-    1 − hit[i] ≤ Σ (1 − hit[j]), over the later j up to the first at which      copy_is_replaced
-                 i's copy is stale
-"""
+"""Delivery as a Pyomo model, with nothing pruned or merged. docs/delivery.md explains each of its components."""
 
 from collections.abc import Iterator
 from itertools import pairwise

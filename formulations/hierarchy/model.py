@@ -1,25 +1,4 @@
-"""The hierarchy as a Pyomo model.
-
-Request i is for item f, and c is a cache on `path[i]`. `reach[i, c]` is 1 for the request's own cache, and for the
-parent it is the edge's `climb`::
-
-    K[i] = Σ_c link_cost[c] · cost of f · climb[i,c]
-
-    minimise   Σ K[i], from request warmup on                                           objective
-
-    climb[i,c] ≤ reach[i,c]                                                             in_order
-    Σ_f size[f] · hold[c,f,t] ≤ capacity[c]                                             capacity
-    hold[c,f,t] ≤ hold[c,f,t−1] + reach[t−1,c] if request t − 1 is for f; 0 at time 0   no_prefetch
-    reach[i,c] − climb[i,c] ≤ hold[c,f,i]                                               hit_is_held
-
-With `expires`, let j be the last request for f before i whose path has c, and T the last time::
-
-    fresh[i,c] ≤ (expires[i], or for an edge fresh[i,parent]) + T · (1 − climb[i,c])    inherited
-    fresh[i,c] ≤ fresh[j,c] + T · climb[i,c]                                            not_renewed
-    fresh[j,c] ≥ i · (reach[i,c] − climb[i,c])                                          hit_is_fresh
-
-`fetched_lately` follows from these, and tightens the LP relaxation.
-"""
+"""The hierarchy as a Pyomo model. docs/hierarchy.md explains each of its components."""
 
 from bisect import bisect_left
 from itertools import pairwise, product

@@ -1,24 +1,4 @@
-"""Placement as a Pyomo model, with nothing pruned or merged.
-
-Here p and h are those of (t, u, f), and `store[−1, n, f]` is 1 for the items of `initial`::
-
-    H[t] = Σ p (1 − h) · serve[u,t,n,f]                                  / Σ p
-    E[t] = (Σ p h · miss(u) + Σ p (1 − h) (miss(u) − air(u,n)) · serve[u,t,n,f]) / Σ p · miss(u)
-    R[t] = Σ size[f] · h · store[t,home(u),f]                            / Σ size[f] · h
-    M[t] = Σ size[f] · fetch[t,n,f]                                      / Σ capacity[n]
-
-    maximise   Σ_t (w_hit[t] · H[t] − w_redundancy[t] · R[t] + w_delay[t] · E[t] − κ · M[t]) / T      objective
-
-    Σ_f size[f] · store[t,n,f] ≤ capacity[n]                             capacity
-    Σ_n serve[u,t,n,f] ≤ 1                                               served_once
-    serve[u,t,n,f] ≤ store[t,n,f]                                        served_from_a_copy
-    Σ serve[u,t,k,f], over n and all faster stations k, ≥ store[t,n,f]   served_by_the_fastest
-    fetch[t,n,f] ≥ store[t,n,f] − store[t−1,n,f]                         refill
-    fetch[t,n,f] ≤ store[t,n,f]                                          fetch_is_stored
-    fetch[t,n,f] ≤ 1 − store[t−1,n,f]                                    fetch_is_new
-
-Once `store` is decided, `serve` and `fetch` have no choice left, so a rule can limit each term from either side.
-"""
+"""Placement as a Pyomo model, with nothing pruned or merged. docs/placement.md explains each of its components."""
 
 from typing import Any
 

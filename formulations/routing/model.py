@@ -1,18 +1,4 @@
-"""Routing as a Pyomo model, with nothing pruned or merged.
-
-Here d is a row of `demand`::
-
-    Q = (Σ w[d] · q(d,n) · serve[d,n,f] + Σ w[d] · q(d,cloud) · cloud[d,f]) / Σ w
-    S = Σ w[d] · satisfaction(d,f) · (Σ_n serve[d,n,f] + cloud[d,f])        / Σ w
-
-    maximise   alpha · Q + beta · S                                                  objective
-
-    Σ_f size[f] · store[n,f] ≤ capacity[n]                                           capacity
-    Σ_n,f serve[d,n,f] + Σ_f cloud[d,f] = 1                                          served_once
-    serve[d,n,f] ≤ store[n,f]                                                        served_from_a_copy
-    Σ w[d] · size[f] · serve[d,n,f], over other servers' users, ≤ peer_limit[n]      peer_limit, where given
-    store[n,f] = 1 for the pinned items, and 0 for the others                        pinned, where given
-"""
+"""Routing as a Pyomo model, with nothing pruned or merged. docs/routing.md explains each of its components."""
 
 from typing import Any
 

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from cachegap.formulations import build_model, load
 from pydantic import BaseModel
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -25,6 +26,21 @@ def test_generated_blocks_are_up_to_date(page):
 def test_a_page_is_plain_markdown(page):
     directives = re.findall(r"^```\{.*|^\.\. \w+::.*|.*::$|:\w+:`.*", page.read_text(encoding="utf-8"), re.MULTILINE)
     assert not directives
+
+
+@pytest.mark.parametrize(
+    ("problem", "settings", "fields"),
+    [
+        ("placement", {}, {"uncacheable": [0]}),
+        ("routing", {"peer_limit": "50%"}, {"uncacheable": [0], "pinned": [[], [], []]}),
+        ("delivery", {"sharing": "none", "ttl": 3}, {}),
+        ("hierarchy", {"ttl": 3}, {}),
+    ],
+)
+def test_a_problems_page_names_every_component_of_its_model(problem, settings, fields):
+    model = build_model(load(f"{problem}-small", settings=settings).replace(**fields))
+    section = (DOCS / f"{problem}.md").read_text(encoding="utf-8").split("## The Pyomo model")[1].split("\n## ")[0]
+    assert set(model.component_map()) <= set(re.findall(r"`(\w+)[`[]", section))
 
 
 def test_a_block_is_replaced_and_the_rest_is_kept(monkeypatch):
