@@ -120,7 +120,7 @@ def _has_own_source(problem: Problem) -> bool:
 
 
 def _existing(name: str | PathLike[str], builtins: Mapping[str, Path], problem: Problem | None) -> Path:
-    from .logs.pipes import as_file
+    from .logs.files.streams import as_file
 
     with error_context(name):
         path = as_file(Path(name).expanduser())

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...formulations.data.tables import Contents
 from ...formulations.errors import InputError, error_context, unknown
-from ...formulations.logs.columns import named_columns
-from ...formulations.logs.names import LOG_NAMES, known_names
-from ...formulations.logs.sheet import Sheet, open_sheet
-from ...formulations.logs.views import Shape
+from ...formulations.logs.files.kinds import Shape
+from ...formulations.logs.files.table import Sheet, open_sheet
+from ...formulations.logs.formats.columns import named_columns
+from ...formulations.logs.formats.vendors import LOG_NAMES, known_names
 from ..render.output import unguarded
 from .past import Past
 

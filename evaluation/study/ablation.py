@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ...formulations.data.limits import STUDY_RUNS, check_limit
 from ...formulations.errors import InputError, error_context
-from ...formulations.logs.pipes import as_file
+from ...formulations.logs.files.streams import as_file
 from ..runner.messages import Job
 from ..runner.problem import Chosen, as_text
 from ..runner.run import dry_run

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ..data.arrays import Array, Bools
 from ..errors import InputError
-from .dialect import plain
-from .sheet import Sheet, open_sheet
-from .views import Shape
+from .files.dialect import plain
+from .files.kinds import Shape
+from .files.table import Sheet, open_sheet
 
 # Likeliest first.
 HIT_NAMES = ("hit", "hits", "ishit", "cachehit", "hitmiss", "cachestatus", "result", "outcome", "status")

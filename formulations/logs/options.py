@@ -1,5 +1,9 @@
-"""The `[log]` table of a scenario: which files, and how to read them."""
+"""The `[log]` table of a scenario: which files, and how to read them.
 
+`--where`: conditions on the columns of a log.
+"""
+
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -11,11 +15,42 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from ..data.fields import Section, fraction, listed, pairs
 from ..data.units import DURATION, PLAIN, quantity
 from ..errors import InputError, unknown
-from .access import Layout
-from .conditions import Condition
-from .log_format import layout_of
-from .names import LOG_NAMES
-from .times import FILETIME, PER_SECOND, SPREADSHEET, unit_of
+from .files.kinds import literal
+from .formats.access import Layout, layout_of
+from .formats.times import FILETIME, PER_SECOND, SPREADSHEET, unit_of
+from .formats.vendors import LOG_NAMES
+
+
+class Condition(NamedTuple):
+    column: str
+    operator: str
+    value: str
+
+    @classmethod
+    def read(cls, text: str) -> "Condition":
+        match = re.fullmatch(r"\s*([^=!<>]+?)\s*(!=|<=|>=|==?|<|>)\s*(.*?)\s*", text)
+        if match is None:
+            raise InputError(f"expected a condition such as method=GET, status=2xx,304 or size<1000000, not {text!r}")
+        column, operator, value = match.groups()
+        if re.search(r"(,|\s+and\s)\s*\w+\s*[=<>]", value, re.IGNORECASE):
+            raise InputError(f"{text!r} holds several conditions; give --where once for each")
+        return cls(column, operator.replace("==", "="), value)
+
+    def sql(self, text: str, number: str, *, is_id: bool) -> str:
+        """True for the rows to keep. `*` stands for any text, 2xx for a class of status; only ids mind their case."""
+        if self.operator not in ("=", "!="):
+            return f"coalesce({number} {self.operator} {float(quantity(self.value, PLAIN, '1000')[0])!r}, false)"
+        choices = [choice.strip().strip("'\"") for choice in self.value.split(",")]
+        pattern = "|".join(
+            choice[0] + r"\d\d" if re.fullmatch("[1-5]xx", choice) else ".*".join(map(re.escape, choice.split("*")))
+            for choice in choices
+        )
+        matches = f"regexp_full_match(coalesce({text}, ''), {literal(pattern)}, '{'c' if is_id else 'i'}')"
+        return matches if self.operator == "=" else f"NOT {matches}"
+
+    def __str__(self) -> str:
+        return "".join(self)
+
 
 FORMATS = ("csv", "parquet", "jsonl", "apache", "webcachesim", "movielens", "twitter", "msr", "ids", "oracleGeneral")
 

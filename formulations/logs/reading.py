@@ -1,29 +1,31 @@
-"""Reading one or several files as a request log."""
+"""Reading one or several files as a request log.
+
+Several files as one log.
+"""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..data import limits
-from ..data.arrays import Bools, Floats, exact_sum
+from ..data.arrays import Bools, Floats, exact_sum, numbered
 from ..data.units import counted, show_bytes, show_duration, show_time
-from ..errors import InputError, error_context
-from . import sampling
-from .freshness import with_freshness
-from .joining import at_one_cache, one_after_another, short_names, with_one_spelling
-from .keys import overlap_notes
-from .log import Log
+from ..errors import InputError, error_context, folded
+from .files.dialect import plain
+from .files.streams import as_file, head_of
+from .log import KINDS, Log
 from .options import LogOptions
-from .oracle import is_oracle, read_oracle
-from .pipes import as_file
-from .raw import Operation, RawLog
-from .rows import read_table
-from .streams import head_of
-from .tally import Tally
+from .requests import rules as sampling
+from .requests.cache_keys import overlap_notes
+from .requests.freshness import UNSAID, Operation, RawLog, with_freshness
+from .requests.oracle import is_oracle, read_oracle
+from .requests.rows import read_table
+from .requests.rules import Tally
 
 AnyLog = TypeVar("AnyLog", bound=Log)
 
@@ -172,3 +174,63 @@ def _summary(log: Log, tally: Tally) -> str:
     if log.time is not None:
         facts.append(f"{show_duration(log.time[-1] - log.time[0])} from {show_time(log.time[0])}")
     return f"Read {counted(tally.rows, 'row')}: {', '.join(facts)}"
+
+
+def short_names(paths: list[Path]) -> list[str]:
+    """The shortest of these that tells the files apart."""
+    ways = (lambda p: p.name.partition(".")[0], lambda p: p.stem, lambda p: p.parent.name, lambda p: p.name, str)
+    return next(names for way in ways if len(set(names := list(map(way, paths))) - {""}) == len(paths))
+
+
+def at_one_cache(log: RawLog, name: str) -> RawLog:
+    return replace(log, cache=np.zeros(len(log), np.int32), labels={**log.labels, "caches": (name,)})
+
+
+def _with_unsaid(log: RawLog, names: set[str]) -> RawLog:
+    columns: dict[str, Any] = {name: np.full(len(log), UNSAID[name]) for name in names}
+    return replace(log, **columns)
+
+
+def one_after_another(parts: list[RawLog], paths: list[Path]) -> RawLog:
+    unsaid = {name for part in parts for name in part.columns() if name in UNSAID}
+    parts = [_with_unsaid(part, unsaid - part.columns().keys()) for part in parts]
+    filled = [(part, path) for part, path in zip(parts, paths, strict=True) if len(part)]
+    if len(parts) == 1 or not filled:
+        return parts[0]
+    first, first_path = filled[0]
+    for part, path in filled:
+        if differing := ", ".join(sorted(first.columns().keys() ^ part.columns().keys())):
+            raise InputError(
+                f"only one of {first_path} and {path} has {differing}; leave it out, as in --columns size=none"
+            )
+    columns: dict[str, Any] = {}
+    labels = {}
+    for name in first.columns():
+        pieces = [getattr(part, name) if len(part) else getattr(first, name)[:0] for part in parts]
+        if name in KINDS:
+            own = [part.labels.get(KINDS[name], ()) for part in parts]
+            index: dict[str, int] = {}
+            numbers = [np.array([index.setdefault(one, len(index)) for one in names], np.int32) for names in own]
+            pieces = [number[piece] for number, piece in zip(numbers, pieces, strict=True)]
+            labels[KINDS[name]] = tuple(index)
+        columns[name] = np.concatenate(pieces)
+    return RawLog(labels=labels, **columns)
+
+
+def with_one_spelling(log: RawLog, notes: list[str]) -> RawLog:
+    """Names that differ only in letter case or Unicode form are one cache, under the commonest of them."""
+    if log.cache is None:
+        return log
+    names = log.labels["caches"]
+    keys = list(map(folded, names))
+    if len(set(map(plain, keys))) == len(names):
+        return log
+    commonest: dict[str, str] = {}
+    alike: dict[str, str] = {}
+    for at in np.argsort(-np.bincount(log.cache, minlength=len(names)), kind="stable"):
+        if (twin := commonest.setdefault(keys[at], names[at])) != names[at]:
+            notes.append(f"{names[at]!a} is taken as the cache {twin!a}")
+        elif (twin := alike.setdefault(plain(keys[at]), names[at])) != names[at]:
+            notes.append(f"{twin!a} and {names[at]!a} look alike, but are taken as two caches")
+    number, kept = numbered(np.array([commonest[name] for name in keys], object))
+    return replace(log, cache=number[log.cache], labels={**log.labels, "caches": tuple(kept)})

@@ -110,10 +110,10 @@ class _Table:
     """The rows of a small table, as text."""
 
     def __init__(self, path: Path) -> None:
-        from ..logs.columns import named_columns, unit_in
-        from ..logs.names import known_names
-        from ..logs.sheet import open_sheet
-        from ..logs.views import Shape
+        from ..logs.files.kinds import Shape
+        from ..logs.files.table import open_sheet
+        from ..logs.formats.columns import named_columns, unit_in
+        from ..logs.formats.vendors import known_names
 
         self._path = path
         with open_sheet(path, known_names(NAMES)) as sheet:

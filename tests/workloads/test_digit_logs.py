@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from cachegap.formulations import InputError, read_log
 from cachegap.formulations.data import arrays
-from cachegap.formulations.logs import rows, sheet
+from cachegap.formulations.logs.files import table as sheet
+from cachegap.formulations.logs.requests import rows
 
 LINES = [f"{1_700_000_000 + at} {2**64 - 1 - at * at % 7} {100 + at * at % 7}" for at in range(60)]
 

@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 import pytest
 from cachegap.formulations import InputError, load, read_log
-from cachegap.formulations.logs.oracle import RECORD
+from cachegap.formulations.logs.requests.oracle import RECORD
 from xopen import zstd
 
 ROWS = [

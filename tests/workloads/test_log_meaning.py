@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cachegap.formulations import InputError, load, open_source, read_log
-from cachegap.formulations.logs.oracle import RECORD
+from cachegap.formulations.logs.requests.oracle import RECORD
 
 WEB = """time,method,url,status,bytes,x-cache
 1,GET,/a?v=1,200,100,MISS

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 from cachegap.formulations import InputError, open_source, read_log
-from cachegap.formulations.logs.oracle import RECORD
+from cachegap.formulations.logs.requests.oracle import RECORD
 
 MANY = 2500
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from cachegap.formulations import load, read_log
-from cachegap.formulations.logs.oracle import RECORD
+from cachegap.formulations.logs.requests.oracle import RECORD
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ the file does not settle the reading, as with `01/02/2024`, the command asks for
 import re
 from statistics import median
 
-from ..errors import InputError
-from .sheet import SAMPLE_ROWS, Sheet
-from .views import literal
+from ...errors import InputError
+from ..files.kinds import literal
+from ..files.table import SAMPLE_ROWS, Sheet
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # Windows counts 100 ns from 1601. As nanoseconds, its times of 1990 to 2076 would lie in 1973 and 1974.

@@ -6,8 +6,8 @@ range. Ranges that overlap are separate items, and the notes say how many bytes 
 
 import re
 
-from ..data.units import counted, show_bytes
-from .log import Log
+from ...data.units import counted, show_bytes
+from ..log import Log
 
 # An item's name is as in "www.example.com/video.mp4?v=2 bytes=0-1048575".
 RANGE_MARK = " bytes="

@@ -23,14 +23,32 @@ from typing import NamedTuple
 import duckdb
 import numpy as np
 
-from ..data.arrays import Array
-from ..errors import InputError
-from . import access, views
-from .contents import given
-from .dialect import BLANKS, MOST_TITLE_LINES, SEPARATORS, Dialect, find_dialect, plain
-from .mending import Sections, with_stray_quotes_as_text
-from .staging import check_rows, spread_lines, stage_text
-from .streams import CHUNK_BYTES, HEAD_BYTES, as_text, head_of, refuse_binary, unpacked
+from ...data.arrays import Array
+from ...errors import InputError
+from ..formats import access
+from ..formats.vendors import given
+from . import kinds as views
+from .dialect import (
+    BLANKS,
+    MOST_TITLE_LINES,
+    SEPARATORS,
+    Dialect,
+    Sections,
+    find_dialect,
+    plain,
+    with_stray_quotes_as_text,
+)
+from .streams import (
+    CHUNK_BYTES,
+    HEAD_BYTES,
+    as_text,
+    check_rows,
+    head_of,
+    refuse_binary,
+    spread_lines,
+    stage_text,
+    unpacked,
+)
 
 SAMPLE_ROWS = 2000
 _FIRST_ROWS = f"SELECT * EXCLUDE (shape) FROM (FROM sheet LIMIT {SAMPLE_ROWS}) WHERE shape <= {views.Shape.SHORT:d}"

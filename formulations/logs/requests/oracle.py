@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data import limits
-from ..data.arrays import Array, numbered
-from ..errors import InputError
-from . import sampling
-from .options import LogOptions
-from .raw import RawLog
-from .streams import unpacked
-from .tally import Tally
+from ...data import limits
+from ...data.arrays import Array, numbered
+from ...errors import InputError
+from ..files.streams import unpacked
+from ..options import LogOptions
+from . import rules as sampling
+from .freshness import RawLog
+from .rules import Tally
 
 RECORD = np.dtype([("time", "<u4"), ("id", "<u8"), ("size", "<u4"), ("next", "<i8")])
 RECORDS_IN_A_CHUNK = 2**16

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..compiled import compiled
-from ..data.arrays import Array, starts_of
-from ..data.limits import cores
+from ...compiled import compiled
+from ...data.arrays import Array, starts_of
+from ...data.limits import cores
 from .streams import CHUNK_BYTES
 
 LINE_END, ZERO, NINE = b"\n09"

@@ -10,9 +10,9 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ..data import limits
-from ..errors import InputError
-from . import access
+from ...data import limits
+from ...errors import InputError
+from ..formats import access
 from .dialect import BLANKS, ONE_COLUMN, Dialect
 
 FILE = "getvariable('file')"

@@ -1,4 +1,6 @@
-"""Which rows of a table are left out, and why.
+"""The account of a reading, so that no row is left out in silence.
+
+Which rows of a table are left out, and why.
 
 These are left out: an HTTP status other than 2xx or 304, a method other than GET, a row without its item, time, cache
 or count, an item that never has a size, a broken last line, and a row of totals. A cut inside the last field shows only
@@ -6,20 +8,68 @@ if that is a time, or leaves it unreadable. Other unreadable rows are left out i
 else the file is refused.
 
 Rows without a user belong to one user, `-`. Writes in a storage trace count as requests.
+
+Sampling by item. An id has the same fate in every file, format and release.
 """
 
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.units import counted
-from ..errors import InputError
-from .columns import Columns, find_columns, joined
-from .options import LogOptions
-from .sheet import Sheet, shortened
-from .tally import Tally
-from .times import unknown_zone_sql
-from .views import Shape
+from ...data.arrays import Array, Bools
+from ...data.units import counted
+from ...errors import InputError
+from ..files.kinds import Shape
+from ..files.table import Sheet, shortened
+from ..formats.columns import Columns, find_columns, joined
+from ..formats.times import unknown_zone_sql
+from ..options import LogOptions
+
+
+@dataclass
+class Tally:
+    """`left_out` has, for each reason, the number of rows and the first of them. `doubts` counts rows that stay."""
+
+    rows: int = 0
+    readings: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, tuple[int, str]] = field(default_factory=dict)
+    doubts: Counter[str] = field(default_factory=Counter)
+    hosted: dict[bool, str] = field(default_factory=dict)
+
+    def read(self, file: str, rows: int, how: str) -> None:
+        self.rows += rows
+        self.readings.setdefault(how, []).append(file)
+
+    def leave_out(self, reason: str, rows: int, example: str) -> None:
+        before, first = self.left_out.get(reason, (0, example))
+        self.left_out[reason] = before + rows, first
+
+    def reading_lines(self) -> list[str]:
+        return [
+            f"{files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}: {how}"
+            for how, files in self.readings.items()
+        ]
+
+    def loss_lines(self) -> list[str]:
+        return [
+            f"Left out {counted(rows, 'row')} {reason}; first {example}"
+            for reason, (rows, example) in self.left_out.items()
+        ]
+
+    def doubt_lines(self) -> list[str]:
+        lines = [f"{counted(rows, 'row')} {doubt}" for doubt, rows in self.doubts.most_common() if rows]
+        if len(self.hosted) > 1:
+            lines.append(
+                f"{self.hosted[True]} logs the host and {self.hosted[False]} does not, so they share no items; "
+                "--columns host=none joins them"
+            )
+        return lines
+
 
 BROKEN_SHARE = 0.001
 ABSENT = r"('-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n')"
@@ -134,3 +184,25 @@ def _is_a_total(sheet: Sheet, last: int) -> bool:
 
 def _holds(sheet: Sheet, row: int, test: str) -> bool:
     return bool(sheet.run(f"FROM requests WHERE rowid = {row} AND {test}").fetchall())
+
+
+def sampled_numbers(ids: Array, share: Fraction) -> Bools:
+    """SplitMix64, since ids such as block numbers are far from uniform."""
+    mixed = ids + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed >> np.uint64(11) < int(share * 2**53)
+
+
+def sampled_names(names: Sequence[str], share: Fraction) -> Bools:
+    return sampled_numbers(np.fromiter(map(_number, names), np.uint64, len(names)), share)
+
+
+def _number(name: str) -> int:
+    if len(name) <= 20 and name.isdecimal() and str(int(name)) == name and int(name) < 2**64:
+        return int(name)
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest())
+
+
+def reason(share: Fraction) -> str:
+    return f"whose item is not in the {float(100 * share):g}% sample"

@@ -10,21 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.arrays import Array, numbered, positions
-from ..data.units import BYTES, DURATION, quantity
-from ..errors import error_context
-from . import contents, keys
-from .columns import Columns, joined, log_columns, unit_in
-from .headers import Outcome, lifetime_of, outcome_of
-from .log import KINDS
-from .names import LOG_NAMES, known_names
-from .options import LogOptions
-from .raw import OPERATIONS, Operation, RawLog
-from .rules import LARGEST_WHOLE, LATEST_TIME, rules_for, sift
-from .sheet import Hints, Sheet, open_sheet, shortened
-from .staging import check_rows
-from .tally import Tally
-from .times import PER_SECOND, time_sql
+from ...data.arrays import Array, numbered, positions
+from ...data.units import BYTES, DURATION, quantity
+from ...errors import error_context
+from ..files.streams import check_rows
+from ..files.table import Hints, Sheet, open_sheet, shortened
+from ..formats import vendors as contents
+from ..formats.columns import Columns, joined, log_columns, unit_in
+from ..formats.times import PER_SECOND, time_sql
+from ..formats.vendors import LOG_NAMES, Outcome, known_names, lifetime_of, outcome_of
+from ..log import KINDS
+from ..options import LogOptions
+from . import cache_keys as keys
+from .freshness import OPERATIONS, Operation, RawLog
+from .rules import LARGEST_WHOLE, LATEST_TIME, Tally, rules_for, sift
 
 FETCHED = {
     "time": "_time",
@@ -92,7 +91,7 @@ def _of_digits(sheet: Sheet, columns: Columns, text: dict[str, str], unit: str, 
         or not all(map(str.isdecimal, itertools.chain(*sheet.sample)))
     ):
         return None
-    from .digits import read_digits  # It loads Numba.
+    from ..files.digits import read_digits  # It loads Numba.
 
     if (read := read_digits(sheet.lines, sheet.skipped_lines, sheet.separator, sheet.width)) is None:
         return None

@@ -1,0 +1,282 @@
+"""What servers, CDNs and published traces call their fields and cache statuses. Case and punctuation do not count.
+
+The roles that a column of a log can have, and the names that each usually goes by.
+
+What a logged cache status and a logged Cache-Control header mean.
+
+- HIT, STALE, UPDATING and the like are hits, and MISS is a miss.
+- EXPIRED, REVALIDATED and RefreshHit are misses, since the origin was asked. Where the row has no lifetime, they end
+  the earlier copies.
+- PASS, BYPASS, DYNAMIC, hitpass and hitmiss are misses with a lifetime of 0.
+- `-`, synth, Error and unknown words are neither, or a miss if the lifetime is 0.
+
+In a list such as `MISS, HIT`, the last entry counts. The `Cache-Status` header of RFC 9211 is read too.
+
+What the values of a field look like.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from urllib.parse import unquote_plus
+
+from ..files.dialect import plain
+
+# For each role its names, the best first.
+FIELDS = {
+    "nginx": {
+        "item": "request_uri uri",
+        "query": "query_string args",
+        "host": "http_host host server_name",
+        "range": "sent_http_content_range http_range",
+        "user": "remote_addr",
+        "time": "msec time_local time_iso8601",
+        "size": "body_bytes_sent bytes_sent sent_http_content_length",
+        "cache_status": "upstream_cache_status sent_http_x_cache sent_http_x_cache_status sent_http_cache_status",
+        "cache_control": "upstream_http_cache_control sent_http_cache_control",
+    },
+    "Varnish": {"cache_status": "Varnish:handling handling Varnish:hitmiss hitmiss"},
+    "CloudFront, IIS": {
+        "item": "cs-uri-stem",
+        "query": "cs-uri-query",
+        "host": "x-host-header cs(Host)",
+        "range": "sc-range-start cs(Range)",
+        "user": "c-ip",
+        "size": "sc-bytes sc-content-len",
+        "cache": "x-edge-location",
+        "status": "sc-status",
+        "method": "cs-method",
+        "cache_status": "x-edge-response-result-type x-edge-result-type",
+    },
+    "Cloudflare": {
+        "item": "ClientRequestURI ClientRequestPath",
+        "host": "ClientRequestHost",
+        "user": "ClientIP",
+        "time": "EdgeStartTimestamp EdgeEndTimestamp",
+        "size": "EdgeResponseBodyBytes EdgeResponseBytes",
+        "cache": "EdgeColoCode",
+        "status": "EdgeResponseStatus",
+        "method": "ClientRequestMethod",
+        "cache_status": "CacheCacheStatus CF-Cache-Status",
+    },
+    "Fastly": {
+        "size": "response_body_size",
+        "status": "response_status",
+        "cache_status": "response_state fastly_info.state",
+    },
+    "Akamai": {
+        "item": "reqPath",
+        "query": "queryStr",
+        "host": "reqHost",
+        "user": "cliIP",
+        "time": "reqTimeSec",
+        "size": "objSize rspContentLen",
+        "status": "statusCode",
+        "method": "reqMethod",
+        "cache_status": "cacheStatus",
+        "ttl": "maxAgeSec",
+        "cacheable": "cacheable",
+    },
+    "Traefik": {
+        "item": "RequestPath",
+        "host": "RequestHost",
+        "range": "downstream_Content-Range request_Range",
+        "user": "ClientHost",
+        "time": "StartUTC StartLocal",
+        "size": "DownstreamContentSize",
+        "status": "DownstreamStatus",
+        "method": "RequestMethod",
+        "cache_status": "downstream_Cache-Status downstream_X-Cache",
+        "cache_control": "origin_Cache-Control downstream_Cache-Control",
+    },
+    "Caddy": {
+        "item": "request.uri",
+        "host": "request.host",
+        "range": "resp_headers.Content-Range request.headers.Range",
+        "user": "request.client_ip request.remote_ip",
+        "cache_status": "resp_headers.Cache-Status",
+        "cache_control": "resp_headers.Cache-Control",
+    },
+    "Meta": {"time": "op_time", "count": "op_count", "op": "op", "ttl": "ttl"},
+    "Wikimedia": {"item": "hashed_host_path_query hashed_path_query", "time": "relative_unix", "size": "response_size"},
+}
+
+# For each `Outcome` its words. With "none", the cache had no part in the reply.
+STATUSES = {
+    "nginx": {
+        "hit": "HIT STALE UPDATING",
+        "miss": "MISS",
+        "expired": "EXPIRED",
+        "revalidated": "REVALIDATED",
+        "uncacheable": "BYPASS",
+    },
+    "Apache": {
+        "hit": "cache-hit",
+        "miss": "cache-miss",
+        "revalidated": "conditional-cache-hit",
+    },
+    "Varnish": {"hit": "hit", "miss": "miss", "uncacheable": "pass pipe hitmiss hitpass hit-for-pass", "none": "synth"},
+    "Squid": {
+        "hit": "TCP_HIT TCP_MEM_HIT TCP_IMS_HIT TCP_INM_HIT TCP_NEGATIVE_HIT TCP_OFFLINE_HIT TCP_STALE_HIT "
+        "TCP_REFRESH_FAIL_OLD TCP_REF_FAIL_HIT",
+        "miss": "TCP_MISS TCP_IMS_MISS TCP_SWAPFAIL_MISS",
+        "expired": "TCP_REFRESH TCP_REFRESH_MODIFIED TCP_REFRESH_MISS TCP_REFRESH_FAIL_ERR TCP_CLIENT_REFRESH_MISS",
+        "revalidated": "TCP_REFRESH_UNMODIFIED TCP_REFRESH_HIT",
+        "uncacheable": "TCP_TUNNEL",
+        "none": "NONE NONE_NONE TAG_NONE TCP_DENIED TCP_DENIED_REPLY TCP_REDIRECT",
+    },
+    "CloudFront": {
+        "hit": "Hit",
+        "miss": "Miss OriginShieldHit",
+        "revalidated": "RefreshHit",
+        "none": "Error Redirect LimitExceeded CapacityExceeded",
+    },
+    "Cloudflare": {
+        "hit": "hit stream_hit stale updating",
+        "miss": "miss",
+        "expired": "expired",
+        "revalidated": "revalidated",
+        "uncacheable": "bypass dynamic",
+        "none": "none unknown none/unknown",
+    },
+    "Fastly": {
+        "hit": "HIT HIT-STALE",
+        "miss": "MISS",
+        "revalidated": "HIT-REFRESH MISS-REFRESH",
+        "uncacheable": "PASS HITPASS",
+        "none": "NONE HIT-SYNTH ERROR ERROR-LOSTHDR BG-ERROR-PASS BG-ERROR-RECV BG-ERROR-ERROR UPGRADE",
+    },
+    "Akamai": {"hit": "1 Hit HitStale", "miss": "0 Miss", "revalidated": "RefreshHit", "none": "Constructed"},
+    "flags": {"hit": "true yes", "miss": "false no"},
+}
+
+
+Names = Mapping[str, Sequence[str]]
+
+# Likeliest first. The other names that vendors use stand at the *.
+_USUAL = {
+    "item": "item itemid object objectid objid obj content contentid movieid movie videoid video productid requesturi "
+    "url requesturl * urloriginal uri path urlpath key cachekey lbn lba block blockid file fileid filename resource "
+    "asset page request title product id",
+    "user": "* user userid uid client clientid clientip cip remoteaddr remotehost ip ipaddress customerid deviceid "
+    "viewer visitor area host",
+    "host": "* vhost virtualhost urldomain authority host domain servername",
+    "query": "* urlquery query",
+    "range": "* contentrange range byterange rangestart",
+    "time": "timestamp * time ts datetime unixtime epoch timestampms timems eventtime timelocal timeiso8601 createdat "
+    "requestedat date day hour",
+    "size": "size objectsize objsize itemsize filesize sizebytes sizeinbytes valuesize bodybytessent bytes bytessent * "
+    "responsebytes contentlength sizekb sizekib sizemb sizemib sizegb sizegib",
+    "rating": "rating stars score",
+    "count": "count * requests requestcount views plays hits",
+    "cache": "cache cacheid site siteid pop edge edgelocation * station server node cell",
+    "status": "status statuscode httpstatus * response responsecode",
+    "op": "* operation command cmd method",
+    "method": "method httpmethod requestmethod * verb",
+    "cache_status": "cachestatus * xcachestatus xcache cacheresult cachehit hit",
+    "ttl": "* ttlseconds cachettl edgettl smaxage maxage",
+    "cache_control": "* cachecontrol responsecachecontrol",
+    "cacheable": "*",
+}
+
+
+def _names(role: str) -> list[str]:
+    usual = _USUAL[role].split()
+    of_vendors = [plain(name) for fields in FIELDS.values() for name in fields.get(role, "").split()]
+    others = [name for name in dict.fromkeys(of_vendors) if name not in usual]
+    return [name for word in usual for name in (others if word == "*" else [word])]
+
+
+LOG_NAMES: Names = {role: _names(role) for role in _USUAL}
+
+
+def known_names(usual: Names, given: Sequence[str] = ()) -> set[str]:
+    named = {plain(part) for name in given for part in (name, *name.split("+")) if not part.isdigit()}
+    return {name for names in usual.values() for name in names} | named - {""}
+
+
+class Outcome(IntEnum):
+    NONE = 0
+    UNKNOWN = 1
+    HIT = 2
+    MISS = 3
+    EXPIRED = 4
+    REVALIDATED = 5
+    UNCACHEABLE = 6
+
+
+_OUTCOMES = {"": Outcome.NONE} | {
+    plain(word): Outcome[outcome.upper()]
+    for vendor in STATUSES.values()
+    for outcome, words in vendor.items()
+    for word in words.split()
+}
+# The reasons for going forward in the Cache-Status header of RFC 9211. All others are misses.
+_FORWARDED = {"stale": Outcome.EXPIRED, "bypass": Outcome.UNCACHEABLE, "method": Outcome.UNCACHEABLE}
+# Who answered and why, and how the transfer went: "HIT from edge1", "TCP_HIT:HIER_NONE", "MISS-CLUSTER-WAIT".
+_DETAILS = re.compile(r" from .*|[:(].*|/\d+$|-cluster|-wait|_aborted|_timedout|_ignored|(?<=tcp)_cf")
+
+
+@lru_cache(maxsize=4096)
+def outcome_of(status: str) -> Outcome:
+    """In a list of caches, the last is the nearest to the client."""
+    status = status.lower()
+    if members := re.findall(r"; *(?:hit\b|fwd=([a-z-]+))", status):
+        return _FORWARDED.get(members[-1], Outcome.MISS) if members[-1] else Outcome.HIT
+    nearest = status.partition(": ")[0].rpartition(",")[2]
+    return _OUTCOMES.get(plain(_DETAILS.sub("", nearest)), Outcome.UNKNOWN) if nearest != "-1" else Outcome.NONE
+
+
+def is_status_word(value: str) -> bool:
+    """Whether the value can only be a cache status, as a 1, a 0/0 or a "none" cannot."""
+    return outcome_of(value) >= Outcome.HIT and not re.fullmatch(r"(?i)[^a-z]*|yes|no|true|false", value)
+
+
+def lifetime_of(cache_control: str) -> float:
+    """Seconds for a shared cache, or NaN. With a list of fields, `private` and `no-cache` hold for those only."""
+    text = re.sub(r'\\x22|[\\"]', "", unquote_plus(cache_control).lower())
+    if re.search(r"(?<![\w-])(no-store|private|no-cache)(?![\w=-])", text):
+        return 0.0
+    for directive in ("s-maxage", "max-age"):
+        if match := re.search(rf"(?<![\w-]){directive} *= *(-?\d+)", text):
+            return max(float(match[1]), 0.0)
+    return math.nan
+
+
+METHOD = "(?i)get|head|post|put|delete|patch|options|purge|connect"
+STATUS = r"[1-5]\d\d"
+REQUEST_LINE = r"[A-Z]+ \S+ HTTP/[\d.]+"
+ADDRESS = r"(\d{1,3}(\.\d{1,3}){3}(:\d+)?|\[?[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(%\w+)?(\]:\d+)?)(, ?.*)?"
+DOMAIN = r"(?i)(([\w-]+\.)+[a-z][a-z\d-]+\.?|localhost)(:\d+)?"
+RANGE = r"bytes[= ]\d*-\d*([,/].*)?"
+_DIRECTIVE = r"(s-maxage|max-age)=\d+|no-store|no-cache|private|public|immutable|must-revalidate"
+CACHE_CONTROL = rf"(?i)([\w=-]+, ?)*({_DIRECTIVE})([,;=].*)?"
+# All that browsers send. The header of a request says nothing about the reply's lifetime.
+REQUEST_CACHE_CONTROL = "no-cache|max-age=0"
+
+
+def given(values: Sequence[str]) -> list[str]:
+    return [value for value in values if value not in ("", "-")]
+
+
+def share(values: Sequence[str], pattern: str) -> float:
+    """Of the values that are given, those that match in full."""
+    values, matches = given(values), re.compile(pattern).fullmatch
+    return sum(matches(value) is not None for value in values) / max(len(values), 1)
+
+
+def mostly(values: Sequence[str], pattern: str) -> bool:
+    return share(values, pattern) > 0.5
+
+
+def status_share(values: Sequence[str]) -> float:
+    values = given(values)
+    return sum(map(is_status_word, values)) / max(len(values), 1)
+
+
+def are_reply_headers(values: Sequence[str]) -> bool:
+    """Whether they are the Cache-Control of replies."""
+    from_browsers = share(values, REQUEST_CACHE_CONTROL) > 0.9 and len(given(values)) < len(values) / 2
+    return mostly(values, CACHE_CONTROL) and not from_browsers

@@ -1,0 +1,1 @@
+"""From rows with known roles to requests: their items, their freshness, and an account of the rows left out."""
