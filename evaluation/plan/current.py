@@ -8,10 +8,9 @@ import numpy as np
 
 from ...formulations.data.tables import Contents
 from ...formulations.errors import InputError, error_context, unknown
-from ...formulations.logs.files.kinds import Shape
-from ...formulations.logs.files.table import Sheet, open_sheet
-from ...formulations.logs.formats.columns import named_columns
-from ...formulations.logs.formats.vendors import LOG_NAMES, known_names
+from ...formulations.logs.files.table import RowKind, TextTable
+from ...formulations.logs.formats.columns import named_columns, open_table
+from ...formulations.logs.formats.vendors import LOG_NAMES
 from ..render.output import unguarded
 from .past import Past
 
@@ -41,14 +40,14 @@ def read_current(path: Path, past: Past) -> Current:
         for kind, count in (("caches", instance.caches), ("items", instance.items))
     )
     pairs, strangers = set(), {}
-    with error_context(path), open_sheet(path, known_names(NAMES)) as sheet:
-        for at, (item, cache, size_text, size, shape) in enumerate(_rows(sheet, len(caches))):
-            if Shape.SHORT < shape <= Shape.HEADING:
+    with error_context(path), open_table(path, NAMES) as table:
+        for at, (item, cache, size_text, size, row_kind) in enumerate(_rows(table, len(caches))):
+            if RowKind.SHORT < row_kind <= RowKind.HEADING:
                 continue
-            if shape > Shape.HEADING or item is None or (cache is None and len(caches) > 1):
-                raise InputError(f"a row needs one cache and one item, at {sheet.cite(at)}")
+            if row_kind > RowKind.HEADING or item is None or (cache is None and len(caches) > 1):
+                raise InputError(f"a row needs one cache and one item, at {table.cite(at)}")
             if size_text is not None and (size is None or not 0 <= size < 2**62 or size % 1):
-                raise InputError(f"a size must be a whole number of bytes, at {sheet.cite(at)}")
+                raise InputError(f"a size must be a whole number of bytes, at {table.cite(at)}")
             site = 0 if cache is None else _site(cache, caches, named="caches" in past.labels)
             if (index := items.get(unguarded(item), items.get(item))) is not None:
                 pairs.add((site, index))
@@ -62,14 +61,14 @@ def read_current(path: Path, past: Past) -> Current:
     return Current(Contents.from_pairs(instance.caches, cache, item), list(strangers.values()))
 
 
-def _rows(sheet: Sheet, caches: int) -> list[tuple]:
-    columns = {role: f"c{at}" for role, (at,) in named_columns(sheet, NAMES, {}).items()}
+def _rows(table: TextTable, caches: int) -> list[tuple]:
+    columns = {role: f"c{at}" for role, (at,) in named_columns(table, NAMES, {}).items()}
     if "item" not in columns or ("cache" not in columns and caches > 1):
         raise InputError("needs a header with the columns cache and item")
-    if other := named_columns(sheet, {"slot": ["slot"], "action": ["action"]}, {}):
+    if other := named_columns(table, {"slot": ["slot"], "action": ["action"]}, {}):
         raise InputError(f"has a column {next(iter(other))}, so it is no list of what is stored now, as plan.csv is")
     item, cache, size = (columns.get(role, "NULL::VARCHAR") for role in NAMES)
-    return sheet.run(f"SELECT {item}, {cache}, {size}, {sheet.whole_number(size)}, shape FROM sheet").fetchall()
+    return table.run(f"SELECT {item}, {cache}, {size}, {table.whole_number(size)}, row_kind FROM file_rows").fetchall()
 
 
 def _refuse_lost_zeros(unknown_names: set[str], items: Iterable[str]) -> None:

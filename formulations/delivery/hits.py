@@ -10,6 +10,13 @@ from ..errors import Infeasible, InputError, error_context
 from .instance import HIT, DeliveryInstance, DeliverySolution
 from .score import score
 
+# The columns of a simulator's file, the likeliest name first, and its words.
+NAMES = {
+    "hit": ("hit", "hits", "ishit", "cachehit", "hitmiss", "cachestatus", "result", "outcome", "status"),
+    "cache": ("cache", "cacheid"),
+}
+HITS, MISSES = ("hit", "h", "true", "yes"), ("miss", "m", "false", "no")
+
 
 def from_hits(instance: DeliveryInstance, hits: Array | Sequence[int]) -> DeliverySolution:
     """The solution that keeps no more than these hits need.
@@ -46,14 +53,46 @@ def from_hits_file(instance: DeliveryInstance, path: Path) -> DeliverySolution:
     `status`. With a column `cache`, of names or of indices from 0, only the order within each cache counts. A file with
     a header may leave out the warm-up.
     """
-    from ..logs.hits import read_hits
-
     with error_context(path):
         _refuse_coding(instance)
-        hits, names = read_hits(path, with_caches=instance.caches > 1)
+        hits, names = _read_hits(path, with_caches=instance.caches > 1)
         if names is not None:
             hits = _in_order(instance, hits, names)
         return from_hits(instance, hits)
+
+
+def _read_hits(path: Path, *, with_caches: bool) -> tuple[Bools, Array | None]:
+    """For each row, whether it is a hit, and the name of its cache if that is wanted and has a column."""
+    from ..logs.files.dialect import normalized
+    from ..logs.files.table import RowKind  # These load DuckDB.
+    from ..logs.formats.columns import open_table
+
+    with open_table(path, NAMES) as table:
+        names = list(map(normalized, table.names or ()))
+        column = _column(names, "hit")
+        if column is None and (table.names or table.width > 1):
+            found = f"the columns are {', '.join(table.names)}" if table.names else "there is no header"
+            raise InputError(f"hits and misses need one value a line, or a column named hit; {found}")
+        cell, is_data = f"lower(trim(c{column or 0}))", f"row_kind NOT IN ({RowKind.BLANK:d}, {RowKind.HEADING:d})"
+        rows = f"FROM file_rows WHERE {is_data}"
+        value = (
+            f"CASE WHEN row_kind > {RowKind.SHORT:d} THEN -1 "
+            f"WHEN {cell} IN {HITS} THEN 1 WHEN {cell} IN {MISSES} THEN 0 "
+            f"WHEN {table.number(cell)} IN (0, 1) THEN {table.number(cell)} ELSE -1 END::TINYINT"
+        )
+        hits = table.array(f"SELECT {value} {rows}")
+        if (hits < 0).any():
+            bad = table.array(f"SELECT {value} < 0 AND {is_data} FROM file_rows")
+            raise InputError(f"{table.cite(int(bad.argmax()))}: expected 1 or hit, or else 0 or miss")
+        cache = _column(names, "cache") if with_caches else None
+        return hits == 1, None if cache is None else table.array(f"SELECT coalesce(trim(c{cache}), '') {rows}")
+
+
+def _column(names: list[str], role: str) -> int | None:
+    name = next((name for name in NAMES[role] if name in names), None)
+    if name is not None and names.count(name) > 1:
+        raise InputError(f"the column {name} stands twice")
+    return None if name is None else names.index(name)
 
 
 def keep_for(instance: DeliveryInstance, held: Bools) -> Ints:

@@ -74,9 +74,12 @@ class Log:
             return largest
         import pandas as pd
 
-        pair = self.cache.astype(np.int64) * self.items + self.item
-        own = pd.Series(self.size).groupby(pair, sort=False).transform("max").to_numpy(np.int64)
+        own = pd.Series(self.size).groupby(self.copy_keys(), sort=False).transform("max").to_numpy(np.int64)
         return np.where(own > 0, own, largest)
+
+    def copy_keys(self) -> Array:
+        """For each row, a number that stands for its item at its cache."""
+        return self.item if self.cache is None else self.cache.astype(np.int64) * self.items + self.item
 
     def columns(self) -> dict[str, Array]:
         return {name: getattr(self, name) for name in COLUMNS if getattr(self, name) is not None}

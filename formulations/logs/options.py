@@ -1,7 +1,4 @@
-"""The `[log]` table of a scenario: which files, and how to read them.
-
-`--where`: conditions on the columns of a log.
-"""
+"""The `[log]` table of a scenario: which files, and how to read them."""
 
 import re
 from collections.abc import Mapping
@@ -15,13 +12,18 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from ..data.fields import Section, fraction, listed, pairs
 from ..data.units import DURATION, PLAIN, quantity
 from ..errors import InputError, unknown
-from .files.kinds import literal
-from .formats.access import Layout, layout_of
-from .formats.times import FILETIME, PER_SECOND, SPREADSHEET, unit_of
+from .files.kinds import LineLayout
+from .files.table import literal
+from .formats.access import layout_of
+from .formats.times import EARLIEST_EPOCH, FILETIME, PER_SECOND, SPREADSHEET, unit_of
 from .formats.vendors import LOG_NAMES
+
+FORMATS = ("csv", "parquet", "jsonl", "apache", "webcachesim", "movielens", "twitter", "msr", "ids", "oracleGeneral")
 
 
 class Condition(NamedTuple):
+    """One `--where`."""
+
     column: str
     operator: str
     value: str
@@ -52,9 +54,6 @@ class Condition(NamedTuple):
         return "".join(self)
 
 
-FORMATS = ("csv", "parquet", "jsonl", "apache", "webcachesim", "movielens", "twitter", "msr", "ids", "oracleGeneral")
-
-
 class Moment(NamedTuple):
     """Seconds on the log's clock, or with `relative` after its first request."""
 
@@ -72,6 +71,16 @@ class Moment(NamedTuple):
             return cls(when.replace(tzinfo=when.tzinfo or UTC).timestamp(), False)
         amount, unit = quantity(text, {**DURATION, **PLAIN}, "2024-05-01, 1714521600, or '2d' after the start")
         return cls(float(amount), True) if unit else cls(float(amount / PER_SECOND[unit_of(float(amount))]), False)
+
+    def on_clock(self, start: float) -> float:
+        """Its time in a log whose first request is at `start`."""
+        if self.relative:
+            return start + self.seconds
+        if self.seconds < 1e8 and start > EARLIEST_EPOCH:
+            raise InputError(
+                f"{self.seconds:.12g} s is in the 1970s; write a date, as in 2024-05-01, or a length, as in 2d"
+            )
+        return self.seconds
 
 
 def _columns(given: Any) -> dict[str, str]:
@@ -135,7 +144,7 @@ class LogOptions(Section):
 
     files: Annotated[list[Path], BeforeValidator(_several)]
     format: Annotated[str | None, PlainValidator(_format)] = None
-    log_format: Annotated[Layout | None, PlainValidator(lambda given: layout_of(str(given)))] = None
+    log_format: Annotated[LineLayout | None, PlainValidator(lambda given: layout_of(str(given)))] = None
     columns: Annotated[dict[str, str], PlainValidator(_columns)] = Field(default_factory=dict)
     time_format: Annotated[str | None, PlainValidator(_time_format)] = None
     key: Annotated[str, PlainValidator(str)] = "url"

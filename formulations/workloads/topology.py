@@ -110,26 +110,24 @@ class _Table:
     """The rows of a small table, as text."""
 
     def __init__(self, path: Path) -> None:
-        from ..logs.files.kinds import Shape
-        from ..logs.files.table import open_sheet
-        from ..logs.formats.columns import named_columns, unit_in
-        from ..logs.formats.vendors import known_names
+        from ..logs.files.table import RowKind  # These load DuckDB.
+        from ..logs.formats.columns import named_columns, open_table, unit_in
 
         self._path = path
-        with open_sheet(path, known_names(NAMES)) as sheet:
-            self._columns = {role: at for role, (at,) in named_columns(sheet, NAMES, {}).items()}
+        with open_table(path, NAMES) as table:
+            self._columns = {role: at for role, (at,) in named_columns(table, NAMES, {}).items()}
             if not self._columns:
                 raise InputError("needs a header with names such as name, latitude, longitude, x, y and capacity")
-            rows = sheet.run(f"FROM sheet LIMIT {limits.USERS + 1}").fetchall()
+            rows = table.run(f"FROM file_rows LIMIT {limits.USERS + 1}").fetchall()
             limits.check_limit("rows", len(rows), limits.USERS)
             for at, row in enumerate(rows):
-                if row[-1] > Shape.HEADING:
-                    raise InputError(f"a row does not fit the header, at {sheet.cite(at)}")
-            self.rows = [row for row in rows if row[-1] <= Shape.SHORT]
+                if row[-1] > RowKind.HEADING:
+                    raise InputError(f"a row does not fit the header, at {table.cite(at)}")
+            self.rows = [row for row in rows if row[-1] <= RowKind.SHORT]
             if not self.rows:
                 raise InputError("no rows")
-            self._decimal_comma = sheet.separator == ";"
-            self._units = {role: unit_in(sheet.title_of(at)) for role, at in self._columns.items()}
+            self._decimal_comma = table.separator == ";"
+            self._units = {role: unit_in(table.title_of(at)) for role, at in self._columns.items()}
 
     def values(self, role: str, read: Callable[[str], Any], **default: Any) -> list[Any] | None:
         """None if there is no such column. An empty cell is refused unless `blank` gives its value."""

@@ -94,6 +94,17 @@ def test_inside_a_folder_imports_run_one_way():
     assert list(TopologicalSorter(graph).static_order())
 
 
+@pytest.mark.parametrize(
+    ("step", "later"),
+    [("logs", "workloads"), ("logs.files", "logs.formats logs.requests"), ("logs.formats", "logs.requests")],
+)
+def test_a_step_of_reading_a_log_imports_no_later_one(step, later):
+    modules = [module for module in SOURCE if module.startswith(f"cachegap.formulations.{step}.")]
+    imported = {name for module in modules for name in modules_imported_by(module)}
+    assert imported
+    assert not [name for name in imported for other in later.split() if f".formulations.{other}" in name]
+
+
 def words_of_code(path):
     """Names, and text without spaces. Sentences for people may mention a problem."""
     for node in ast.walk(ast.parse(path.read_bytes())):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from cachegap.formulations import InputError, read_log
 from cachegap.formulations.data import arrays
-from cachegap.formulations.logs.files import table as sheet
+from cachegap.formulations.logs.files import table
 from cachegap.formulations.logs.requests import rows
 
 LINES = [f"{1_700_000_000 + at} {2**64 - 1 - at * at % 7} {100 + at * at % 7}" for at in range(60)]
@@ -51,12 +51,12 @@ def outcome(path, **options):
 def test_both_ways_of_reading_agree(tmp_path, monkeypatch, lines, options, skips_sql):
     path = tmp_path / "trace.txt"
     path.write_bytes("\n".join(lines).encode())
-    monkeypatch.setattr(sheet, "_FIRST_ROWS", sheet._FIRST_ROWS.replace(str(sheet.SAMPLE_ROWS), "50"))
+    monkeypatch.setattr(table, "_FIRST_ROWS", table._FIRST_ROWS.replace(str(table.SAMPLE_ROWS), "50"))
     by_sql = outcome(path, **options)
     monkeypatch.setattr(rows, "DIGIT_BYTES", 0)
-    monkeypatch.setattr(rows, "sift", sift := Mock(wraps=rows.sift))
+    monkeypatch.setattr(rows, "count_left_out", counted := Mock(wraps=rows.count_left_out))
     assert outcome(path, **options) == by_sql
-    assert sift.called != skips_sql
+    assert counted.called != skips_sql
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint64])

@@ -1,6 +1,6 @@
 """The separator and the header of delimited text, found from its first lines.
 
-Text that DuckDB would misread, wherever in a file it stands, as text that it reads right.
+Also the repair of what DuckDB would misread, wherever in the file it stands: stray quotes, and a change of W3C fields.
 """
 
 import csv
@@ -44,7 +44,16 @@ class Dialect(NamedTuple):
     is_w3c: bool = False
 
 
-def plain(name: str) -> str:
+class _Evidence(NamedTuple):
+    """What speaks for a separator, the weightiest first."""
+
+    known_names: int
+    is_regular: bool
+    has_header: bool
+    has_numbers: bool
+
+
+def normalized(name: str) -> str:
     """A column's name without case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
 
@@ -62,24 +71,26 @@ def find_dialect(lines: list[str], known_names: Collection[str], *, one_column: 
         return w3c
     lines = _with_cells_rejoined(lines)
     spaces = _spaces(lines)
-    found: list[tuple[tuple[int, bool, bool, bool], Dialect]] = []
+    found: list[tuple[_Evidence, Dialect]] = []
     for separator in () if one_column else ("\t", ";", ",", "|", "::", spaces):
         rows = [_cells(line, separator) for line in lines]
         body = _body([row for row in rows if any(row)])
-        has_header = separator != spaces and sum(plain(cell) in known_names for cell in rows[0]) > 1
+        has_header = separator != spaces and sum(normalized(cell) in known_names for cell in rows[0]) > 1
         if not body or not (has_header or sum(len(row) > 1 for row in body) > len(body) / 2):
             continue
         dialect = _with_header(lines, rows, separator, known_names)
         regular = sum(len(_trimmed(row)) == dialect.width for row in body) >= 0.9 * len(body)
-        known = sum(plain(name) in known_names for name in dialect.names or ())
+        known = sum(normalized(name) in known_names for name in dialect.names or ())
         # Spaces also split "name, capacity", and then find a number in "20 MiB".
-        found.append(((known, regular, known > 1 and separator != spaces, any(map(is_number, body[0]))), dialect))
+        evidence = _Evidence(known, regular, known > 1 and separator != spaces, any(map(is_number, body[0])))
+        found.append((evidence, dialect))
     alone = _with_header(lines, [_cells(line, ONE_COLUMN) for line in lines], ONE_COLUMN, known_names)
     if not found:
         return alone
-    (known, *_), best = max(found, key=lambda entry: entry[0])
+    evidence, best = max(found, key=lambda entry: entry[0])
     # Under a header of one name, the separators are part of the ids.
-    return alone if not known and alone.names and plain(alone.names[0]) in known_names and best.width > 1 else best
+    has_one_name = alone.names and normalized(alone.names[0]) in known_names
+    return alone if has_one_name and not evidence.known_names and best.width > 1 else best
 
 
 def _w3c(lines: list[str]) -> Dialect | None:
@@ -139,7 +150,7 @@ def _with_header(lines: list[str], rows: list[list[str]], separator: str, known_
         return numbers > len(numeric) / 2 and len(row) > width / 2
 
     def known(at: int) -> int:
-        return sum(plain(cell) in known_names for cell in rows[at])
+        return sum(normalized(cell) in known_names for cell in rows[at])
 
     top = filled[:MOST_TITLE_LINES]
     first_data = next((at for at in top if is_data(rows[at])), None)
@@ -156,9 +167,9 @@ def _with_header(lines: list[str], rows: list[list[str]], separator: str, known_
     plain_headers = [at for at in top if known(at) > 1 and not any(map(is_number, rows[at]))]
     header = max((at for at in plain_headers or above if len(rows[at]) > width / 2), key=known, default=None)
     if header is not None and not known(header):
-        full = len(_trimmed(rows[above[-1]])) >= width and not lines[above[-1]].startswith("#")
-        full = full and above[-1] + 1 == first_data  # A title stands apart.
-        header = above[-1] if first_data is not None and full else None
+        nearest = above[-1]
+        is_full = len(_trimmed(rows[nearest])) >= width and not lines[nearest].startswith("#")
+        header = nearest if is_full and nearest + 1 == first_data else None  # A title stands apart.
     if header is None:
         spaced = any(" " in row[0] for row in body if row)
         prose = [at for at in top if lines[at].startswith("#") or (not spaced and " " in rows[at][0])]
@@ -195,7 +206,7 @@ def _quotes_enclose(text: str, separator: str) -> bool:
     return not (breaks % 2).any() and bool(np.isin(beside, borders).all())
 
 
-class Sections:
+class W3cFields:
     """A W3C log may name other fields at any line. Its rows are put in the order of `names`, which grows."""
 
     def __init__(self, names: list[str], separator: str) -> None:

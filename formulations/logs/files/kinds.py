@@ -1,62 +1,185 @@
-"""The SQL that shows each kind of file as the view `sheet`."""
+"""The kinds of file: how each is recognised, and the SQL that shows it as a `TextTable`.
 
-import glob
+docs/reference/logs.md says what each kind may look like.
+"""
+
+import io
 import json
-from collections.abc import Iterator
-from contextlib import suppress
-from enum import IntEnum
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from duckdb import DuckDBPyConnection
+import duckdb
 
 from ...data import limits
 from ...errors import InputError
-from ..formats import access
-from .dialect import BLANKS, ONE_COLUMN, Dialect
+from .dialect import (
+    BLANKS,
+    MOST_TITLE_LINES,
+    ONE_COLUMN,
+    SEPARATORS,
+    Dialect,
+    W3cFields,
+    find_dialect,
+    normalized,
+    with_stray_quotes_as_text,
+)
+from .streams import CHUNK_BYTES, HEAD_BYTES, as_text, check_rows, copy_text, head_of, refuse_binary, unpacked
+from .table import SAMPLE_ROWS, RowKind, TextTable, literal, read_from
 
+# Nothing is fetched or loaded. DuckDB sees each file under a name of ours, so no path is taken for a URL or a glob.
+OFFLINE: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
 FILE = "getvariable('file')"
+PARQUET_MAGIC = b"PAR1\x15"
 SPARE_COLUMNS = 3
 MOST_STRUCTURES = 2000
-LEARNING_ROUNDS = 6
-LINES_A_ROUND = 500
+
+# These patterns are read by both Python and RE2, and capture nothing.
+CLOCK = r"\d\d:\d\d:\d\d"
+DATE = rf"(?:\d\d/\w{{3}}/\d{{4}}:|\d{{4}}-\d\d-\d\d[T ]){CLOCK}(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?"
+SYSLOG = rf"(?:<\d+>1(?: \S+){{5}} (?:-|\[.*?\]) |(?:<\d+>)?(?:{DATE}|\w{{3}} +\d+ {CLOCK}) \S+ \S+: )"
+# An object may follow the prefix of syslog, or the time that a container's runtime adds.
+_JSON_LINE = re.compile(rf'^({SYSLOG}|<\d+>[^{{"]*|\d{{4}}-\S+Z (std\w+ F )?)?\s*\{{\s*("|$)')
 
 
-class Shape(IntEnum):
-    WHOLE = 0
-    SHORT = 1
-    BLANK = 2
-    HEADING = 3
-    LONG = 4
-    GARBLED = 5
-    OPEN_QUOTE = 6
-    OTHER_HEADER = 7
+class LineLayout(NamedTuple):
+    """A line has this layout if it matches `whole`. The groups of `start` are then its columns `names`."""
+
+    whole: str
+    start: str
+    names: list[str]
 
 
-def literal(text: str) -> str:
-    return "'{}'".format(text.replace("'", "''"))
+@dataclass
+class File:
+    """The user's file at `path`, which begins with `head`. DuckDB reads its `copy`."""
+
+    database: duckdb.DuckDBPyConnection
+    path: Path
+    head: bytes
+    copy: Path
+
+    @cached_property
+    def first_lines(self) -> list[str]:
+        lines = as_text(io.BytesIO(self.head)).read().split("\n")
+        is_cut = len(self.head) == HEAD_BYTES and len(lines) > 1
+        return (lines[:-1] if is_cut else lines)[:SAMPLE_ROWS]
+
+    def has_many(self, is_data: Callable[[str], object]) -> bool:
+        filled = [line.strip() for line in self.first_lines if line.strip()]
+        return sum(bool(is_data(line)) for line in filled) >= max(1, len(filled) / 4)
+
+    def lines_above(self, is_data: Callable[[str], object]) -> int:
+        return next((at for at, line in enumerate(self.first_lines[:MOST_TITLE_LINES]) if is_data(line)), 0)
+
+    def copy_below(self, skip: int, row_mark: str = "\n", repair: Callable[[str], str] = str) -> bool:
+        """Give DuckDB the text below the first `skip` lines. Says whether it has quotes."""
+        self.database.execute(f"SET VARIABLE skip = {skip}")
+        return copy_text(self.path, self.copy, skip, row_mark, repair)
+
+    def table_of_lines(self, kind: str, names: list[str], skip: int, *, roles_known: bool = False) -> TextTable:
+        title = list(filter(str.strip, self.first_lines[:skip]))
+        return TextTable(self.database, kind, names, len(names), "", title, self.copy, skip, roles_known)
+
+    def create_view(self, source: str, cells: list[str], row_kinds: dict[RowKind, str]) -> None:
+        """A row has the first of `row_kinds` whose test holds."""
+        columns = ", ".join(f"{_trimmed(cell)} AS c{column}" for column, cell in enumerate(cells))
+        cases = " ".join(f"WHEN {test} THEN {row_kind:d}" for row_kind, test in row_kinds.items())
+        row_kind = f"CASE {cases} ELSE 0 END" if cases else "0"
+        rows = f"SELECT {columns}, ({row_kind})::TINYINT AS row_kind FROM {source}"
+        self.database.execute(f"CREATE VIEW file_rows AS {rows}")
 
 
-def read_from(database: DuckDBPyConnection, path: Path) -> None:
-    database.execute(f"SET VARIABLE file = {literal(glob.escape(str(path)))}")
+AccessReader = Callable[[File], TextTable | None]
 
 
-def parquet(database: DuckDBPyConnection) -> list[str]:
+@contextmanager
+def open_file(
+    path: Path, known_names: Collection[str], kind: str | None, layout: LineLayout | None, read_access: AccessReader
+) -> Iterator[TextTable]:
+    """`known_names` tell a header from a title. `kind` is the user's `--format`, and `layout` their `--log-format`.
+
+    Text without a header is first offered to `read_access`, since only the meaning of its fields shows an access log.
+    """
+    head = head_of(path)
+    with (
+        tempfile.TemporaryDirectory(prefix="cachegap-") as folder,
+        duckdb.connect(config=OFFLINE | {"temp_directory": folder}) as database,
+    ):
+        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET VARIABLE parallel = true")
+        try:
+            file = File(database, path, head, Path(folder) / "copy")
+            read_from(database, file.copy)
+            yield _table(file, known_names, kind, layout, read_access)
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # This is how DuckDB passes on a Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
+        except (duckdb.OutOfMemoryException, MemoryError):
+            raise InputError("too large for this machine's memory; cut it into shorter periods") from None
+        except duckdb.Error as error:
+            reason = " ".join(str(error).replace(f"{folder}/copy", path.name).split("\n")[:3])
+            raise InputError(f"cannot be read: {reason[:300]}") from None
+
+
+def _table(
+    file: File, known_names: Collection[str], kind: str | None, layout: LineLayout | None, read_access: AccessReader
+) -> TextTable:
+    if kind == "parquet" or (kind is None and file.head.startswith(PARQUET_MAGIC)):
+        return _parquet(file)
+    refuse_binary(file.head)
+    if layout is not None:
+        skip = file.lines_above(re.compile(layout.whole).search)
+        file.copy_below(skip)
+        return split_lines(file, "by --log-format", [layout], layout.names, skip)
+    if kind in (None, "jsonl") and re.match(r'\s*\[\s*\{\s*"', "".join(file.first_lines)):
+        return _json_array(file)
+    if kind == "jsonl" or (kind is None and file.has_many(_JSON_LINE.search)):
+        return _json_lines(file)
+    dialect = find_dialect(file.first_lines, known_names, one_column=kind == "ids")
+    has_header = sum(normalized(name) in known_names for name in dialect.names or ()) > 1
+    may_be_access = kind == "apache" or (kind is None and not has_header)
+    return (read_access(file) if may_be_access else None) or _delimited(file, dialect)
+
+
+def _parquet(file: File) -> TextTable:
+    with unpacked(file.path) as stream, file.copy.open("wb") as target:
+        shutil.copyfileobj(stream, target, CHUNK_BYTES)
     source = f"read_parquet({FILE}, hive_partitioning = false)"
-    names = [row[0] for row in database.execute(f"DESCRIBE FROM {source}").fetchall()]
-    _create(database, source, [f"CAST(#{column + 1} AS VARCHAR)" for column in range(len(names))], {})
-    return names
+    names = [row[0] for row in file.database.execute(f"DESCRIBE FROM {source}").fetchall()]
+    file.create_view(source, [f"CAST(#{column + 1} AS VARCHAR)" for column in range(len(names))], {})
+    check_rows(file.database.execute(f"SELECT num_rows FROM parquet_file_metadata({FILE})").fetchall()[0][0])
+    return TextTable(file.database, "Parquet", names, len(names))
 
 
-def json_objects(database: DuckDBPyConnection, *, is_array: bool = False) -> list[str]:
-    """The columns are the keys of all objects. Those of nested objects are joined by dots."""
+def _json_array(file: File) -> TextTable:
+    file.copy_below(0, row_mark="{")
+    names = _json_objects(file, f"(SELECT json::VARCHAR AS line FROM read_json_objects({FILE}, format = 'array'))")
+    return TextTable(file.database, "JSON", names, len(names))
+
+
+def _json_lines(file: File) -> TextTable:
+    skip = file.lines_above(_JSON_LINE.search)
+    file.copy_below(skip)
     # Whatever stands before an object was put there by syslog or the like.
     source = f"(SELECT CASE WHEN line ^@ '{{' THEN line ELSE line[instr(line, '{{'):] END AS line FROM {_lines()})"
-    if is_array:
-        source = f"(SELECT json::VARCHAR AS line FROM read_json_objects({FILE}, format = 'array'))"
+    return file.table_of_lines("JSON Lines", _json_objects(file, source), skip)
+
+
+def _json_objects(file: File, source: str) -> list[str]:
+    """The columns are the keys of all objects. Those of nested objects are joined by dots."""
     structures = f"SELECT try(json_structure(line)) AS keys FROM {source} GROUP BY keys ORDER BY count(*) DESC, keys"
     paths: dict[tuple[str, ...], bool] = {}
-    for (structure,) in database.execute(f"{structures} LIMIT {MOST_STRUCTURES}").fetchall():
+    for (structure,) in file.database.execute(f"{structures} LIMIT {MOST_STRUCTURES}").fetchall():
         with suppress(RecursionError):
             for path, is_list in _key_paths(json.loads(structure or "{}"), ()):
                 paths[path] = is_list or paths.get(path, False)
@@ -71,82 +194,98 @@ def json_objects(database: DuckDBPyConnection, *, is_array: bool = False) -> lis
         as_list.format(cell) if is_list else cell
         for cell, is_list in zip(_elements(len(paths)), paths.values(), strict=True)
     ]
-    shapes = {Shape.BLANK: "trim(line) = ''", Shape.GARBLED: "cells IS NULL"}
-    _create(database, f"(SELECT line, {found} AS cells FROM {source})", cells, shapes)
+    row_kinds = {RowKind.BLANK: "trim(line) = ''", RowKind.MALFORMED: "cells IS NULL"}
+    file.create_view(f"(SELECT line, {found} AS cells FROM {source})", cells, row_kinds)
     return [".".join(path) for path in paths]
 
 
-def learnt_layouts(database: DuckDBPyConnection, lines: list[str]) -> list[access.Layout]:
-    """From `lines`, and then from the file's lines that fit no layout so far."""
-    layouts = access.learn_layouts(lines)
-    for _ in range(LEARNING_ROUNDS):
-        fitting = " OR ".join(f"regexp_matches(line, {literal(layout.whole)})" for layout in layouts[:-1])
-        others = database.execute(f"FROM {_lines()} WHERE NOT ({fitting}) LIMIT {LINES_A_ROUND}").fetchall()
-        if not others:
-            return layouts[:-1]
-        lines = lines + [line for (line,) in others]
-        layouts = access.learn_layouts(lines) or layouts
-        if len(others) < LINES_A_ROUND:
-            break
-    return layouts
+def _key_paths(value: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], bool]]:
+    """The keys that lead to each value, and whether it is a list."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _key_paths(inner, (*above, key))
+    elif above:
+        yield above, isinstance(value, list)
 
 
-def access_lines(database: DuckDBPyConnection, layouts: list[access.Layout], names: list[str]) -> None:
-    """A line is read by the first layout that it fits, or else by the last."""
+def lines_unlike(file: File, layouts: list[LineLayout], most: int) -> list[str]:
+    """The first lines of the copy that fit none of the layouts."""
+    fitting = " OR ".join(f"regexp_matches(line, {literal(layout.whole)})" for layout in layouts)
+    return [line for (line,) in file.database.execute(f"FROM {_lines()} WHERE NOT ({fitting}) LIMIT {most}").fetchall()]
 
-    def cells(layout: access.Layout) -> str:
+
+def split_lines(file: File, kind: str, layouts: list[LineLayout], names: list[str], skip: int) -> TextTable:
+    """A line of the copy is read by the first layout that it fits, or else by the last."""
+
+    def cells(layout: LineLayout) -> str:
         fields = [f"f{names.index(name)}" for name in layout.names]
-        return f"regexp_extract(line, {literal(layout.start)}, {fields})::STRUCT({kinds})"
+        return f"regexp_extract(line, {literal(layout.start)}, {fields})::STRUCT({types})"
 
-    kinds = ", ".join(f"f{at} VARCHAR" for at in range(len(names)))
+    types = ", ".join(f"f{at} VARCHAR" for at in range(len(names)))
     cases = [f"WHEN regexp_matches(line, {literal(layout.whole)}) THEN {cells(layout)}" for layout in layouts[:-1]]
     found = f"CASE {' '.join(cases)} ELSE {cells(layouts[-1])} END" if cases else cells(layouts[0])
     fields = [f"f.f{at}" for at in range(len(names))]
-    shapes = {
-        Shape.BLANK: "trim(line) = ''",
-        Shape.HEADING: "line ^@ '#'",
-        Shape.GARBLED: " AND ".join(f"coalesce({field}, '') = ''" for field in fields),
+    row_kinds = {
+        RowKind.BLANK: "trim(line) = ''",
+        RowKind.HEADING: "line ^@ '#'",
+        RowKind.MALFORMED: " AND ".join(f"coalesce({field}, '') = ''" for field in fields),
     }
-    _create(database, f"(SELECT line, {found} AS f FROM {_lines()})", fields, shapes)
+    file.create_view(f"(SELECT line, {found} AS f FROM {_lines()})", fields, row_kinds)
+    return file.table_of_lines(kind, names, skip, roles_known=True)
 
 
-def delimited(database: DuckDBPyConnection, dialect: Dialect, *, quoted: bool) -> None:
+def _delimited(file: File, dialect: Dialect) -> TextTable:
+    separator = dialect.separator
+    may_quote = separator not in ("::", BLANKS)
+    w3c = W3cFields(dialect.names or [], separator)
+
+    def repair(text: str) -> str:
+        text = w3c.aligned(text) if dialect.is_w3c else text
+        return with_stray_quotes_as_text(text, separator) if may_quote else text
+
+    has_quotes = file.copy_below(dialect.skip, repair=repair)
+    if dialect.is_w3c:  # Only now are all its columns known.
+        dialect = dialect._replace(names=w3c.names, width=len(w3c.names))
+    _delimited_view(file, dialect, quoted=has_quotes and may_quote)
+    kind = SEPARATORS[separator] + ("" if dialect.names else ", no header")
+    return TextTable(
+        file.database, kind, dialect.names, dialect.width, separator, dialect.title, file.copy, dialect.skip
+    )
+
+
+def _delimited_view(file: File, dialect: Dialect, *, quoted: bool) -> None:
     width, separator = dialect.width, dialect.separator
     limits.check_limit("columns", width, limits.COLUMNS)
     if separator == BLANKS:
         source = rf"(SELECT regexp_extract_all(line, '\S+') AS cells FROM {_lines()})"
-        raw = _elements(width + SPARE_COLUMNS)
+        fields = _elements(width + SPARE_COLUMNS)
     else:
-        raw = [f"raw{column}" for column in range(width + SPARE_COLUMNS)]
-        source = _csv(raw, separator, quoted)
-    cells, spare = raw[:width], raw[width:]
-    shapes = {}
+        fields = [f"fields{column}" for column in range(width + SPARE_COLUMNS)]
+        source = _csv(fields, separator, quoted)
+    cells, spare = fields[:width], fields[width:]
+    row_kinds = {}
     if quoted:
         # A cell may hold a line break, but one that holds whole rows comes from a quote that was never closed.
         rows_inside = "contains({0}, chr(10)) AND len(split({0}, {1})) >= {2}"
-        shapes[Shape.OPEN_QUOTE] = " OR ".join(rows_inside.format(cell, literal(separator), width) for cell in raw)
-    shapes[Shape.BLANK] = " AND ".join(f"{_cell(cell)} IS NULL" for cell in raw)
+        row_kinds[RowKind.OPEN_QUOTE] = " OR ".join(
+            rows_inside.format(cell, literal(separator), width) for cell in fields
+        )
+    row_kinds[RowKind.BLANK] = " AND ".join(f"{_trimmed(cell)} IS NULL" for cell in fields)
     heading = f"{cells[0]} ^@ '#'" + ("" if dialect.is_w3c else f" AND {cells[-1]} IS NULL")
     if dialect.names:
         same = [f"{cell} = {literal(name)}" for cell, name in zip(cells, dialect.names, strict=True)]
         heading += f" OR {' AND '.join(same[1:] or same)}"  # The first name may follow a byte-order mark.
-    shapes[Shape.HEADING] = heading
+    row_kinds[RowKind.HEADING] = heading
     if dialect.names and width > 1:
         names = ", ".join(map(literal, filter(None, dialect.names)))
-        shapes[Shape.OTHER_HEADER] = f"{cells[0]} IN ({names}) AND {cells[1]} IN ({names}) AND {cells[0]} <> {cells[1]}"
-    shapes[Shape.LONG] = f"{spare[0]} IS NOT NULL AND trim(concat({', '.join(spare)})) <> ''"
-    shapes[Shape.SHORT] = f"{cells[-1]} IS NULL"
-    _create(database, source, cells, shapes)
+        first, second = cells[:2]
+        row_kinds[RowKind.OTHER_HEADER] = f"{first} IN ({names}) AND {second} IN ({names}) AND {first} <> {second}"
+    row_kinds[RowKind.LONG] = f"{spare[0]} IS NOT NULL AND trim(concat({', '.join(spare)})) <> ''"
+    row_kinds[RowKind.SHORT] = f"{cells[-1]} IS NULL"
+    file.create_view(source, cells, row_kinds)
 
 
-def _create(database: DuckDBPyConnection, source: str, cells: list[str], shapes: dict[Shape, str]) -> None:
-    columns = ", ".join(f"{_cell(cell)} AS c{column}" for column, cell in enumerate(cells))
-    cases = " ".join(f"WHEN {test} THEN {shape:d}" for shape, test in shapes.items())
-    shape = f"CASE {cases} ELSE 0 END" if cases else "0"
-    database.execute(f"CREATE VIEW sheet AS SELECT {columns}, ({shape})::TINYINT AS shape FROM {source}")
-
-
-def _cell(text: str) -> str:
+def _trimmed(text: str) -> str:
     """Without the spaces around it. `trim` is slow, so it runs only where it is needed."""
     bare = f"{text} >= '!' AND NOT ends_with({text}, ' ') AND NOT ends_with({text}, chr(160))"
     return f"CASE WHEN {bare} THEN {text} WHEN {text} <> '' THEN nullif(trim({text}), '') END"
@@ -169,12 +308,3 @@ def _lines() -> str:
 
 def _elements(count: int) -> list[str]:
     return [f"cells[{column + 1}]" for column in range(count)]
-
-
-def _key_paths(value: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """The keys that lead to each value, and whether it is a list."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _key_paths(inner, (*above, key))
-    elif above:
-        yield above, isinstance(value, list)

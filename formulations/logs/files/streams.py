@@ -1,9 +1,4 @@
-"""Standard input and pipes as files. A log is read in several passes, and a pipe allows only one.
-
-The bytes of a file, compressed or not, and what kind of file they are.
-
-Putting text where DuckDB reads it: as UTF-8 with plain line ends, and only if it is not too large.
-"""
+"""The bytes of a file or a pipe, compressed or not, and their copy as plain UTF-8 for DuckDB."""
 
 import atexit
 import codecs
@@ -12,25 +7,33 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
-from typing import IO, AnyStr, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from duckdb import DuckDBPyConnection
-from xopen import xopen
 
 from ...data import limits
 from ...errors import InputError
-from .dialect import FIELDS_LINE
 
 STANDARD_INPUT = Path("-")
+HEAD_BYTES = 2**18
+CHUNK_BYTES = 2**22
+BYTES_A_ROW = 100
+LONGEST_LINE = 2_000_000
+SAMPLE_LINES = 2000
+
+_CONTROL_BYTES = bytes([*range(9), *range(14, 27)])
+_NOT_READ = {
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a spreadsheet or a zip archive; save it as CSV, or unpack it",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text; save it as UTF-8",
+}
 
 
 def as_file(path: Path) -> Path:
-    """A pipe is copied to a file of its name, which lasts as long as this process."""
+    """A log is read in several passes, so a pipe is copied to a file of its name, kept until this process ends."""
     is_input = path == STANDARD_INPUT
     if not (is_input or path.is_fifo()):
         return path
@@ -42,18 +45,10 @@ def as_file(path: Path) -> Path:
     return copy
 
 
-HEAD_BYTES = 2**18
-CHUNK_BYTES = 2**22
-
-_CONTROL_BYTES = bytes([*range(9), *range(14, 27)])
-_NOT_READ = {
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a spreadsheet or a zip archive; save it as CSV, or unpack it",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text; save it as UTF-8",
-}
-
-
 @contextmanager
 def unpacked(path: Path) -> Iterator[BinaryIO]:
+    from xopen import xopen
+
     if not path.is_file():
         raise InputError("a folder; name the files in it" if path.is_dir() else "no such file, or not a regular one")
     # By its descriptor, since xopen would trust a name over the content, and browsers unpack files without renaming.
@@ -88,48 +83,34 @@ def refuse_binary(head: bytes) -> None:
         raise InputError("neither UTF-8 text, Parquet nor an oracleGeneral trace; convert it to one of these")
 
 
-BYTES_A_ROW = 100
-LONGEST_LINE = 2_000_000
-SPREAD_LINES = 2000
+def copy_text(path: Path, copy: Path, skip: int, row_mark: str = "\n", repair: Callable[[str], str] = str) -> bool:
+    """Copy the file as UTF-8 with plain line ends, and with its first `skip` lines blank. Says whether it has quotes.
 
-
-def stage_text(
-    database: DuckDBPyConnection,
-    path: Path,
-    staged: Path,
-    skip: int,
-    row_mark: str = "\n",
-    mend: Callable[[str], str] = str,
-) -> bool:
-    """Have the views read `staged` below its first `skip` lines. Says whether there are quotes below them.
-
-    `mend` is given whole lines, unless the file is plain.
+    `repair` is given whole lines. A file with too many rows, as counted by `row_mark`, is refused.
     """
-    database.execute(f"SET VARIABLE skip = {skip}")
-    with path.open("rb") as file:
-        top = b"".join(file.readline(LONGEST_LINE) for _ in range(skip)).replace(FIELDS_LINE.encode(), b"")
-        below = path.stat().st_size - file.tell()
-        # Counting stops at the first chunk that is not plain, as the first of a compressed file is.
-        plain = takewhile(_is_plain, _whole_lines(file))
-        if _is_plain(top) and sum(map(len, _counted(plain, path, row_mark))) == below:
-            staged.symlink_to(path.resolve())  # Most large logs need no copy.
-            return False
-    quoted = False
-    with unpacked(path) as stream, as_text(stream) as text, staged.open("wb") as target:
+    rows, length, has_quotes, stored = 0, 0, False, path.stat().st_size
+    with unpacked(path) as stream, as_text(stream) as text, copy.open("wb") as target:
         for _ in range(skip):
             text.readline()
         target.write(b"\n" * skip)
-        for chunk in _counted((mend(lines).encode() for lines in _whole_lines(text)), path, row_mark):
-            quoted = quoted or b'"' in chunk
+        while lines := text.read(CHUNK_BYTES):
+            chunk = repair(lines + text.readline(LONGEST_LINE)).encode()
+            rows += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(row_mark)))
+            length += len(chunk)
+            if length > (rows + 1) * LONGEST_LINE:
+                raise InputError(f"a line is longer than {LONGEST_LINE:,} bytes")
+            # The rows so far foretell the rest, so that a file that is too large is refused at once.
+            check_rows(max(rows, int(0.8 * rows * stored / length)))
+            has_quotes = has_quotes or b'"' in chunk
             target.write(chunk)
-    return quoted
+    return has_quotes
 
 
-def spread_lines(staged: Path, after: int) -> list[str]:
+def sample_lines(copy: Path, after: int) -> list[str]:
     """Lines from all over the file below its first `after`, found without reading it all."""
-    with staged.open("rb") as file:
+    with copy.open("rb") as file:
         start, lines = sum(map(len, islice(file, after))), []
-        for offset in np.linspace(start, staged.stat().st_size, SPREAD_LINES, endpoint=False, dtype=np.int64):
+        for offset in np.linspace(start, copy.stat().st_size, SAMPLE_LINES, endpoint=False, dtype=np.int64):
             if offset > file.tell():
                 file.seek(offset)
                 file.readline()
@@ -141,27 +122,3 @@ def check_rows(rows: int) -> None:
     advice = "cut the log into shorter periods"
     limits.check_limit("rows or more", rows, limits.REQUESTS, advice)
     limits.check_memory(f"{rows:,} rows or more", BYTES_A_ROW * rows, advice)
-
-
-def _whole_lines(file: IO[AnyStr]) -> Iterator[AnyStr]:
-    while chunk := file.read(CHUNK_BYTES):
-        yield chunk + file.readline(LONGEST_LINE)
-
-
-def _is_plain(chunk: bytes) -> bool:
-    has_header = b"#" in chunk and FIELDS_LINE.encode() in chunk
-    return chunk.isascii() and not has_header and not any(byte in chunk for byte in b'\r"\0')
-
-
-def _counted(chunks: Iterable[bytes], path: Path, row_mark: str) -> Iterator[bytes]:
-    """The rows so far foretell the rest, so that a file that is too large is refused at once."""
-    rows, length, stored = 0, 0, path.stat().st_size
-    for chunk in chunks:
-        rows, length = (
-            rows + int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(row_mark))),
-            length + len(chunk),
-        )
-        if length > (rows + 1) * LONGEST_LINE:
-            raise InputError(f"a line is longer than {LONGEST_LINE:,} bytes")
-        check_rows(max(rows, int(0.8 * rows * stored / length)))
-        yield chunk

@@ -1,19 +1,13 @@
-"""SQL that turns a column of times into seconds since 1970, UTC.
-
-Times are ISO 8601, dates written out, or numbers. Seconds, milliseconds, microseconds, nanoseconds and Windows' ticks
-are told apart by their size, and a clock that starts near 0 is taken as seconds. A time without a zone is UTC. The
-common abbreviations are fixed offsets, with BST as British and CST as American; others, such as IST, are refused. Where
-the file does not settle the reading, as with `01/02/2024`, the command asks for `--set time_format=...`.
-"""
+"""SQL that turns a column of times into seconds since 1970, UTC. docs/reference/logs.md has the forms that it reads."""
 
 import re
 from statistics import median
 
 from ...errors import InputError
-from ..files.kinds import literal
-from ..files.table import SAMPLE_ROWS, Sheet
+from ..files.table import SAMPLE_ROWS, TextTable, literal
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+EARLIEST_EPOCH = 5e8  # In 1985. No log that counts its seconds from 1970 is older.
 # Windows counts 100 ns from 1601. As nanoseconds, its times of 1990 to 2076 would lie in 1973 and 1974.
 FILETIME, FILETIME_RANGE, FILETIME_OF_1970 = "filetime", (1.228e17, 1.5e17), 116_444_736 * 10**9
 SPREADSHEET = "spreadsheet"
@@ -59,32 +53,32 @@ def unit_of(number: float) -> str:
     return next((unit for unit, factor in PER_SECOND.items() if abs(number) < 1e11 * factor), "ns")
 
 
-def time_sql(sheet: Sheet, text: str, time_format: str | None, *, is_date: bool) -> tuple[str, str]:
+def time_sql(table: TextTable, text: str, time_format: str | None, *, is_date: bool) -> tuple[str, str]:
     """The expression for the SQL `text`, and a word on how it was read."""
-    rows = f"{'sample' if sheet.array(f'SELECT count({text}) FROM sample')[0] else 'sheet'} WHERE {text} IS NOT NULL"
-    sheet.run(f"CREATE TABLE timed AS FROM {rows} LIMIT {SAMPLE_ROWS}")
-    values = sheet.array(f"SELECT {text} FROM timed").tolist()
+    source = "sample" if table.array(f"SELECT count({text}) FROM sample")[0] else "file_rows"
+    table.run(f"CREATE TABLE timed AS FROM {source} WHERE {text} IS NOT NULL LIMIT {SAMPLE_ROWS}")
+    values = table.array(f"SELECT {text} FROM timed").tolist()
 
     def mostly(pattern: str) -> bool:
         return sum(re.fullmatch(pattern, value) is not None for value in values) >= len(values) / 2
 
     if time_format in PER_SECOND:
-        return f"{sheet.whole_number(text)} / {PER_SECOND[time_format]}", time_format
+        return f"{table.whole_number(text)} / {PER_SECOND[time_format]}", time_format
     if time_format == SPREADSHEET:
-        return f"round(({sheet.number(text)} - {SPREADSHEET_DAY_OF_1970}) * 86400, 3)", "a spreadsheet's days"
+        return f"round(({table.number(text)} - {SPREADSHEET_DAY_OF_1970}) * 86400, 3)", "a spreadsheet's days"
     if time_format == FILETIME:
         return _filetime(text), FILETIME
     if time_format is not None:
         zoned = _with_offset(text) if "%Z" in time_format else text
         return _parsed(zoned, [time_format.replace("%Z", "%z")]), time_format
     if not values:
-        return sheet.number(text), "s"
+        return table.number(text), "s"
     if mostly(r"\d([.,]\d{1,5})?E\+(0[89]|1\d)"):
         raise InputError(f"a spreadsheet has rounded the times, as in {values[0]!r}; export them with all their digits")
     if all(re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?", value) for value in values):
         return _parsed(text, ["%Y%m%d%H%M%S", "%Y%m%d"]), "dates without separators"
-    number = sheet.whole_number(text)
-    numbers = [one for (one,) in sheet.run(f"SELECT {number} AS n FROM timed WHERE isfinite(n)").fetchall()]
+    number = table.whole_number(text)
+    numbers = [one for (one,) in table.run(f"SELECT {number} AS n FROM timed WHERE isfinite(n)").fetchall()]
     if len(numbers) >= len(values) / 2:
         if all(30_000 < one < 60_000 for one in numbers) and (is_date or any(one % 1 for one in numbers)):
             raise InputError(
@@ -97,7 +91,7 @@ def time_sql(sheet: Sheet, text: str, time_format: str | None, *, is_date: bool)
         return f"{number} / {PER_SECOND[unit]}", unit
     if mostly(r"\d{4}[-/]\d\d?[-/]\d.*"):
         return _iso(text), "ISO dates, UTC where no zone is given"
-    return _written_out(sheet, text, values[0])
+    return _written_out(table, text, values[0])
 
 
 def unknown_zone_sql(text: str) -> str:
@@ -117,11 +111,11 @@ def _filetime(text: str) -> str:
 
 def _iso(text: str) -> str:
     zoned = _with_offset(text)
-    mended = rf"regexp_replace(replace({zoned}, ',', '.'), ' ([+-]\d\d)', '\1')"
+    standard = rf"regexp_replace(replace({zoned}, ',', '.'), ' ([+-]\d\d)', '\1')"
     spelt = _parsed(zoned, [date + clock for date in ("%Y-%m-%d", "%Y/%m/%d") for clock in _CLOCKS if "%p" in clock])
     # Most times end in a digit, Z or UTC, and need no search for a zone.
     simple = f"CASE WHEN {text}[-1] <= '9' OR suffix({text}, 'Z') OR suffix({text}, 'UTC') THEN {text} END"
-    casts = ", ".join(f"epoch(try_cast({one} AS TIMESTAMPTZ))" for one in (simple, mended))
+    casts = ", ".join(f"epoch(try_cast({one} AS TIMESTAMPTZ))" for one in (simple, standard))
     return f"CASE WHEN {text} >= '1000' AND {text}[5] IN ('-', '/') THEN coalesce({casts}, {spelt}) END"
 
 
@@ -130,13 +124,13 @@ def _parsed(text: str, patterns: list[str]) -> str:
     return f"coalesce({each})"
 
 
-def _written_out(sheet: Sheet, text: str, example: str) -> tuple[str, str]:
+def _written_out(table: TextTable, text: str, example: str) -> tuple[str, str]:
     """Day first or month first is settled by a date anywhere in the file that only one of them can read."""
     text = rf"CASE WHEN regexp_matches({text}, '\d{{4}}') THEN {_with_offset(text)} END"  # %Y takes 24 as 0024.
     readings = {}
     for name, dates in _DATES.items():
         patterns = [date + clock for date in dates for clock in _CLOCKS]
-        counts = _counts(sheet, f"(SELECT {text} AS t FROM timed)", [_parsed("t", [pattern]) for pattern in patterns])
+        counts = _counts(table, f"(SELECT {text} AS t FROM timed)", [_parsed("t", [pattern]) for pattern in patterns])
         if any(counts):
             by_use = [pattern for _, pattern in sorted(zip(counts, patterns, strict=True), reverse=True)]
             readings[name] = _parsed(text, by_use[: sum(map(bool, counts))])
@@ -144,7 +138,7 @@ def _written_out(sheet: Sheet, text: str, example: str) -> tuple[str, str]:
         raise InputError(
             f"cannot read the time {example!r}; give its pattern, as in --set time_format='%d/%m/%y %H:%M'"
         )
-    counts = _counts(sheet, "sheet", list(readings.values())) if len(readings) > 1 else [1]
+    counts = _counts(table, "file_rows", list(readings.values())) if len(readings) > 1 else [1]
     if counts.count(max(counts)) > 1:
         raise InputError(
             f"the time {example!r} could have the day or the month first; "
@@ -154,5 +148,5 @@ def _written_out(sheet: Sheet, text: str, example: str) -> tuple[str, str]:
     return readings[name], name
 
 
-def _counts(sheet: Sheet, source: str, expressions: list[str]) -> list[int]:
-    return list(sheet.run(f"SELECT {', '.join(f'count({one})' for one in expressions)} FROM {source}").fetchall()[0])
+def _counts(table: TextTable, source: str, expressions: list[str]) -> list[int]:
+    return list(table.run(f"SELECT {', '.join(f'count({one})' for one in expressions)} FROM {source}").fetchall()[0])

@@ -1,18 +1,6 @@
-"""What servers, CDNs and published traces call their fields and cache statuses. Case and punctuation do not count.
+"""What servers, CDNs and published traces call their fields, and what they write in them.
 
-The roles that a column of a log can have, and the names that each usually goes by.
-
-What a logged cache status and a logged Cache-Control header mean.
-
-- HIT, STALE, UPDATING and the like are hits, and MISS is a miss.
-- EXPIRED, REVALIDATED and RefreshHit are misses, since the origin was asked. Where the row has no lifetime, they end
-  the earlier copies.
-- PASS, BYPASS, DYNAMIC, hitpass and hitmiss are misses with a lifetime of 0.
-- `-`, synth, Error and unknown words are neither, or a miss if the lifetime is 0.
-
-In a list such as `MISS, HIT`, the last entry counts. The `Cache-Status` header of RFC 9211 is read too.
-
-What the values of a field look like.
+Case and punctuation do not count. docs/reference/logs.md says how each cache status is scored.
 """
 
 import math
@@ -22,7 +10,9 @@ from enum import IntEnum
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
-from ..files.dialect import plain
+from ..files.dialect import normalized
+
+Names = Mapping[str, Sequence[str]]
 
 # For each role its names, the best first.
 FIELDS = {
@@ -103,6 +93,62 @@ FIELDS = {
     "Wikimedia": {"item": "hashed_host_path_query hashed_path_query", "time": "relative_unix", "size": "response_size"},
 }
 
+# The roles, and the names that each usually goes by, the likeliest first. The vendors' other names stand at the *.
+_USUAL = {
+    "item": "item itemid object objectid objid obj content contentid movieid movie videoid video productid requesturi "
+    "url requesturl * urloriginal uri path urlpath key cachekey lbn lba block blockid file fileid filename resource "
+    "asset page request title product id",
+    "user": "* user userid uid client clientid clientip cip remoteaddr remotehost ip ipaddress customerid deviceid "
+    "viewer visitor area host",
+    "host": "* vhost virtualhost urldomain authority host domain servername",
+    "query": "* urlquery query",
+    "range": "* contentrange range byterange rangestart",
+    "time": "timestamp * time ts datetime unixtime epoch timestampms timems eventtime timelocal timeiso8601 createdat "
+    "requestedat date day hour",
+    "size": "size objectsize objsize itemsize filesize sizebytes sizeinbytes valuesize bodybytessent bytes bytessent * "
+    "responsebytes contentlength sizekb sizekib sizemb sizemib sizegb sizegib",
+    "rating": "rating stars score",
+    "count": "count * requests requestcount views plays hits",
+    "cache": "cache cacheid site siteid pop edge edgelocation * station server node cell",
+    "status": "status statuscode httpstatus * response responsecode",
+    "op": "* operation command cmd method",
+    "method": "method httpmethod requestmethod * verb",
+    "cache_status": "cachestatus * xcachestatus xcache cacheresult cachehit hit",
+    "ttl": "* ttlseconds cachettl edgettl smaxage maxage",
+    "cache_control": "* cachecontrol responsecachecontrol",
+    "cacheable": "*",
+}
+
+
+def _names(role: str) -> list[str]:
+    usual = _USUAL[role].split()
+    of_vendors = [normalized(name) for fields in FIELDS.values() for name in fields.get(role, "").split()]
+    others = [name for name in dict.fromkeys(of_vendors) if name not in usual]
+    return [name for word in usual for name in (others if word == "*" else [word])]
+
+
+LOG_NAMES: Names = {role: _names(role) for role in _USUAL}
+
+# The well-known traces that have no header: for each role its columns.
+HEADERLESS = {
+    "ids": {"item": [0]},
+    "webcachesim": {"time": [0], "item": [1], "size": [2]},
+    "movielens": {"user": [0], "item": [1], "rating": [2], "time": [3]},
+    "twitter": {"time": [0], "item": [1], "size": [3], "user": [4], "op": [5], "ttl": [6]},
+    "msr": {"time": [0], "item": [1, 2, 4], "size": [5]},  # A block is a server's disk and an offset on it.
+}
+
+
+class Outcome(IntEnum):
+    NONE = 0
+    UNKNOWN = 1
+    HIT = 2
+    MISS = 3
+    EXPIRED = 4
+    REVALIDATED = 5
+    UNCACHEABLE = 6
+
+
 # For each `Outcome` its words. With "none", the cache had no part in the reply.
 STATUSES = {
     "nginx": {
@@ -151,64 +197,8 @@ STATUSES = {
     "Akamai": {"hit": "1 Hit HitStale", "miss": "0 Miss", "revalidated": "RefreshHit", "none": "Constructed"},
     "flags": {"hit": "true yes", "miss": "false no"},
 }
-
-
-Names = Mapping[str, Sequence[str]]
-
-# Likeliest first. The other names that vendors use stand at the *.
-_USUAL = {
-    "item": "item itemid object objectid objid obj content contentid movieid movie videoid video productid requesturi "
-    "url requesturl * urloriginal uri path urlpath key cachekey lbn lba block blockid file fileid filename resource "
-    "asset page request title product id",
-    "user": "* user userid uid client clientid clientip cip remoteaddr remotehost ip ipaddress customerid deviceid "
-    "viewer visitor area host",
-    "host": "* vhost virtualhost urldomain authority host domain servername",
-    "query": "* urlquery query",
-    "range": "* contentrange range byterange rangestart",
-    "time": "timestamp * time ts datetime unixtime epoch timestampms timems eventtime timelocal timeiso8601 createdat "
-    "requestedat date day hour",
-    "size": "size objectsize objsize itemsize filesize sizebytes sizeinbytes valuesize bodybytessent bytes bytessent * "
-    "responsebytes contentlength sizekb sizekib sizemb sizemib sizegb sizegib",
-    "rating": "rating stars score",
-    "count": "count * requests requestcount views plays hits",
-    "cache": "cache cacheid site siteid pop edge edgelocation * station server node cell",
-    "status": "status statuscode httpstatus * response responsecode",
-    "op": "* operation command cmd method",
-    "method": "method httpmethod requestmethod * verb",
-    "cache_status": "cachestatus * xcachestatus xcache cacheresult cachehit hit",
-    "ttl": "* ttlseconds cachettl edgettl smaxage maxage",
-    "cache_control": "* cachecontrol responsecachecontrol",
-    "cacheable": "*",
-}
-
-
-def _names(role: str) -> list[str]:
-    usual = _USUAL[role].split()
-    of_vendors = [plain(name) for fields in FIELDS.values() for name in fields.get(role, "").split()]
-    others = [name for name in dict.fromkeys(of_vendors) if name not in usual]
-    return [name for word in usual for name in (others if word == "*" else [word])]
-
-
-LOG_NAMES: Names = {role: _names(role) for role in _USUAL}
-
-
-def known_names(usual: Names, given: Sequence[str] = ()) -> set[str]:
-    named = {plain(part) for name in given for part in (name, *name.split("+")) if not part.isdigit()}
-    return {name for names in usual.values() for name in names} | named - {""}
-
-
-class Outcome(IntEnum):
-    NONE = 0
-    UNKNOWN = 1
-    HIT = 2
-    MISS = 3
-    EXPIRED = 4
-    REVALIDATED = 5
-    UNCACHEABLE = 6
-
-
 _OUTCOMES = {"": Outcome.NONE} | {
-    plain(word): Outcome[outcome.upper()]
+    normalized(word): Outcome[outcome.upper()]
     for vendor in STATUSES.values()
     for outcome, words in vendor.items()
     for word in words.split()
@@ -226,7 +216,7 @@ def outcome_of(status: str) -> Outcome:
     if members := re.findall(r"; *(?:hit\b|fwd=([a-z-]+))", status):
         return _FORWARDED.get(members[-1], Outcome.MISS) if members[-1] else Outcome.HIT
     nearest = status.partition(": ")[0].rpartition(",")[2]
-    return _OUTCOMES.get(plain(_DETAILS.sub("", nearest)), Outcome.UNKNOWN) if nearest != "-1" else Outcome.NONE
+    return _OUTCOMES.get(normalized(_DETAILS.sub("", nearest)), Outcome.UNKNOWN) if nearest != "-1" else Outcome.NONE
 
 
 def is_status_word(value: str) -> bool:
@@ -245,6 +235,22 @@ def lifetime_of(cache_control: str) -> float:
     return math.nan
 
 
+class Operation(IntEnum):
+    """Of a key-value store. A write brings a TTL, and a change, such as a delete or an append, does not."""
+
+    READ = 0
+    WRITE = 1
+    CHANGE = 2
+
+
+OPERATIONS = {
+    Operation.READ: ("get", "gets", "get_lease", "lease_get", "gat", "gats"),
+    Operation.WRITE: ("set", "add", "replace", "cas", "set_lease", "lease_set", "setex", "put"),
+    Operation.CHANGE: ("delete", "del", "append", "prepend", "incr", "decr"),
+}
+KEY_VALUE_VERB = "(?i)" + "|".join(verb for verbs in OPERATIONS.values() for verb in verbs)
+
+# What the values of a field look like.
 METHOD = "(?i)get|head|post|put|delete|patch|options|purge|connect"
 STATUS = r"[1-5]\d\d"
 REQUEST_LINE = r"[A-Z]+ \S+ HTTP/[\d.]+"

@@ -1,7 +1,6 @@
 """What makes one item of an HTTP log: the host, the path with its query, and the byte range.
 
-A reply of 200, or a range that covers the whole object, is the item without a range. So is a reply of 206 that logs no
-range. Ranges that overlap are separate items, and the notes say how many bytes that counts twice.
+docs/reference/logs.md has the rules.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""libCacheSim's oracleGeneral traces, read in the order of the file."""
+"""libCacheSim's oracleGeneral traces, read in the order of the file. Their records are requests already."""
 
 from pathlib import Path
 
@@ -7,11 +7,11 @@ import numpy as np
 from ...data import limits
 from ...data.arrays import Array, numbered
 from ...errors import InputError
+from ..files.kinds import PARQUET_MAGIC
 from ..files.streams import unpacked
 from ..options import LogOptions
-from . import rules as sampling
-from .freshness import RawLog
-from .rules import Tally
+from .freshness import ParsedLog
+from .rules import Account, sample_reason, sampled_numbers
 
 RECORD = np.dtype([("time", "<u4"), ("id", "<u8"), ("size", "<u4"), ("next", "<i8")])
 RECORDS_IN_A_CHUNK = 2**16
@@ -21,7 +21,7 @@ NEVER = 2**63 - 1
 
 def is_oracle(path: Path, head: bytes) -> bool:
     """By its name, or by its first records."""
-    if b"\0" not in head[: 4 * RECORD.itemsize] or head.startswith(b"PAR1\x15"):
+    if b"\0" not in head[: 4 * RECORD.itemsize] or head.startswith(PARQUET_MAGIC):
         return False
     records = np.frombuffer(head, RECORD, len(head) // RECORD.itemsize)
     return "oraclegeneral" in path.name.lower() or (bool(records["size"].any()) and _fit(records, at_start=True))
@@ -42,12 +42,12 @@ def _fit(records: Array, *, at_start: bool) -> bool:
     return bool(is_later.all()) and len(np.unique(named)) == len(named)
 
 
-def read_oracle(path: Path, options: LogOptions, tally: Tally) -> RawLog:
+def read_oracle(path: Path, options: LogOptions, account: Account) -> ParsedLog:
     options.refuse_unused(
         "on an oracleGeneral trace, which has no columns", "columns", "where", "key", "time_format", "log_format"
     )
     if options.sample == 1:
-        _check_room(path.stat().st_size // RECORD.itemsize)
+        _check_requests(path.stat().st_size // RECORD.itemsize)
     columns = {name: bytearray() for name in ("time", "id", "size")}  # These grow in place, unlike arrays.
     rows = kept = 0
     with unpacked(path) as stream:
@@ -61,21 +61,21 @@ def read_oracle(path: Path, options: LogOptions, tally: Tally) -> RawLog:
                 )
             if len(chunk) % RECORD.itemsize:
                 rows += 1
-                tally.leave_out("cut short at the end of the file", 1, f"{path.name}, record {rows:,}")
-            if options.sample < 1 and not (chosen := sampling.sampled_numbers(records["id"], options.sample)).all():
+                account.leave_out("cut short at the end of the file", 1, f"{path.name}, record {rows:,}")
+            if options.sample < 1 and not (chosen := sampled_numbers(records["id"], options.sample)).all():
                 example = f"{path.name}, record {first + int(chosen.argmin()) + 1:,}"
-                tally.leave_out(sampling.reason(options.sample), int((~chosen).sum()), example)
+                account.leave_out(sample_reason(options.sample), int((~chosen).sum()), example)
                 records = records[chosen]
             kept += len(records)
-            _check_room(kept)
+            _check_requests(kept)
             for name, column in columns.items():
                 column += records[name].copy().data
     if not rows:
         raise InputError("the file is empty")
-    tally.read(path.name, rows, "oracleGeneral, in the order of the file")
+    account.read(path.name, rows, "oracleGeneral, in the order of the file")
     item, ids = numbered(np.frombuffer(columns.pop("id"), RECORD["id"]))
     time = np.frombuffer(columns.pop("time"), RECORD["time"]).astype(float)
-    return RawLog(
+    return ParsedLog(
         item=item,
         time=np.maximum.accumulate(time, out=time),  # A clock that steps back must not change the order.
         size=np.frombuffer(columns.pop("size"), RECORD["size"]),
@@ -83,6 +83,6 @@ def read_oracle(path: Path, options: LogOptions, tally: Tally) -> RawLog:
     )
 
 
-def _check_room(requests: int) -> None:
+def _check_requests(requests: int) -> None:
     limits.check_limit("requests", requests, limits.REQUESTS, "use --sample")
     limits.check_memory(f"{requests:,} requests", BYTES_A_REQUEST * requests, "use --sample")

@@ -1,45 +1,43 @@
-"""The account of a reading, so that no row is left out in silence.
+"""Which rows are left out, and the account of them, so that none is left out in silence.
 
-Which rows of a table are left out, and why.
-
-These are left out: an HTTP status other than 2xx or 304, a method other than GET, a row without its item, time, cache
-or count, an item that never has a size, a broken last line, and a row of totals. A cut inside the last field shows only
-if that is a time, or leaves it unreadable. Other unreadable rows are left out if they are at most 0.1% of the file, and
-else the file is refused.
-
-Rows without a user belong to one user, `-`. Writes in a storage trace count as requests.
-
-Sampling by item. An id has the same fate in every file, format and release.
+`rules_for` lists the rules that look at one row alone. docs/reference/logs.md has them all.
 """
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ...data.arrays import Array, Bools
-from ...data.units import counted
+from ...data.units import counted, show_time
 from ...errors import InputError
-from ..files.kinds import Shape
-from ..files.table import Sheet, shortened
+from ..files.table import RowKind, TextTable, shortened
 from ..formats.columns import Columns, find_columns, joined
-from ..formats.times import unknown_zone_sql
+from ..formats.times import EARLIEST_EPOCH, unknown_zone_sql
+from ..log import Log
 from ..options import LogOptions
+
+AnyLog = TypeVar("AnyLog", bound=Log)
+
+BROKEN_SHARE = 0.001
+ABSENT = r"('-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n')"
+KEPT, BLANK = 0, 1  # A row's `left_out_by` is the number of its rule, from 1.
+LARGEST_WHOLE, LATEST_TIME = 9e15, 1e15
 
 
 @dataclass
-class Tally:
-    """`left_out` has, for each reason, the number of rows and the first of them. `doubts` counts rows that stay."""
+class Account:
+    """`left_out` has, for each reason, the number of rows and the first of them. `warnings` counts rows that stay."""
 
     rows: int = 0
     readings: dict[str, list[str]] = field(default_factory=dict)
     left_out: dict[str, tuple[int, str]] = field(default_factory=dict)
-    doubts: Counter[str] = field(default_factory=Counter)
-    hosted: dict[bool, str] = field(default_factory=dict)
+    warnings: Counter[str] = field(default_factory=Counter)
+    first_with_host: str | None = None
+    first_without_host: str | None = None
 
     def read(self, file: str, rows: int, how: str) -> None:
         self.rows += rows
@@ -49,32 +47,41 @@ class Tally:
         before, first = self.left_out.get(reason, (0, example))
         self.left_out[reason] = before + rows, first
 
+    def note_host(self, file: str, *, is_logged: bool) -> None:
+        if is_logged:
+            self.first_with_host = self.first_with_host or file
+        else:
+            self.first_without_host = self.first_without_host or file
+
+    def keep(self, log: AnyLog, kept: Bools, reason: str) -> AnyLog:
+        """The log without the other rows, which are left out for this reason."""
+        if kept.all():
+            return log
+        first = int(kept.argmin())
+        when = "" if log.time is None else f" at {show_time(log.time[first])}"
+        self.leave_out(reason, int((~kept).sum()), f"{log.labels['items'][log.item[first]]!r}{when}")
+        return log.take(kept).renumbered()
+
     def reading_lines(self) -> list[str]:
         return [
             f"{files[0]}{f' and {len(files) - 1} more' if files[1:] else ''}: {how}"
             for how, files in self.readings.items()
         ]
 
-    def loss_lines(self) -> list[str]:
+    def left_out_lines(self) -> list[str]:
         return [
             f"Left out {counted(rows, 'row')} {reason}; first {example}"
             for reason, (rows, example) in self.left_out.items()
         ]
 
-    def doubt_lines(self) -> list[str]:
-        lines = [f"{counted(rows, 'row')} {doubt}" for doubt, rows in self.doubts.most_common() if rows]
-        if len(self.hosted) > 1:
+    def warning_lines(self) -> list[str]:
+        lines = [f"{counted(rows, 'row')} {warning}" for warning, rows in self.warnings.most_common() if rows]
+        if self.first_with_host and self.first_without_host:
             lines.append(
-                f"{self.hosted[True]} logs the host and {self.hosted[False]} does not, so they share no items; "
-                "--columns host=none joins them"
+                f"{self.first_with_host} logs the host and {self.first_without_host} does not, so they share no "
+                "items; --columns host=none joins them"
             )
         return lines
-
-
-BROKEN_SHARE = 0.001
-ABSENT = r"('-', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\n')"
-BLANK = 1
-LARGEST_WHOLE, LATEST_TIME = 9e15, 1e15
 
 
 class Rule(NamedTuple):
@@ -85,22 +92,22 @@ class Rule(NamedTuple):
     broken: bool = False
 
 
-def rules_for(sheet: Sheet, columns: Columns, text: dict[str, str], options: LogOptions) -> list[Rule]:
+def rules_for(table: TextTable, columns: Columns, text: dict[str, str], options: LogOptions) -> list[Rule]:
     """The first rule is for blank rows, which are no rows at all."""
-    garbled = "in another format than " + ("--log-format" if options.log_format else "the rest")
+    malformed = "in another format than " + ("--log-format" if options.log_format else "the rest")
     rules = [
-        Rule("blank", f"shape = {Shape.BLANK:d}"),
-        Rule("of comments or repeated headers", f"shape = {Shape.HEADING:d}"),
-        Rule("with more fields than the file has columns", f"shape = {Shape.LONG:d}", broken=True),
-        Rule(garbled, f"shape = {Shape.GARBLED:d}", broken=True),
+        Rule("blank", f"row_kind = {RowKind.BLANK:d}"),
+        Rule("of comments or repeated headers", f"row_kind = {RowKind.HEADING:d}"),
+        Rule("with more fields than the file has columns", f"row_kind = {RowKind.LONG:d}", broken=True),
+        Rule(malformed, f"row_kind = {RowKind.MALFORMED:d}", broken=True),
     ]
     chosen_on = set()
     for condition in options.where:
         role = condition.column
-        at = columns.get(role, [-1]) if role in text else find_columns(sheet, condition.column)
+        at = columns.get(role, [-1]) if role in text else find_columns(table, condition.column)
         cell = text.get(role) or joined(at)
         keep = condition.sql(
-            cell, sheet.whole_number(cell), is_id=any(columns.get(kind) == at for kind in ("item", "user"))
+            cell, table.whole_number(cell), is_id=any(columns.get(kind) == at for kind in ("item", "user"))
         )
         rules.append(Rule(f"by --where {condition}", f"NOT ({keep})"))
         chosen_on.update(at)
@@ -136,66 +143,107 @@ def rules_for(sheet: Sheet, columns: Columns, text: dict[str, str], options: Log
     return rules
 
 
-def sift(sheet: Sheet, file: str, rules: list[Rule], timed: bool, tally: Tally) -> int:
-    """Count the rows of the table `requests` whose `fate` is a rule, or refuse the file. Returns the number of rows."""
-    fate, shape = sheet.array("SELECT fate FROM requests"), sheet.array("SELECT shape FROM requests")
-    if (shape == Shape.OPEN_QUOTE).any():
-        row = int(np.argmax(shape == Shape.OPEN_QUOTE))
-        raise InputError(f"a quote is not closed, and takes in the rows below it, at {sheet.cite(row)}")
-    if (shape == Shape.OTHER_HEADER).any():
-        row = int(np.argmax(shape == Shape.OTHER_HEADER))
-        raise InputError(f"another header begins, so split the file and name both parts, at {sheet.cite(row)}")
-    filled = fate != BLANK
-    rows, last = int(filled.sum()), len(fate) - 1 - int(np.argmax(filled[::-1]))
-    alone_short = shape[last] == Shape.SHORT and (shape == Shape.SHORT).sum() == 1
-    reason = ""
-    if rows > 1 and (
-        alone_short or (fate[last] and rules[fate[last] - 1].broken) or (timed and _lost_digits(sheet, last))
+def count_left_out(table: TextTable, file: str, rules: list[Rule], timed: bool, account: Account) -> int:
+    """Count the rows of `requests` that each rule leaves out, or refuse the file. Returns the number of rows."""
+    left_out_by = table.array("SELECT left_out_by FROM requests")
+    row_kind = table.array("SELECT row_kind FROM requests")
+    for fault, what in (
+        (RowKind.OPEN_QUOTE, "a quote is not closed, and takes in the rows below it"),
+        (RowKind.OTHER_HEADER, "another header begins, so split the file and name both parts"),
     ):
+        if (row_kind == fault).any():
+            raise InputError(f"{what}, at {table.cite(int(np.argmax(row_kind == fault)))}")
+    filled = left_out_by != BLANK
+    rows, last = int(filled.sum()), len(left_out_by) - 1 - int(np.argmax(filled[::-1]))
+    is_only_short_row = row_kind[last] == RowKind.SHORT and (row_kind == RowKind.SHORT).sum() == 1
+    is_broken = left_out_by[last] != KEPT and rules[left_out_by[last] - 1].broken
+    reason = ""
+    if rows > 1 and (is_only_short_row or is_broken or (timed and _lost_digits(table, last))):
         reason = "at the end of the file that is cut short or broken"
-    elif sheet.width > 1 and _is_a_total(sheet, last):
+    elif table.width > 1 and _is_a_total(table, last):
         reason = "at the end of the file that gives a total"
     if reason:
         rules = [*rules, Rule(reason, "")]
-        fate[last] = len(rules)
-        sheet.run(f"UPDATE requests SET fate = {len(rules)} WHERE rowid = {last}")
-    counts = np.bincount(fate, minlength=len(rules) + 1)[1:].tolist()
+        left_out_by[last] = len(rules)
+        table.run(f"UPDATE requests SET left_out_by = {len(rules)} WHERE rowid = {last}")
+    counts = np.bincount(left_out_by, minlength=len(rules) + 1)[1:].tolist()
     broken = sum(count for rule, count in zip(rules, counts, strict=True) if rule.broken)
     for number, (rule, count) in enumerate(zip(rules, counts, strict=True), 1):
         if count and number != BLANK:
-            example = sheet.cite(int(np.argmax(fate == number)))
+            example = table.cite(int(np.argmax(left_out_by == number)))
             if rule.broken and broken > BROKEN_SHARE * rows:
                 raise InputError(f"{counted(count, 'row')} (of {rows:,}) {rule.reason}; first at {example}")
-            tally.leave_out(rule.reason, count, f"{file}, {example}")
-    if sheet.title:
-        tally.leave_out("above the data", len(sheet.title), f"{file}: {shortened(sheet.title[0])}")
+            account.leave_out(rule.reason, count, f"{file}, {example}")
+    if table.title:
+        account.leave_out("above the data", len(table.title), f"{file}: {shortened(table.title[0])}")
     return rows
 
 
-def _lost_digits(sheet: Sheet, last: int) -> bool:
+def _lost_digits(table: TextTable, last: int) -> bool:
     """A time since 1970 that was cut short lies decades before all others."""
-    earliest = f"(SELECT min(_time) FROM requests WHERE rowid < {last} AND fate = 0)"
-    return _holds(sheet, last, f"{earliest} > greatest(5e8, 5 * _time) AND _time IS NOT NULL")
+    earliest = f"(SELECT min(_time) FROM requests WHERE rowid < {last} AND left_out_by = {KEPT})"
+    return _holds(table, last, f"{earliest} > greatest({EARLIEST_EPOCH}, 5 * _time) AND _time IS NOT NULL")
 
 
-def _is_a_total(sheet: Sheet, last: int) -> bool:
-    return _holds(sheet, last, "regexp_full_match(_item, '(grand )?totals?:?', 'i')")
+def _is_a_total(table: TextTable, last: int) -> bool:
+    return _holds(table, last, "regexp_full_match(_item, '(grand )?totals?:?', 'i')")
 
 
-def _holds(sheet: Sheet, row: int, test: str) -> bool:
-    return bool(sheet.run(f"FROM requests WHERE rowid = {row} AND {test}").fetchall())
+def _holds(table: TextTable, row: int, test: str) -> bool:
+    return bool(table.run(f"FROM requests WHERE rowid = {row} AND {test}").fetchall())
+
+
+def in_range(log: Log, options: LogOptions, account: Account) -> Log:
+    if not len(log) or not (options.since or options.until):
+        return log
+    if log.time is None:
+        raise InputError("--since and --until need times; name their column with --columns time=NAME")
+    start = log.time[0]
+    for moment, reason, keeps in (
+        (options.since, "before --since", np.greater_equal),
+        (options.until, "from --until on", np.less),
+    ):
+        if moment is not None:
+            log = account.keep(log, keeps(np.asarray(log.time), moment.on_clock(start)), reason)
+    return log
+
+
+def with_sizes(log: Log, account: Account, assumed: list[str]) -> Log:
+    if log.size is None or not log.size.any():
+        assumed.append("No sizes: each item has size 1, and a capacity counts items")
+        return replace(log, size=None)
+    if not log.item_size.all():
+        log = account.keep(log, log.item_size[log.item] > 0, "whose item never has a size above 0")
+    assert log.size is not None
+    smaller = np.flatnonzero(log.size != log.item_size.astype(log.size.dtype)[log.item])
+    unsized = log.size[smaller] == 0
+    if unsized.any():
+        assumed.append(f"{counted(int(unsized.sum()), 'row')} with a size of 0 or none: the item's other rows give it")
+    if len(changed := smaller[~unsized]):
+        item, items = log.item[changed[0]], int(np.count_nonzero(np.bincount(log.item[changed])))
+        assumed.append(
+            f"{counted(items, 'item')} with several sizes: the largest is taken; first "
+            f"{log.labels['items'][item]!r}, {log.item_size[item]:,} bytes rather than {log.size[changed[0]]:,}"
+        )
+    return log
+
+
+def sampled(log: AnyLog, share: Fraction, account: Account) -> AnyLog:
+    if share == 1:
+        return log
+    ids = np.fromiter(map(_number, log.labels["items"]), np.uint64, log.items)
+    return account.keep(log, sampled_numbers(ids, share)[log.item], sample_reason(share))
 
 
 def sampled_numbers(ids: Array, share: Fraction) -> Bools:
-    """SplitMix64, since ids such as block numbers are far from uniform."""
+    """An id is in or out of the sample alike in every file, format and release.
+
+    The hash is SplitMix64, since ids such as block numbers are far from uniform.
+    """
     mixed = ids + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return mixed >> np.uint64(11) < int(share * 2**53)
-
-
-def sampled_names(names: Sequence[str], share: Fraction) -> Bools:
-    return sampled_numbers(np.fromiter(map(_number, names), np.uint64, len(names)), share)
 
 
 def _number(name: str) -> int:
@@ -204,5 +252,5 @@ def _number(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest())
 
 
-def reason(share: Fraction) -> str:
+def sample_reason(share: Fraction) -> str:
     return f"whose item is not in the {float(100 * share):g}% sample"
