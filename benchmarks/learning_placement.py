@@ -9,7 +9,7 @@ import numpy as np
 from cachegap.formulations import Budget, PlacementEpisode, PlacementInstance, open_source, score
 from cachegap.formulations.placement.episode import play
 from cachegap.formulations.workloads.provenance import refuse_overlap
-from cachegap.heuristics.coverage.placement import Popular, replay
+from cachegap.heuristics.coverage.baselines import Popular, replay_placement
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.maml_ddpg import MamlDdpg
 from cachegap.rl.meta.solver import Ddpg, MetaRL
@@ -131,7 +131,7 @@ def _objectives(instances: list[Any], makers: Makers) -> np.ndarray:
 
 
 def _lfu(instance: Any) -> float:
-    return score(instance, replay(instance, POLICIES["lfu"], np.random.default_rng(0))).objective
+    return score(instance, replay_placement(instance, POLICIES["lfu"], np.random.default_rng(0))).objective
 
 
 def _rewards(instance: Any, solver: Any) -> np.ndarray:

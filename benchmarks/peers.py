@@ -10,10 +10,9 @@ import numpy as np
 from cachegap.formulations import Budget, DeliveryInstance, Instance
 from cachegap.formulations.data.limits import MODEL_TERMS
 from cachegap.formulations.milp.highs import loaded
-from cachegap.formulations.milp.standard_form import StandardForm
+from cachegap.formulations.milp.standard_form import StandardForm, dual_bound
 from cachegap.formulations.problems import problem_for
 from cachegap.heuristics.local_search import greedy
-from cachegap.solvers.mip.linear import dual_bound
 from measuring import timed
 
 # The best bounds in short trials on the medium networks. The MIP's root takes only simplex or an interior point method,

@@ -8,8 +8,7 @@ if TYPE_CHECKING:
     from ..formulations.problem import Problem
     from ..heuristics.coded.mixture import Mixture
     from ..heuristics.coded.static import Static
-    from ..heuristics.coverage.placement import Popular, RandomFill
-    from ..heuristics.coverage.routing import popular, random_fill, similarity
+    from ..heuristics.coverage.baselines import Popular, RandomFill, popular, random_fill, similarity
     from ..heuristics.local_search import greedy, local_search
     from ..heuristics.replacement import POLICIES
     from ..heuristics.traces.belady import belady
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
     from ..rl.meta.solver import Ddpg, MetaRL
     from ..solvers.auto import auto
     from ..solvers.coded.best_fixed import best_fixed as best_fixed_caches
-    from ..solvers.coverage.best_fixed import best_fixed as best_fixed_placement
-    from ..solvers.coverage.expectation import best_expected
+    from ..solvers.coverage.placement_yardsticks import best_expected
+    from ..solvers.coverage.placement_yardsticks import best_fixed as best_fixed_placement
     from ..solvers.coverage.rolling import Rolling
     from ..solvers.exact import exact
     from ..solvers.lagrange import lagrange

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from .errors import InputError
@@ -67,3 +67,15 @@ class Budget:
     def share(self, fraction: float) -> "Budget":
         """A budget for a subproblem, with that fraction of the time left. Its reports go no further."""
         return Budget(self.remaining() * fraction, clock=self._clock)
+
+
+def schedule(steps: int, budget: Budget) -> Iterator[float]:
+    """How far the run is at each step, up to 1. One that would not end in time speeds up so as to end at the limit.
+
+    The clock has no say in the first half of the time left, so a run with time to spare repeats exactly.
+    """
+    left = budget.remaining()
+    for step in range(1, steps + 1):
+        if budget.expired():
+            return
+        yield max(step / steps, 1 - 2 * budget.remaining() / left)

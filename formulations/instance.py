@@ -3,14 +3,15 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from inspect import get_annotations
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .data.arrays import Ints, check_total_bytes, ints, one_each, require
+from .data.arrays import Bools, Ints, check_index, check_total_bytes, frozen, ints, one_each, require
 from .data.serialization import annotations, conformed
-from .data.tables import ReadOnly, Table
+from .data.tables import Contents, ReadOnly, Table
 from .errors import InputError, unknown
 
 KNOWN_KEYS = ("optimum", "solution", "empty", "lru", "lfu", "fifo")
@@ -160,3 +161,46 @@ class Instance(ReadOnly):
                 raise unknown("key of known", key, KNOWN_KEYS)
             if key != "solution" and (type(value) not in (int, float) or not abs(value) < np.finfo(float).max):
                 raise InputError(f"known.{key} must be a finite number, not {value!r}")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class StoringInstance(Instance):
+    """No cache may store an item that is `uncacheable`. Its requests count like any others."""
+
+    uncacheable: Ints | None = None
+
+    @cached_property
+    def cacheable(self) -> Bools:
+        cacheable = np.ones(self.items, bool)
+        if self.uncacheable is not None:
+            cacheable[self.uncacheable] = False
+        return frozen(cacheable)
+
+    @cached_property
+    def footprint(self) -> Ints:
+        """The sizes for a knapsack: an uncacheable item fits in no cache."""
+        if self.uncacheable is None:
+            return self.size
+        return frozen(np.where(self.cacheable, self.size, self.capacity.max() + 1))
+
+    def uncacheable_in(self, contents: Contents) -> tuple[int, str] | None:
+        """As `Contents.fault`, for contents that have none."""
+        allowed = self.cacheable[contents.item]
+        if allowed.all():
+            return None
+        at = allowed.argmin()
+        return int(contents.cache[at]), f"stores item {self.describe('items', contents.item[at])}, which is uncacheable"
+
+    def _check_uncacheable(self) -> None:
+        if self.uncacheable is not None:
+            uncacheable = ints("uncacheable", self.uncacheable)
+            check_index("uncacheable", uncacheable, self.items)
+            self._set(uncacheable=uncacheable)
+
+    def _fitting(self, name: str, lists: Any) -> Contents:
+        contents = Contents.checked(name, lists)
+        if len(contents) != self.caches:
+            raise InputError(f"{name} has {len(contents)} lists for {self.caches} caches")
+        if fault := contents.fault(self.size, self.capacity) or self.uncacheable_in(contents):
+            raise InputError(f"{name}[{fault[0]}] {fault[1]}")
+        return contents

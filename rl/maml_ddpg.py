@@ -28,7 +28,7 @@ from ..formulations.errors import error_context
 from ..formulations.placement.episode import PlacementView
 from ..formulations.placement.instance import Demand, Held, PlacementInstance
 from ..formulations.placement.score import slot_terms
-from ..heuristics.coverage.fill import first_fit
+from ..heuristics.coverage.packing import first_fit
 from .layers import initial_layers
 from .networks import Parameters, as_tensors, forward, one_thread
 from .shapes import OneShapeSolver, Shape, of_shape

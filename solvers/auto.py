@@ -22,8 +22,8 @@ from ..heuristics.local_search import greedy, is_searched, local_search
 from .bracket import Bracket
 from .exact import milp_within
 from .lagrange import variant_relaxation
+from .lp import relax
 from .mip.branching import SMALL_MODEL, BranchAndBound
-from .mip.linear import relax
 from .mip.milp import milp_of
 from .rounds import ROUNDS, is_wide, own_rounds, rounds, run
 

@@ -1,11 +1,6 @@
 """The model as a file for other MILP solvers, in the part of each format that CBC, GLPK and HiGHS read alike.
 
-`store_0_2_17` is `store[0, 2, 17]`, and the fixed variable `constant` carries the objective's constant. A row with
-numbers above 10⁶ is written as base-1000 digits with integer `carry` variables, so that no tolerance can overfill it. A
-row with a big M also stands there with the smallest M that will do. Other numbers of yours that lie far apart are left
-to that solver's tolerances. A continuous variable may be scaled by a power of two, which the head of the file then
-gives. Where the plain model is too large, the file holds the reduced MILP of `exact`, and says so. That has the same
-optimum, but a further rule may need a variable that it lacks.
+docs/reference/models.md says what such a file holds.
 """
 
 import re
@@ -20,13 +15,12 @@ from ..formulations.data.limits import MODEL_TERMS
 from ..formulations.errors import InputError, Skipped, error_context
 from ..formulations.instance import Instance
 from ..formulations.milp.highs import loaded
-from ..formulations.milp.presolve import tightened, without_big_ms
-from ..formulations.milp.scaling import scaled
+from ..formulations.milp.presolve import scaled, tightened, without_big_ms
 from ..formulations.milp.standard_form import GRID, Row, StandardForm
 from ..formulations.problem import Problem
 from ..formulations.problems import PROBLEMS, problem_for
+from .mip.branching import with_digits
 from .mip.milp import milp_of
-from .mip.rows import with_digits
 
 REDUCED = "The plain model is too large, so this one leaves out what cannot gain. Add no rules to it."
 NEGATED = "The objective is negated: the maximum of the model is minus the minimum of this file."

@@ -1,15 +1,21 @@
-"""The solver that relaxes the MILP."""
+"""The LP relaxation of the MILP. Its bound is computed from HiGHS's duals, as docs/reference/proofs.md explains."""
 
 import numpy as np
 
 from ..formulations.budget import Budget
+from ..formulations.data.arrays import Floats
 from ..formulations.instance import Instance
+from ..formulations.milp.highs import loaded, run
+from ..formulations.milp.presolve import tamed, tightened_or_infeasible
+from ..formulations.milp.standard_form import StandardForm, dual_bound
 from ..formulations.problem import Problem
 from ..formulations.problems import problem_for
 from ..formulations.solution import Solution
 from .bracket import Bracket
 from .exact import milp_within
-from .mip.linear import relax
+
+# The interior point method needs a few dozen, but may circle for ever where numbers lie far apart.
+MOST_ITERATIONS = 500
 
 
 def lp(
@@ -25,3 +31,23 @@ def lp(
     if problem.own_bounds.round:
         problem.own_bounds.round(bracket, rng, milp, x)
     return bracket.solution
+
+
+def relax(form: StandardForm, budget: Budget) -> tuple[Floats, float]:
+    """HiGHS's point, and a bound from its duals that holds however inexact or unfinished they are."""
+    if not len(form.cost):
+        return np.empty(0), form.offset
+    tame = tamed(tightened_or_infeasible(form))
+    form = tame.form
+    highs, scale = loaded(form, relaxed=True)
+    # Crossover would take twice as long as the solve, and without it presolve cannot restore the duals.
+    for option, value in (("solver", "ipm"), ("run_crossover", "off"), ("presolve", "off")):
+        highs.setOptionValue(option, value)
+    highs.setOptionValue("ipm_iteration_limit", MOST_ITERATIONS)
+    run(highs, budget)
+    solution = highs.getSolution()
+    x = tame.original(solution.col_value if solution.value_valid else np.clip(0, form.lower, form.upper))
+    without_duals = dual_bound(form, np.zeros(len(form.row_lower)))
+    if not solution.dual_valid:
+        return x, without_duals
+    return x, max(without_duals, dual_bound(form, np.nan_to_num(solution.row_dual) / scale))

@@ -28,9 +28,8 @@ from ...formulations.data.tables import Contents
 from ...formulations.placement.coverage import coverage, with_fetch_limit
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.score import slot_terms
-from ...heuristics.coverage.fetch_limits import greedy_copies
-from ...heuristics.coverage.fill import first_fit
-from ...heuristics.coverage.placement import with_idle_copies
+from ...heuristics.coverage.fetch_limits import greedy_copies, with_idle_copies
+from ...heuristics.coverage.packing import first_fit
 from ...heuristics.coverage.state import state_of
 from ...solvers.coverage.fetch_limits import bracket_limited
 from ..study.dispatch import Progress

@@ -22,7 +22,7 @@ from ...formulations.sources import Named, open_source
 from ...formulations.workloads.capacity import each_cache, read_amounts
 from ...formulations.workloads.file_source import FileSource
 from ...formulations.workloads.source import Source
-from ...heuristics.coverage.fill import first_fit
+from ...heuristics.coverage.packing import first_fit
 from ...solvers.coverage.fetch_limits import solve_limited
 from .. import defaults
 from ..study.dispatch import Progress

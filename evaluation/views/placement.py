@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...formulations.data.arrays import Floats, Ints, grouped
-from ...formulations.placement.instance import PlacementInstance
+from ...formulations.placement.instance import PlacementInstance, PlacementSolution
 from ...formulations.placement.score import slot_terms
-from ...formulations.placement.solution import PlacementSolution
 from ..render.blocks import Block, Chart, Text
 from ..results import Result
 from .axes import in_percent

@@ -3,8 +3,7 @@
 import numpy as np
 
 from ...formulations.data.arrays import Ints
-from ...formulations.routing.instance import RoutingInstance
-from ...formulations.routing.solution import RoutingSolution
+from ...formulations.routing.instance import RoutingInstance, RoutingSolution
 from ..render.blocks import Block
 from ..results import Result
 from .base import Linear, ProblemViews, per_instance

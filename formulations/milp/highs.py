@@ -1,8 +1,13 @@
-"""One call of HiGHS, with its objective scaled, its gaps closed and Ctrl-C honoured."""
+"""Calling HiGHS, with its objective scaled, its gaps closed and Ctrl-C honoured.
 
-from collections.abc import Callable
+`rising_bounds` branches around it where a model's numbers lie too far apart, as docs/reference/proofs.md explains.
+"""
+
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import count
 from math import inf
 from typing import Any, NamedTuple
 
@@ -13,7 +18,7 @@ from ..budget import Budget
 from ..data.arrays import Floats
 from ..data.limits import cores
 from ..errors import UNBOUNDED, InputError
-from .scaling import cost_factor, tamed
+from .presolve import cost_factor, tamed, tightened
 from .standard_form import StandardForm
 
 RELATIVE_GAP = 1e-7
@@ -23,6 +28,7 @@ OBJECTIVE_TOLERANCE, DUAL_TOLERANCE, SUMMING = 1e-6, 1e-7, 1e-14
 DWARFING, PRIMAL_TOLERANCE = 1e3, 1e-6
 
 Status = highspy.HighsModelStatus
+MOST_NODES = 200
 
 
 class Outcome(NamedTuple):
@@ -160,3 +166,49 @@ def _trust(form: StandardForm, scale: float) -> Callable[[float], float]:
         return (bound - doubt if doubt > RELATIVE_GAP / 100 * abs(bound) else bound) / scale
 
     return trusted
+
+
+def rising_bounds(
+    form: StandardForm, solve: Callable[[StandardForm, float], Outcome], cutoff: Callable[[], float]
+) -> Iterator[float]:
+    """A lower bound after each solve, which is infinite if there is no solution. Stop asking once it is tight enough.
+
+    `solve(node, elsewhere)` gets the form within narrower limits, and the bound that holds outside them. `cutoff()` is
+    the cost of the best solution so far.
+    """
+    order = count()
+    nodes, leaves = [(-inf, next(order), form.lower, form.upper)], inf
+
+    def lowest() -> float:
+        return min(leaves, nodes[0][0] if nodes else inf)
+
+    for _ in range(MOST_NODES):
+        if not nodes:
+            return
+        (bound, _, lower, upper), best = heappop(nodes), cutoff()
+        node = tightened(replace(form, lower=lower, upper=upper), best)
+        outcome = Outcome(None, inf, True) if node.is_empty else solve(node, lowest())
+        bound = max(bound, outcome.bound)
+        parts = [] if bound == inf else [(node.lower, node.upper)] if cutoff() < best else _split(node, outcome.x)
+        for part in parts:
+            heappush(nodes, (bound, next(order), *part))
+        leaves = leaves if parts else min(leaves, bound)
+        yield lowest()
+        if not outcome.finished:
+            return
+
+
+def _split(form: StandardForm, x: Floats | None) -> list[tuple[Floats, Floats]]:
+    """The limits with one integer at, below and above its value: the heaviest in a broken row, or else in the cost."""
+    free = np.flatnonzero(form.integer & (form.lower < form.upper))
+    if not len(free):
+        return []
+    x = form.rounded(np.zeros(len(form.cost)) if x is None else x)
+    weights = (abs(rows).sum(axis=0) for rows in (form.matrix, form.cost[None], form.matrix[form.broken_rows(x)]))
+    column = free[np.lexsort([weight[free] for weight in weights])[-1]]
+    parts, value = [], x[column]
+    for least, most in ((value, value), (form.lower[column], value - 1), (value + 1, form.upper[column])):
+        if least <= most:
+            parts.append((form.lower.copy(), form.upper.copy()))
+            parts[-1][0][column], parts[-1][1][column] = least, most
+    return parts

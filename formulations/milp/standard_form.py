@@ -266,3 +266,17 @@ def row_of_each_entry(matrix: "scipy.sparse.csr_array") -> Ints:
 
 def rows_with(matrix: "scipy.sparse.csr_array", entries: Bools) -> Bools:
     return row_maxima(matrix, entries) > 0
+
+
+def dual_bound(form: StandardForm, dual: Floats) -> float:
+    """For any duals y: cost · x ≥ y · (A x) + (cost − y A) · x, and each term is least at one of its limits."""
+    limit = np.where(dual > 0, form.row_lower, form.row_upper)
+    dual, limit = np.where(np.isfinite(limit), (dual, limit), 0.0)
+    reduced = form.cost - form.matrix.T @ dual
+    x = form.cheapest(reduced)
+    if not np.isfinite(x).all():
+        return -np.inf
+    magnitude = (
+        np.abs(dual) @ (np.abs(limit) + abs(form.matrix) @ np.maximum(form.reach, 1)) + np.abs(form.cost * x).sum()
+    )
+    return float(form.offset + dual @ limit + reduced @ x - ROUNDING * magnitude)

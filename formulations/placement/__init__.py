@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 from ..deferred import defer_imports
 from ..hooks import Bounds, OnlineBound
 from ..problem import Problem
-from .instance import PlacementInstance
-from .solution import PlacementSolution
+from .instance import PlacementInstance, PlacementSolution
 
 if TYPE_CHECKING:
-    from ...heuristics.coverage.placement import copy_search, replay
-    from ...solvers.coverage.best_fixed import best_fixed
-    from ...solvers.coverage.expectation import PlacementExpectation
-    from ...solvers.coverage.placement import loose_bound, milp, quick_solution, relaxation
-    from ...solvers.coverage.placement_variant import extended
-    from ...solvers.coverage.relaxation import round_copies
+    from ...heuristics.coverage.baselines import placement_by_demand, replay_placement
+    from ...heuristics.coverage.search import copy_search
+    from ...solvers.coverage.milp import placement_milp
+    from ...solvers.coverage.placement_yardsticks import PlacementExpectation, best_fixed
+    from ...solvers.coverage.relaxation import loose_bound, relaxation, round_copies
+    from ...solvers.coverage.variant import placement_extended
     from .episode import is_online, play
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
@@ -37,17 +36,17 @@ PLACEMENT = Problem(
     start_from=start_from,
     generate=GeneratedScenario,
     from_log=LoggedScenario,
-    replay=replay,
+    replay=replay_placement,
     play=play,
     is_online=is_online,
     search=copy_search,
     bounds=Bounds(
         loose=loose_bound,
         relaxation=relaxation,
-        quick_solution=quick_solution,
-        milp=milp,
+        quick_solution=placement_by_demand,
+        milp=placement_milp,
         round=round_copies,
-        extended=extended,
+        extended=placement_extended,
         rivals=((best_fixed, lambda one: one.slots > 1 and one.fetch_cost > 0),),
         online=OnlineBound(PlacementExpectation, "best-expected", averaged=True),
     ),

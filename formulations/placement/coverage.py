@@ -7,8 +7,7 @@ import numpy as np
 
 from ..coverage import Coverage, Options, all_keys, assemble, check_copies, gather
 from ..data.arrays import Array, Bools, Floats, Ints, grouped, positions, starts_of
-from .instance import USABLE_TOLERANCE, Links, PlacementInstance
-from .solution import PlacementSolution
+from .instance import USABLE_TOLERANCE, Links, PlacementInstance, PlacementSolution
 
 ROWS_IN_A_BLOCK = 500_000
 

@@ -11,9 +11,8 @@ from ..data.arrays import Bools, Floats, Ints, grouped
 from ..data.tables import Contents
 from ..progress import METER
 from ..workloads.provenance import is_from_a_log
-from .instance import Demand, Held, History, PlacementInstance, Weights
+from .instance import Demand, Held, History, PlacementInstance, PlacementSolution, Weights
 from .score import Terms, check_slot, slot_terms
-from .solution import PlacementSolution
 
 Rows = TypeVar("Rows", Demand, Held)
 

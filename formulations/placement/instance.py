@@ -1,16 +1,20 @@
-"""The placement instance."""
+"""Placement's instance and solution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from inspect import signature
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..data import limits
-from ..data.arrays import Floats, Ints, check_index, floats, number, one_each, require, whole_number
-from ..data.tables import Contents, Links, Table
-from ..errors import InputError
-from ..storing import StoringInstance
+from ..data.arrays import Floats, Ints, check_index, floats, number, one_each, require, sequence, whole_number
+from ..data.serialization import check_keys
+from ..data.tables import Columns, Contents, Links, Table
+from ..errors import Infeasible, InputError
+from ..instance import StoringInstance
+from ..solution import Solution
 
 USABLE_TOLERANCE = 1e-9
 
@@ -199,3 +203,47 @@ class PlacementInstance(StoringInstance):
 def check_slots(slots: int, stations: int, advice: str = "") -> None:
     limits.check_limit("slots", slots, limits.SLOTS, advice)
     limits.check_limit("slots × stations", slots * stations, limits.STATION_SLOTS, advice)
+
+
+class PlacementSolution(Solution):
+    """`PlacementSolution(placement)`, where `placement[slot][station]` lists the items stored.
+
+    In memory, list `slot * stations + station` of `contents` holds them.
+    """
+
+    problem = "placement"
+
+    def __init__(self, placement: Sequence[Any]) -> None:
+        slots = [Contents.checked(f"placement[{t}]", lists) for t, lists in enumerate(sequence("placement", placement))]
+        for slot, contents in enumerate(slots):
+            if len(contents) != len(slots[0]):
+                raise Infeasible(f"placement has {len(slots[0])} stations in slot 0 but {len(contents)} in slot {slot}")
+        self.slots = len(slots)
+        self.contents = Contents.joined([contents[n] for contents in slots for n in range(len(contents))])
+
+    @classmethod
+    def from_contents(cls, slots: int, contents: Contents) -> Self:
+        solution = cls([])
+        solution.slots, solution.contents = slots, Contents.checked("placement", contents)
+        return solution
+
+    def to_fields(self, *, compact: bool) -> dict[str, Any]:
+        return {"slots": self.slots, "contents": self.contents} if compact else {"placement": self.placement}
+
+    @classmethod
+    def from_fields(cls, given: dict[str, Any]) -> Self:
+        if isinstance(given.get("contents"), Columns | Contents) and "slots" in given:
+            return cls.from_contents(given["slots"], given["contents"])
+        check_keys(given, signature(cls).parameters)
+        return cls(**given)
+
+    @property
+    def stations(self) -> int:
+        return len(self.contents) // max(self.slots, 1)
+
+    @property
+    def placement(self) -> list[list[list[int]]]:
+        return [self.in_slot(slot).lists() for slot in range(self.slots)]
+
+    def in_slot(self, slot: int) -> Contents:
+        return self.contents.part(slot * self.stations, (slot + 1) * self.stations)

@@ -8,8 +8,7 @@ import pyomo.environ as pyo
 from ..milp.modelling import LazyModel, choose, chosen, model_of
 from ..milp.terms import by_key, check_terms
 from .coverage import radio
-from .instance import PlacementInstance
-from .solution import PlacementSolution
+from .instance import PlacementInstance, PlacementSolution
 
 
 def storage(instance: PlacementInstance, m: pyo.ConcreteModel) -> None:

@@ -9,8 +9,7 @@ from ..data.arrays import Floats, Ints, grouped, positions
 from ..data.tables import Contents
 from ..errors import Infeasible
 from ..solution import Score, share
-from .instance import USABLE_TOLERANCE, Demand, Held, PlacementInstance
-from .solution import PlacementSolution
+from .instance import USABLE_TOLERANCE, Demand, Held, PlacementInstance, PlacementSolution
 
 ITEM_BUCKETS = 2**12
 

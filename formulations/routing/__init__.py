@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from ..deferred import defer_imports
 from ..hooks import Bounds
 from ..problem import Problem
-from .instance import RoutingInstance
-from .solution import RoutingSolution
+from .instance import RoutingInstance, RoutingSolution
 
 if TYPE_CHECKING:
-    from ...heuristics.coverage.routing import copy_search, replay
-    from ...solvers.coverage.relaxation import round_copies
-    from ...solvers.coverage.routing import loose_bound, milp, quick_solution, relaxation
-    from ...solvers.coverage.routing_variant import extended
+    from ...heuristics.coverage.baselines import replay_routing, routing_by_demand
+    from ...heuristics.coverage.search import copy_search
+    from ...solvers.coverage.milp import routing_milp
+    from ...solvers.coverage.relaxation import loose_bound, relaxation, round_copies
+    from ...solvers.coverage.variant import routing_extended
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .model import build_model, extract, lazy_model, start_from
@@ -34,14 +34,14 @@ ROUTING = Problem(
     start_from=start_from,
     generate=GeneratedScenario,
     from_log=LoggedScenario,
-    replay=replay,
+    replay=replay_routing,
     search=copy_search,
     bounds=Bounds(
         loose=loose_bound,
         relaxation=relaxation,
-        quick_solution=quick_solution,
-        milp=milp,
+        quick_solution=routing_by_demand,
+        milp=routing_milp,
         round=round_copies,
-        extended=extended,
+        extended=routing_extended,
     ),
 )

@@ -1,8 +1,9 @@
-"""The routing instance, and its neighbours and offers in the form that solvers walk."""
+"""Routing's instance and solution, and the neighbours and offers in the form that solvers walk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from ..data import limits
 from ..data.arrays import Floats, Ints, check_index, floats, frozen, grouped, ints, number, one_each, positions, require
 from ..data.tables import Contents, Table, first_repeat
 from ..errors import InputError
-from ..storing import StoringInstance
+from ..instance import StoringInstance
+from ..solution import Solution
 
 CLOUD = -1
 PEER_TOLERANCE = 1e-9
@@ -186,3 +188,22 @@ def peer_allowance(instance: RoutingInstance, tolerance_used: float = 1.0) -> Fl
     if instance.peer_limit is None:
         return np.full(instance.caches, np.inf)
     return instance.peer_limit * (1 + tolerance_used * PEER_TOLERANCE)
+
+
+@dataclass(frozen=True, eq=False)
+class Routes(Table):
+    item: Ints
+    source: Ints
+
+
+class RoutingSolution(Solution):
+    """`placement[server]` lists the items stored, and `routes` has an `[item, source]` for each row of demand.
+
+    The source is -1 for the cloud, or else the local server or a neighbour that holds the item.
+    """
+
+    problem = "routing"
+
+    def __init__(self, placement: Contents | Sequence[Any], routes: Routes | Sequence[Any]) -> None:
+        self.placement = Contents.checked("placement", placement)
+        self.routes = Routes.checked("routes", routes)

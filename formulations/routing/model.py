@@ -7,8 +7,7 @@ import pyomo.environ as pyo
 
 from ..milp.modelling import LazyModel, choose, chosen, model_of
 from ..milp.terms import by_key, check_terms
-from .instance import CLOUD, PEER_TOLERANCE, RoutingInstance, neighbours_of
-from .solution import RoutingSolution
+from .instance import CLOUD, PEER_TOLERANCE, RoutingInstance, RoutingSolution, neighbours_of
 
 
 def storage(instance: RoutingInstance, m: pyo.ConcreteModel) -> None:

@@ -6,8 +6,7 @@ from ..data.arrays import Bools, Floats, positions
 from ..data.tables import Contents
 from ..errors import Infeasible
 from ..solution import Score, share
-from .instance import CLOUD, PEER_TOLERANCE, RoutingInstance
-from .solution import Routes, RoutingSolution
+from .instance import CLOUD, PEER_TOLERANCE, Routes, RoutingInstance, RoutingSolution
 
 
 def score(instance: RoutingInstance, solution: RoutingSolution) -> Score:

@@ -5,12 +5,12 @@ from math import ceil
 
 import numpy as np
 
+from ...formulations.budget import schedule
 from ...formulations.data.arrays import Floats, Ints
 from ...formulations.data.limits import cores
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import sharing
 from ..incumbent import Incumbent
-from ..schedule import schedule
 from .annealing import NOISES, Run, anneal, room_for_moves
 from .params import CODED
 from .serving import Serving, cost_of, hold_what_fits, serving_of, solution_of

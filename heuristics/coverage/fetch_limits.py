@@ -5,8 +5,10 @@ import numpy as np
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats
-from .filling import NOISE, fill
-from .nested_knapsack import nested_knapsack
+from ...formulations.data.tables import Contents
+from ...formulations.placement.instance import PlacementInstance
+from ..knapsack import nested_knapsack
+from .packing import NOISE, fill, first_fit
 from .params import FETCH_LIMIT
 from .search import CopySearch
 from .state import State, flip, marginal_gain, reset
@@ -84,3 +86,14 @@ def _profits(cover: Coverage, state: State, factor: Floats, first: int, stop: in
         largest = max(largest, profit[copy - first])
     # Gains are kept up to date by adding and subtracting, which leaves dust where there should be 0.
     return np.where(np.abs(profit) > 1e-3 * NOISE * largest, profit, 0.0)
+
+
+def with_idle_copies(instance: PlacementInstance, chosen: Contents) -> Contents:
+    """For one slot: items in place that serve nobody stay while there is room, unless they count as redundant."""
+    if len(instance.held):
+        return chosen
+    initial = instance.initial_contents
+    idle = ~np.isin(initial.keys(instance.items), chosen.keys(instance.items))
+    cache, item = np.r_[chosen.cache, initial.cache[idle]], np.r_[chosen.item, initial.item[idle]]
+    taken = first_fit(cache, instance.footprint[item], instance.capacity)
+    return Contents.from_pairs(instance.caches, cache[taken], item[taken])

@@ -1,21 +1,34 @@
-"""Greedy, rounding and local search for a `Coverage`."""
+"""Greedy, rounding and simulated annealing for a `Coverage`."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from ...formulations.budget import schedule
+from ...formulations.compiled import compiled, inlined
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats
+from ...formulations.placement import coverage as placement
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.routing import coverage as routing
+from ...formulations.routing.instance import RoutingInstance
 from ...formulations.solution import Solution
 from ..incumbent import Incumbent
-from ..schedule import schedule
-from .annealing import capacity_multipliers, sweep
-from .fill import first_fit
-from .filling import fill, repack_all
+from .packing import fill, first_fit, perturb, repack_all
 from .params import ANNEAL, PEER, PERTURB, REFINE, SEARCH
 from .peer_multipliers import PeerMultipliers
-from .perturbation import perturb
-from .state import reset, state_of
+from .state import State, flip, marginal_gain, reset, state_of
+
+
+def copy_search(incumbent: Incumbent, rng: np.random.Generator) -> "CopySearch":
+    instance = incumbent.instance
+    if isinstance(instance, PlacementInstance):
+        cover = placement.coverage(instance)
+        return CopySearch(incumbent, rng, cover, partial(placement.solution_of, instance, cover))
+    assert isinstance(instance, RoutingInstance)
+    cover = routing.coverage(instance)
+    return CopySearch(incumbent, rng, cover, partial(routing.solution_of, instance, cover))
 
 
 class CopySearch:
@@ -128,3 +141,86 @@ class CopySearch:
             peer.adapt(peer.applied(), stored.astype(float), 1 / (1 + done / 5))
         taken = max(choices, key=lambda options: self.cover.option_value[options].sum())
         return self.incumbent.offer(self.solution_of(stored, taken))
+
+
+@compiled
+def capacity_multipliers(cover: Coverage, state: State) -> Floats:
+    """For each cache, the gain a byte of the best copy that finds no room when the densest go first."""
+    per_byte = np.zeros(len(cover.capacity))
+    for cache in range(len(per_byte)):
+        first, stop = cover.copy_start[cache], cover.copy_start[cache + 1]
+        density = np.empty(stop - first)
+        for copy in range(first, stop):
+            density[copy - first] = min(marginal_gain(cover, state, copy), state.gain[copy]) / cover.size[copy]
+        room = cover.capacity[cache]
+        for at in np.argsort(-density, kind="mergesort"):
+            room -= cover.size[first + at]
+            if room < 0:
+                per_byte[cache] = max(density[at], 0.0)
+                break
+    return per_byte
+
+
+@compiled
+def sweep(cover: Coverage, state: State, per_byte: Floats, temperature: float, shifts: float, seed: int) -> None:
+    """Offer each copy one flip, together with a random run of the same copy in the following slots.
+
+    The share `shifts` of the stored copies is offered a shift too.
+    The noise is `temperature` times the multiplier on the copy's bytes, so that large and small copies move alike.
+    """
+    np.random.seed(seed)
+    for first in range(len(cover.item)):
+        if shifts and state.stored[first] and np.random.random() < shifts:
+            _shift(cover, state, per_byte, first, temperature)
+        sign = -1 if state.stored[first] else 1
+        noise = temperature * per_byte[cover.cache[first]] * cover.size[first]
+        follows = cover.before[first] >= 0 and state.stored[cover.before[first]]
+        if sign > 0 and not follows and state.gain[first] < ANNEAL.least_gain * noise / temperature:
+            continue
+        change, last = 0.0, first
+        while True:
+            change += sign * (state.gain[last] - _charge(cover, state, per_byte, last))
+            after = cover.after[last]
+            if after < 0 or state.stored[after] != state.stored[first] or np.random.random() < ANNEAL.run_end:
+                break
+            last = after
+        if not follows:
+            change -= sign * cover.fetch[first]
+        if after >= 0 and state.stored[after]:
+            change += sign * cover.fetch[after]
+        if change > -8 * noise and change > noise * np.random.logistic(0.0, 1.0):
+            copy = first
+            while copy != after:
+                flip(cover, state, copy)
+                copy = cover.after[copy]
+    for cache in range(len(per_byte)):
+        per_byte[cache] *= 1 + ANNEAL.multiplier_rate * min(state.used[cache] / max(cover.capacity[cache], 1) - 1, 1.0)
+
+
+@inlined
+def _shift(cover: Coverage, state: State, per_byte: Floats, copy: int, temperature: float) -> None:
+    """Drop a copy, and store it again or another that serves some of its demands. Neither flip would pay alone."""
+    first, demands = state.demand_start[copy], state.demand_start[copy + 1] - state.demand_start[copy]
+    kept = marginal_gain(cover, state, copy)
+    charge, noise = _charge(cover, state, per_byte, copy), temperature * per_byte[cover.cache[copy]] * cover.size[copy]
+    if not demands or kept > ANNEAL.most_shifted * charge:
+        return
+    flip(cover, state, copy)
+    winner, most, seen = copy, kept - charge + noise * np.random.logistic(0.0, 1.0), 0
+    while seen < ANNEAL.rivals:
+        d = state.demand[first + int(np.random.random() * demands)]
+        for option in range(cover.option_start[d], cover.option_start[d + 1]):
+            rival, seen = cover.option_copy[option], seen + 1
+            if rival != copy and not state.stored[rival]:
+                value = marginal_gain(cover, state, rival) - _charge(cover, state, per_byte, rival)
+                if value > most:
+                    winner, most = rival, value
+    flip(cover, state, winner)
+
+
+@inlined
+def _charge(cover: Coverage, state: State, per_byte: Floats, copy: int) -> float:
+    """For the copy's bytes, at the cache's fullness halfway through its flip."""
+    cache, size = cover.cache[copy], cover.size[copy]
+    fullness = (state.used[cache] + (-size if state.stored[copy] else size) / 2) / cover.capacity[cache]
+    return per_byte[cache] * max(1 + ANNEAL.stiffness * (fullness - 1), 0.0) * size

@@ -18,8 +18,7 @@ from ...formulations.data.tables import Contents
 from ...formulations.errors import InputError
 from ...formulations.placement.coverage import radio
 from ...formulations.placement.episode import PlacementEpisode, PlacementView
-from ...formulations.placement.instance import Demand, PlacementInstance
-from ...formulations.placement.solution import PlacementSolution
+from ...formulations.placement.instance import Demand, PlacementInstance, PlacementSolution
 from ...formulations.workloads.provenance import Provenance
 from ...heuristics.knapsack import knapsack
 from ..meta.observation import KNAPSACK_STATES

@@ -1,22 +1,12 @@
-"""The Lagrangian bound of a `Coverage`, and the search for its multipliers.
-
-Each demand's "at most one option" has a multiplier λ, each fetch a π between 0 and its cost, and each peer limit a ν. A
-copy then earns its linear profit, plus max(0, value − ν · load − λ) for each option, less its own π, plus the π of the
-same copy in the next slot::
-
-    bound = empty + Σ λ + Σ ν · limit + Σ over caches of the best knapsack of those earnings
-
-A knapsack that is cut short counts with its own upper bound. The multipliers come from primal-dual steps on the LP.
-"""
+"""The Lagrangian bound of a `Coverage`, and the search for its multipliers. docs/reference/proofs.md has the proof."""
 
 import numpy as np
 
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats, Ints
-from ...heuristics.coverage.nested_knapsack import nested_knapsack
 from ...heuristics.coverage.peer_multipliers import PeerMultipliers
-from ...heuristics.knapsack import knapsack
+from ...heuristics.knapsack import knapsack, nested_knapsack
 from .params import MULTIPLIERS
 
 

@@ -1,10 +1,4 @@
-"""Placement for one slot with a limit on each station's downloads, and a bound under it.
-
-The demand multipliers leave each site a knapsack with two limits: its capacity C, and F for new items. If the best new
-items within F take b bytes, no choice with b or more new bytes beats them together with the best old items within C −
-b. The same step repeats with F = b − 1, and the divisible relaxation bounds what is left when it stops. Small cases go
-on to HiGHS, with the limit as a constraint.
-"""
+"""Placement for one slot with a limit on each station's downloads. docs/reference/proofs.md proves the bound."""
 
 from functools import partial
 from itertools import islice
@@ -15,14 +9,12 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.data.arrays import Bools, Ints
 from ...formulations.placement.coverage import coverage, with_fetch_limit
-from ...formulations.placement.instance import PlacementInstance
-from ...formulations.placement.solution import PlacementSolution
-from ...heuristics.coverage.fetch_limits import FetchLimitedSearch
-from ...heuristics.coverage.placement import with_idle_copies
+from ...formulations.placement.instance import PlacementInstance, PlacementSolution
+from ...heuristics.coverage.fetch_limits import FetchLimitedSearch, with_idle_copies
 from ..bracket import Bracket
 from ..rounds import efforts, own_rounds, run
+from .milp import placement_milp
 from .params import COPIES
-from .placement import milp
 from .relaxation import Copies
 
 MOST_ROUNDS, PATIENCE, LAST_SWEEPS = 8, 2, 200
@@ -68,7 +60,7 @@ def _relaxed(
         return PlacementSolution([with_idle_copies(instance, cover.contents(stored))])
 
     make_search = partial(FetchLimitedSearch, cover=cover, solution_of=solution_of)
-    relaxation = Copies(make_search, partial(milp, cover=cover), bracket, rng)
+    relaxation = Copies(make_search, partial(placement_milp, cover=cover), bracket, rng)
     relaxation.search.greedy()
     for effort in islice(efforts(bracket, PATIENCE), rounds if cover.demands else 1):
         relaxation.tighten(effort)

@@ -1,4 +1,4 @@
-"""`Coverage` as a MILP."""
+"""`Coverage` as a MILP, which is the reduced one of placement and of routing."""
 
 from dataclasses import replace
 
@@ -8,6 +8,12 @@ import scipy  # It loads `sparse` on first use.
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Array, Floats, grouped, starts_of
 from ...formulations.milp.standard_form import Row, StandardForm
+from ...formulations.milp.terms import check_terms
+from ...formulations.placement import coverage as placement
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.routing import coverage as routing
+from ...formulations.routing.instance import RoutingInstance, RoutingSolution
+from ..mip.milp import Milp
 
 
 def terms_of(cover: Coverage) -> int:
@@ -69,3 +75,44 @@ def served(cover: Coverage, stored: Floats) -> Floats:
     total = np.append(0.0, np.cumsum(stored[cover.option_copy]))
     start = np.repeat(total[cover.option_start[:-1]], np.diff(cover.option_start))
     return np.minimum(total[1:] - start, 1) - np.minimum(total[:-1] - start, 1)
+
+
+def placement_milp(instance: PlacementInstance, most_terms: int, cover: Coverage | None = None) -> Milp:
+    cover = placement.coverage(instance) if cover is None else cover
+    check_terms(terms_of(cover), most_terms)
+    form = form_of(cover)
+    return Milp(
+        form,
+        lambda x: placement.solution_of(instance, cover, x[: cover.copies] > 0.5),
+        lambda solution: np.append(cover.stored_in(solution.contents), np.zeros(len(form.cost) - cover.copies)),
+        lambda: (
+            f"store[{k // instance.caches},{k % instance.caches},{f}]"
+            for k, f in zip(cover.cache, cover.item, strict=True)
+        ),
+    )
+
+
+def routing_milp(instance: RoutingInstance, most_terms: int, cover: Coverage | None = None) -> Milp:
+    cover = routing.coverage(instance) if cover is None else cover
+    check_terms(terms_of(cover), most_terms)
+
+    def solution(x: Floats) -> RoutingSolution:
+        stored, taken = np.split(x > 0.5, [cover.copies])
+        if cover.limited:
+            return routing.solution_of(instance, cover, stored, np.flatnonzero(taken))
+        return routing.route(instance, cover.contents(stored), offers=True)
+
+    def point(solution: RoutingSolution) -> Floats:
+        taken = np.zeros(len(cover.option_copy))
+        if cover.limited:
+            routes, copy = (
+                solution.routes.take(np.repeat(cover.row, np.diff(cover.option_start))),
+                cover.option_copy,
+            )
+            taken += (routes.item == cover.item[copy]) & (routes.source == cover.cache[copy])
+        return np.append(cover.stored_in(solution.placement), taken)
+
+    form = form_of(cover, all_stored=instance.pinned is not None)
+    return Milp(
+        form, solution, point, lambda: (f"store[{n},{f}]" for n, f in zip(cover.cache, cover.item, strict=True))
+    )

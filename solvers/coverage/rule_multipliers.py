@@ -1,14 +1,4 @@
-"""The Lagrangian bound of a `Coverage` with a user's rows.
-
-It starts from every copy, whether or not it can gain. With multipliers μ on the rows A z ≤ b, a copy, option or fetch
-is charged its entries of μ A and the rule's cost. No solution that keeps the rule loses by that, so::
-
-    bound = the bound of placement or routing under those charges + μ · b + the most that the rule's variables earn
-
-Three things are relaxed, each of which can only raise the bound: a demand may go unserved, a fetch that earns is
-counted whenever its copy is stored, and peer limits are ignored. A bound below the worst possible objective proves that
-there is no solution. The bound is about the LP's, so it is weak for rules that switch whole stations on and off.
-"""
+"""The Lagrangian bound of a `Coverage` with a user's rows. docs/reference/proofs.md has the proof."""
 
 from dataclasses import dataclass
 from math import inf
@@ -18,8 +8,7 @@ from scipy.sparse.linalg import spsolve
 
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats, Ints
-from ...formulations.milp.presolve import tightened_or_infeasible
-from ...formulations.milp.scaling import scaled
+from ...formulations.milp.presolve import scaled, tightened_or_infeasible
 from ...formulations.milp.standard_form import ROUNDING, StandardForm
 from .demand_multipliers import DemandMultipliers
 from .milp import served

@@ -1,24 +1,34 @@
-"""The relaxation of a variant whose problem is a `Coverage`."""
+"""A variant as a `Coverage` with the user's rows: its relaxation, and a search of neighbourhoods by HiGHS."""
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...formulations.budget import Budget
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats, Ints
 from ...formulations.errors import NO_SOLUTION, Infeasible
-from ...formulations.milp.standard_form import StandardForm
+from ...formulations.milp.completion import CONTINUOUS
+from ...formulations.milp.highs import solve_mip
+from ...formulations.milp.linearize import Linearized
+from ...formulations.milp.standard_form import StandardForm, dual_bound
+from ...formulations.placement.coverage import coverage as placement_coverage
+from ...formulations.placement.coverage import solution_of
+from ...formulations.placement.instance import PlacementInstance
+from ...formulations.routing.coverage import coverage as routing_coverage
+from ...formulations.routing.coverage import route
+from ...formulations.routing.instance import RoutingInstance
 from ...formulations.solution import Solution
 from ...formulations.variant import Extension
-from ...heuristics.coverage.fill import first_fit
-from ...heuristics.coverage.filling import repack_all
+from ...heuristics.coverage.packing import first_fit, repack_all
 from ...heuristics.coverage.state import state_of
 from ..bracket import Bracket
-from .neighbourhoods import Neighbourhoods
+from .milp import form_of, served
 from .rule_multipliers import RuleMultipliers
 
 
@@ -133,3 +143,146 @@ def _over_the_coverage(extension: Extension, extended: Extended) -> StandardForm
     integer = np.where(is_own, form.integer[columns], np.arange(len(columns)) < extended.cover.copies)
     rows = form.matrix @ pick, form.row_lower, form.row_upper
     return StandardForm(form.cost @ pick, form.offset, 1, *limits, integer, *rows)
+
+
+def placement_extended(instance: PlacementInstance, extension: Extension) -> Extended:
+    cover, model = placement_coverage(instance, every_copy=True), extension.model
+    store, fetch, serve = (extension.columns(name) for name in ("store", "fetch", "serve"))
+    fetch = fetch if len(fetch) else np.full(cover.copies, -1)
+    fetch[instance.initial_contents.keys(instance.items)] = -1  # These are never fetched in the first slot.
+    if extension.reads(serve):
+        # The rule tells users apart, so demands stay unmerged, with the model's own values.
+        objective = Linearized(model, [], model.objective.expr, extension.variables).form
+        user, slot, station, item = np.array(list(model.OPTIONS)).T
+        first = np.flatnonzero(np.diff((slot * instance.users + user) * instance.items + item, prepend=-1))
+        cover = cover._replace(
+            base=objective.offset,
+            linear_profit=objective.cost[store].astype(float),
+            option_start=np.append(first, len(serve)),
+            option_copy=((slot * instance.caches + station) * instance.items + item).astype(np.int32),
+            option_value=objective.cost[serve].astype(float),
+        )
+    else:
+        serve = np.full(len(cover.option_copy), -1)
+    return Extended(cover, np.concatenate((store, serve, fetch)), partial(solution_of, instance, cover))
+
+
+def routing_extended(instance: RoutingInstance, extension: Extension) -> Extended | None:
+    """None unless the rule is about what is stored. Peer limits are relaxed for the bound, and kept by the routes."""
+    if instance.pinned is not None or extension.reads(
+        np.append(extension.columns("serve"), extension.columns("cloud"))
+    ):
+        return None
+    cover = routing_coverage(instance.replace(peer_limit=None), every_copy=True)
+    columns = np.append(extension.columns("store"), np.full(len(cover.option_copy) + cover.copies, -1))
+    return Extended(cover, columns, lambda stored: route(instance, cover.contents(stored), offers=True))
+
+
+@dataclass(frozen=True)
+class NeighbourhoodParams:
+    """A search frees `copies` copies, from the `doubtful` times as many that the relaxation is least sure of.
+
+    HiGHS gets `nodes` nodes for them. A broken row costs `penalty` times its multiplier, and that factor again after
+    each search that has left a row broken. A penalty of the rule's is cut to `most_penalty` times a banning cost, or
+    HiGHS would not see the gains beside it.
+    """
+
+    copies: int = 200
+    doubtful: int = 8
+    nodes: int = 1
+    penalty: float = 3.0
+    most_penalty: float = 1e6
+
+
+NEIGHBOURHOODS = NeighbourhoodParams()
+
+
+class Neighbourhoods:
+    """A *point* has a value for each variable of the multipliers' rule. It fits the caches, but may break that rule."""
+
+    def __init__(self, multipliers: RuleMultipliers, rng: np.random.Generator) -> None:
+        self._multipliers, self._rng = multipliers, rng
+        cover, rule = self.cover, self.rule = multipliers.cover, multipliers.rule
+        form = form_of(cover, every_fetch=True, by_the_best=multipliers.on_options)
+        form = form.with_columns(rule.upper[multipliers.own], integer=False)
+        form = replace(form, cost=form.cost + rule.cost, offset=form.offset + rule.offset, integer=rule.integer)
+        form = replace(form, lower=rule.lower, upper=rule.upper)
+        self._form = form.with_matrix(rule.matrix, rule.row_upper, rule.row_lower)
+        self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
+        self._failures = 0
+        # No point scores less, so a bound below this shows that there is none.
+        self.worst_objective = dual_bound(
+            replace(form, cost=-form.cost, offset=-form.offset), np.zeros(len(form.row_lower))
+        )
+
+    def point(self, stored: Bools, own: Floats) -> Floats:
+        fetched = stored & ~np.append(stored, False)[self.cover.before]
+        return np.concatenate((stored, served(self.cover, stored.astype(float)), fetched, own))
+
+    def merit(self, x: Floats) -> float:
+        """The objective, less what mending the broken rows is likely to cost."""
+        return self._form.value(x) - NEIGHBOURHOODS.penalty * float(
+            np.abs(self._multipliers.multiplier * self._excess(x)).sum()
+        )
+
+    def is_feasible(self, x: Floats) -> bool:
+        return not len(self.rule.broken_rows(x, CONTINUOUS))
+
+    def search(self, x: Floats, budget: Budget) -> Floats:
+        """A better point, or one that is nearer to keeping the rule, or else the same."""
+        cover, multipliers, feasible = self.cover, self._multipliers, self.is_feasible(x)
+        form = replace(
+            self._form, cost=np.minimum(self._form.cost, NEIGHBOURHOODS.most_penalty * multipliers.banning_cost)
+        )
+        copies = self._copies(x, feasible)
+        # A demand that one of these copies could serve may move between them and the best copy that stays.
+        touched = np.bincount(self._demand_of, copies[cover.option_copy], cover.demands) > 0
+        options = copies[cover.option_copy] | (served(cover, x[: cover.copies] * ~copies) > 0)
+        fetches = copies | np.append(copies, False)[cover.before]
+        free = np.concatenate(
+            (copies, touched[self._demand_of] & options, fetches, np.ones_like(x[multipliers.own], bool))
+        )
+        if not feasible:
+            penalty = np.abs(multipliers.multiplier) + 0.01 * multipliers.typical
+            penalty = np.append(np.zeros(len(form.row_lower) - len(penalty)), penalty)
+            form = form.elastic(penalty > 0, penalty * NEIGHBOURHOODS.penalty ** min(1 + self._failures, 12))
+        start = np.append(x, np.zeros(len(form.cost) - len(x)))
+        free = np.append(free, np.ones(len(form.cost) - len(x), bool))
+        found = solve_mip(form.with_fixed(free, start), budget, start=start[free], nodes=NEIGHBOURHOODS.nodes).x
+        if found is None:
+            return x
+        start[free] = np.where(form.integer[free], found.round(), found)
+        better = self.point(start[: cover.copies] > 0.5, start[: len(x)][multipliers.own])
+        self._failures += not self.is_feasible(better)
+        return x if feasible and not self.is_feasible(better) else better
+
+    def _excess(self, x: Floats) -> Floats:
+        activity = self.rule.matrix @ x
+        return activity - activity.clip(self.rule.row_lower, self.rule.row_upper)
+
+    def _copies(self, x: Floats, feasible: bool) -> Bools:
+        """Doubtful copies of a few caches or of a few items; and first those whose change would mend a row."""
+        cover, multipliers, stored = self.cover, self._multipliers, x[: self.cover.copies]
+        share, profit = multipliers.demands.x, multipliers.demands.profit
+        margin = np.abs(profit - multipliers.demands.capacity[cover.cache] * cover.size)
+        near_the_margin = np.exp(-20 * margin / (np.abs(profit) + multipliers.prices + 1e-300))
+        doubt = np.abs(share - stored) + 0.3 * np.minimum(share, 1 - share) + 0.05 * near_the_margin
+        ranked = np.argsort(-doubt, kind="stable")
+        ranked = ranked[(cover.size <= cover.capacity[cover.cache])[ranked]]
+        pool, group = (
+            ranked[: NEIGHBOURHOODS.copies * NEIGHBOURHOODS.doubtful],
+            (cover.item, cover.cache)[self._rng.integers(2)],
+        )
+        chosen = pool[np.argsort(self._rng.random(group.max() + 1)[group[pool]], kind="stable")]
+        if not feasible:
+            # A copy's pull on the broken rows: its own, that of its options, and that of its fetch.
+            pull = (np.sign(self._excess(x)) * multipliers.typical) @ self.rule.matrix
+            direct, by_options, by_fetch = np.split(pull[: multipliers.own.start], [cover.copies, -cover.copies])
+            pull = direct + np.bincount(cover.option_copy, by_options, cover.copies) + by_fetch
+            mending = ranked[(np.where(stored, pull, -pull) > 0)[ranked]][
+                : NEIGHBOURHOODS.copies * (1 + self._failures)
+            ]
+            chosen = np.append(self._rng.permutation(mending)[: NEIGHBOURHOODS.copies // 2], chosen)
+        copies = np.zeros(cover.copies, np.bool_)
+        copies[chosen[: NEIGHBOURHOODS.copies]] = True
+        return copies

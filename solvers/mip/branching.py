@@ -1,16 +1,7 @@
 """Solving a MILP so that the answer holds in exact bytes, whatever HiGHS's tolerances let through.
 
-The bound rests on HiGHS being right for rows of small whole numbers.
-
-- Rows of bytes can be overfilled or ignored. So sizes and capacity are rounded down to a grid, which allows every
-  subset that fits. Each solution is rechecked in integers. One that overfills is repaired, and forbidden by a cover
-  cut. After a few cuts the row is added exactly, as base-1000 digits with carries.
-- Tiny coefficients are dropped, and tolerances are absolute. So the objective, a user's rows and continuous variables
-  are scaled, and a big M is cut to what its row needs. What is still too small moves into the row's limit, or counts
-  in the objective at its best. The bound is lowered by what the tolerances may hide among large costs.
-- "Optimal" would mean within 10⁻⁴. The gap is set to 10⁻⁷, and for whole numbers to half a unit.
-- Floats cannot tell large costs in bytes apart. The bound is lowered by 10⁻⁸ of itself before it is rounded up. To
-  close the rest, HiGHS is asked in exact digits for any cheaper solution.
+The bound rests on HiGHS being right for rows of small whole numbers. So rows of bytes are rounded to a grid, cut, or
+written in digits. docs/reference/proofs.md has the proof.
 """
 
 from collections import Counter
@@ -24,18 +15,16 @@ import numpy as np
 from ...formulations import gaps
 from ...formulations.data.arrays import Floats
 from ...formulations.errors import NO_SOLUTION, Infeasible, InputError, Skipped
-from ...formulations.milp.highs import DWARFING, Outcome, solve_mip
+from ...formulations.milp.highs import DWARFING, Outcome, rising_bounds, solve_mip
 from ...formulations.milp.presolve import tightened_or_infeasible
-from ...formulations.milp.refinement import rising_bounds
-from ...formulations.milp.standard_form import Knapsack, StandardForm
+from ...formulations.milp.standard_form import GRID, Knapsack, Row, StandardForm, dual_bound
 from ..bracket import ABSOLUTE_ERROR, RELATIVE_ERROR, Bracket
-from .linear import dual_bound
 from .milp import Milp
-from .rows import cover_cut, on_grid, with_digits
 
 SMALL_MODEL = 80_000
 CUTS_BEFORE_DIGITS = 5
 CLEARANCE = 1e-5  # Of a row's largest coefficient: ten times what HiGHS lets an integer be off by.
+DIGIT = 1000
 
 
 def solve_if_small(bracket: Bracket, milp: Callable[[Any, int], Milp]) -> bool:
@@ -200,3 +189,52 @@ class BranchAndBound:
             self.bracket.prove(best)
         progress = self._cut_off(outcome.x) or self.bracket.objective != best
         return outcome._replace(finished=outcome.finished and progress)
+
+
+def on_grid(row: Knapsack, *, round_up: bool) -> Row:
+    """Rounded down, it allows every subset that fits, and so keeps bounds valid. Rounded up, it allows no other."""
+    sizes, room = _as_sizes(row)
+    step = max(1, -(-room // GRID))
+    rounded = [room // step + 1 if size > room else -(-size // step) if round_up else size // step for size in sizes]
+    return _with_signs(row, dict(enumerate(rounded)), room // step)
+
+
+def cover_cut(row: Knapsack, x: Floats) -> Row:
+    """For an `x` that overfills the row: an inequality that every fitting subset obeys and `x` does not."""
+    sizes, room = _as_sizes(row)
+    taken = sorted((size, at) for at, size in enumerate(sizes) if (x[row.columns[at]] > 0.5) == (row.weights[at] > 0))
+    cover, total = [], 0
+    while total <= room:
+        cover.append(taken.pop())
+        total += cover[-1][0]
+    as_large = (at for at, size in enumerate(sizes) if cover and size >= cover[0][0])
+    return _with_signs(row, dict.fromkeys(sorted({at for _, at in cover}.union(as_large)), 1), len(cover) - 1)
+
+
+def with_digits(form: StandardForm, row: Knapsack) -> StandardForm:
+    """Add the row exactly, as long addition: one row of small whole numbers a digit, joined by integer carries."""
+    sizes, room = _as_sizes(row)
+    sizes, first = [min(size, max(room, 0) + 1) for size in sizes], len(form.cost)
+    rows: list[Row] = []
+    while True:
+        last = max(room, *sizes) < DIGIT
+        digits = {at: size % DIGIT for at, size in enumerate(sizes) if size % DIGIT}
+        columns, values, limit, _ = _with_signs(row, digits, room if last else room % DIGIT)
+        carries = {first + len(rows) - 1: 1} if rows else {}
+        if not last:
+            carries[first + len(rows)] = -DIGIT
+        rows.append(Row([*columns, *carries], [*values, *carries.values()], limit))
+        if last:
+            return form.with_columns(np.full(len(rows) - 1, len(sizes)), integer=True).with_rows(rows)
+        sizes, room = [size // DIGIT for size in sizes], room // DIGIT
+
+
+def _as_sizes(row: Knapsack) -> tuple[list[int], int]:
+    """The same row with weights above 0: a negative weight on x is a positive one on 1 − x."""
+    return list(map(abs, row.weights)), max(row.capacity - sum(weight for weight in row.weights if weight < 0), -1)
+
+
+def _with_signs(row: Knapsack, sizes: dict[int, int], room: int) -> Row:
+    """Back from `_as_sizes`, for these positions of the row."""
+    values = [size if row.weights[at] > 0 else -size for at, size in sizes.items()]
+    return Row([row.columns[at] for at in sizes], values, room + sum(value for value in values if value < 0))

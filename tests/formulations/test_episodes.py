@@ -3,7 +3,7 @@ import pytest
 from cachegap.formulations import Budget, DeliveryEpisode, Infeasible, PlacementEpisode, score
 from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement.episode import play
-from cachegap.heuristics.coverage.placement import Popular, RandomFill
+from cachegap.heuristics.coverage.baselines import Popular, RandomFill
 from cachegap.heuristics.packets import optimal
 from cachegap.solvers.coverage.rolling import Rolling
 from known import known

@@ -4,7 +4,7 @@ from cachegap.formulations import Budget, load, score
 from cachegap.formulations.placement.coverage import coverage as placement_coverage
 from cachegap.formulations.routing.coverage import coverage as routing_coverage
 from cachegap.heuristics import packets
-from cachegap.heuristics.coverage.routing import popular, similarity
+from cachegap.heuristics.coverage.baselines import popular, similarity
 from cachegap.heuristics.coverage.state import flip, reset, state_of
 from cachegap.heuristics.incumbent import Incumbent
 from cachegap.heuristics.knapsack import knapsack

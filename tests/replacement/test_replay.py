@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cachegap.formulations import DeliveryInstance, Infeasible, InputError, Skipped, score
 from cachegap.formulations.delivery.instance import Requests
-from cachegap.heuristics.coverage.routing import contents_after_history
+from cachegap.heuristics.coverage.baselines import contents_after_history
 from cachegap.heuristics.replacement import POLICIES, count_misses
 from known import replay
 from tiny import random_delivery, random_placement, random_routing

@@ -4,11 +4,11 @@ from cachegap.formulations import Budget, DeliveryInstance, gaps, load, score
 from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement.episode import play
 from cachegap.formulations.problems import PROBLEMS
-from cachegap.heuristics.coverage.placement import Popular
+from cachegap.heuristics.coverage.baselines import Popular
 from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.heuristics.traces.belady import belady
 from cachegap.solvers.auto import auto
-from cachegap.solvers.coverage.best_fixed import best_fixed
+from cachegap.solvers.coverage.placement_yardsticks import best_fixed
 from cachegap.solvers.coverage.rolling import Rolling
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from cachegap.formulations import Budget, PlacementSolution, load, score
-from cachegap.heuristics.coverage.nested_knapsack import nested_knapsack
+from cachegap.heuristics.knapsack import nested_knapsack
 from cachegap.solvers.coverage.fetch_limits import bracket_limited, solve_limited
 from tiny import fitting, random_placement
 

@@ -8,11 +8,10 @@ from cachegap.formulations import Budget, PlacementInstance, gaps, load
 from cachegap.formulations.problems import PROBLEMS
 from cachegap.solvers.auto import auto
 from cachegap.solvers.bracket import Bracket
-from cachegap.solvers.coverage.core import CoreSearch
 from cachegap.solvers.coverage.group_multipliers import GroupMultipliers
-from cachegap.solvers.coverage.group_search import GroupSearch
-from cachegap.solvers.coverage.groups import split
+from cachegap.solvers.coverage.groups import GroupSearch, split
 from cachegap.solvers.coverage.params import GROUPS
+from cachegap.solvers.coverage.relaxation import CoreSearch
 from cachegap.solvers.lagrange import lagrange
 from known import run, tune
 from tiny import KINDS, brute_force

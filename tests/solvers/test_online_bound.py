@@ -9,15 +9,15 @@ import pytest
 from cachegap.formulations import DeliveryInstance, PlacementInstance, Skipped, load, score
 from cachegap.formulations.budget import Budget
 from cachegap.formulations.delivery.instance import DeliverySolution
-from cachegap.formulations.placement.solution import PlacementSolution
+from cachegap.formulations.placement.instance import PlacementSolution
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.online import replay
 from cachegap.solvers.coded import best_fixed as delivery_fixed
 from cachegap.solvers.coded import expectation as online_bound
 from cachegap.solvers.coded import expectation as shared_expectation
 from cachegap.solvers.coded.expectation import DeliveryExpectation
-from cachegap.solvers.coverage import best_fixed as placement_fixed
-from cachegap.solvers.coverage.expectation import PlacementExpectation, best_expected
+from cachegap.solvers.coverage import placement_yardsticks
+from cachegap.solvers.coverage.placement_yardsticks import PlacementExpectation, best_expected
 
 
 def run(solver, instance):
@@ -271,7 +271,7 @@ def test_best_fixed_is_the_best_of_all_fixed_placements(changes):
     instance = cells(DEMAND, **changes)
     plans = [plan for plan in PLANS if instance.cacheable[plan[0] + plan[1]].all()]
     best = max(score(instance, PlacementSolution([plan] * 3)).objective for plan in plans)
-    solution, found = run(placement_fixed.best_fixed, instance)
+    solution, found = run(placement_yardsticks.best_fixed, instance)
     assert solution.placement == [solution.placement[0]] * 3
     assert (score(instance, solution).objective, found["best_fixed_bound"]) == pytest.approx((best, best), rel=1e-7)
 

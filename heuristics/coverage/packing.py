@@ -1,4 +1,4 @@
-"""Filling caches copy by copy, and repacking one cache at a time."""
+"""Filling caches: in a given order, greedily, or one cache at a time by a knapsack."""
 
 import heapq
 
@@ -6,13 +6,33 @@ import numpy as np
 
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
-from ...formulations.data.arrays import Floats
+from ...formulations.data.arrays import Bools, Floats, Ints
 from ..knapsack import knapsack
-from .params import SEARCH
+from .params import PERTURB, SEARCH
 from .state import State, flip, marginal_gain
 
 # A change counts as an improvement if it is above this share of the values involved.
 NOISE = 1e-11
+
+
+@compiled
+def first_fit(cache: Ints, size: Ints, capacity: Ints, fetches: tuple[Ints, Ints] | None = None) -> Bools:
+    """Take each copy in turn if its cache still has room for it.
+
+    `fetches` are the bytes that each copy would download, and those that each cache may.
+    """
+    room, taken = capacity.copy(), np.zeros(len(cache), np.bool_)
+    downloaded = np.zeros_like(room)
+    for at in range(len(cache)):
+        if size[at] > room[cache[at]]:
+            continue
+        if fetches is not None:
+            if downloaded[cache[at]] + fetches[0][at] > fetches[1][cache[at]]:
+                continue
+            downloaded[cache[at]] += fetches[0][at]
+        room[cache[at]] -= size[at]
+        taken[at] = True
+    return taken
 
 
 @compiled
@@ -72,3 +92,39 @@ def repack_all(cover: Coverage, state: State) -> bool:
     for cache in range(len(cover.capacity)):
         improved |= repack(cover, state, cache) != 0
     return improved
+
+
+@compiled
+def perturb(
+    cover: Coverage,
+    state: State,
+    caches: tuple[int, int],
+    charge: Floats,
+    noise: float,
+    rng: np.random.Generator,
+    best: Bools,
+    behind: float,
+) -> tuple[float, float]:
+    """Repack a range of caches by their copies' gains, each off by up to the share `noise`, less their `charge`.
+
+    The state's value is `behind` that of the `best` copies, which are replaced whenever it passes them. Returns how far
+    it is behind afterwards, and how much the best value has risen.
+    """
+    risen = 0.0
+    for cache in range(caches[0], caches[1]):
+        first, stop = cover.copy_start[cache], cover.copy_start[cache + 1]
+        profit, chosen, wanted = np.empty(stop - first), np.empty(stop - first, np.bool_), 0
+        for copy in range(first, stop):
+            gain = marginal_gain(cover, state, copy) * (1 + noise * (2 * rng.random() - 1))
+            profit[copy - first], chosen[copy - first] = gain - charge[copy], gain > charge[copy]
+            wanted += cover.size[copy] * chosen[copy - first]
+        if wanted > cover.capacity[cache]:
+            chosen, _ = knapsack(profit, cover.size[first:stop], cover.capacity[cache], PERTURB.knapsack_states)
+        for copy in range(first, stop):
+            if chosen[copy - first] != state.stored[copy]:
+                behind -= flip(cover, state, copy) + (-charge[copy] if chosen[copy - first] else charge[copy])
+        if behind < 0:
+            risen, behind = risen - behind, 0.0
+            for copy in range(cover.copy_start[caches[0]], cover.copy_start[caches[1]]):
+                best[copy] = state.stored[copy]
+    return behind, risen

@@ -1,34 +1,50 @@
-"""Placements by their expected objective under a known law, and the bound on that.
+"""What online placements are measured against: the best fixed one, and the best for a known law.
 
-Take as given how many requests each user makes. H is then linear in the demand, and R and M do not depend on it. E
-divides by the total delay of misses, D, which is random where sizes differ. But E is linear in each row's share of D,
-and the mean shares follow from 1/D = ∫ exp(−sD) ds, which has one factor for each request. So the expected objective is
-that of a placement with the expected demand in H and the expected shares in E. Every run is a solution of that problem,
-with the `held` that occurred, and cannot beat its bound.
-
-The best online policy attains it if it knows the law and the weights, the search closes, and there is no fetch cost or
-no device cache.
+Each is a `Coverage` with another objective than the instance's. docs/reference/proofs.md has the proof of the second.
 """
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from ...formulations.budget import Budget
+from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Floats, Ints, frozen, grouped, positions, starts_of
 from ...formulations.errors import Skipped
-from ...formulations.placement.coverage import coverage, radio
-from ...formulations.placement.instance import Demand, PlacementInstance
+from ...formulations.placement import PLACEMENT
+from ...formulations.placement.coverage import coverage, radio, solution_of
+from ...formulations.placement.instance import Demand, PlacementInstance, PlacementSolution
 from ...formulations.placement.score import score
-from ...formulations.placement.solution import PlacementSolution
-from ..yardsticks import ONLINE_BOUND, contradicts
-from .covers import solve_cover
+from ...heuristics.coverage.search import CopySearch
+from ..bracket import Bracket
+from ..rounds import rounds, run
+from ..yardsticks import FIXED_BOUND, ONLINE_BOUND, ROUNDS, contradicts
+from .milp import placement_milp
+from .relaxation import Copies
 
 # Rows of expected demand: slots × users × items.
 QUICK_ROWS, MOST_ROWS = 10_000, 5_000_000
 # The trapezoid rule in log s, with this step and between these multiples of 1 / total, errs by under 1e-11.
 STEP, LEAST_S, MOST_S = 1 / 3, 1e-12, 30.0
+# The rest of the time is for handing the solution over.
+SEARCH_SHARE = 0.9
+
+
+def best_fixed(instance: PlacementInstance, budget: Budget, rng: np.random.Generator) -> PlacementSolution:
+    """The best unchanging contents in hindsight, against which regret is measured."""
+
+    def repeated(solution: PlacementSolution) -> PlacementSolution:
+        return PlacementSolution([solution.contents] * instance.slots)
+
+    one_slot = instance.replace(slots=1, weights=[[0, 0, 0]], demand=[], held=[], forecast=None, history=None)
+    cover = coverage(instance, fixed=True)
+    bracket = solve_cover(one_slot, cover, lambda solution: score(instance, repeated(solution)).objective, budget, rng)
+    assert bracket.bound is not None
+    budget.metrics |= {FIXED_BOUND: bracket.bound, ROUNDS: instance.slots}
+    return repeated(bracket.solution)
 
 
 def best_expected(instance: PlacementInstance, budget: Budget, rng: np.random.Generator) -> PlacementSolution:
@@ -135,3 +151,22 @@ def expected_shares(user: Ints, requests: Floats, p: Floats, amount: Floats) -> 
         factor = np.bincount(user, term)
         shares += term * (STEP * s * np.exp(requests @ np.log(factor)) * requests / factor)[user]
     return shares * amount
+
+
+def solve_cover(
+    shape: PlacementInstance,
+    cover: Coverage,
+    value: Callable[[PlacementSolution], float],
+    budget: Budget,
+    rng: np.random.Generator,
+) -> Bracket:
+    """The best `value` of a solution with the slots and stations of `shape`. Nothing is reported to `budget`."""
+    problem = replace(PLACEMENT, score=lambda _, solution: value(solution))
+    bracket = Bracket(shape, budget.share(SEARCH_SHARE), problem)
+    bracket.budget.target_gap = budget.target_gap
+    search = partial(CopySearch, cover=cover, solution_of=partial(solution_of, shape, cover))
+    relaxation = Copies(search, partial(placement_milp, cover=cover), bracket, rng)
+    run(rounds(relaxation, bracket))
+    if bracket.bound is None:  # The time was up before the first round.
+        relaxation.tighten(1)
+    return bracket
