@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from ..heuristics.coded.static import Static
     from ..heuristics.coverage.baselines import Popular, RandomFill, popular, random_fill, similarity
     from ..heuristics.local_search import greedy, local_search
-    from ..heuristics.replacement import POLICIES
     from ..heuristics.traces.belady import belady
     from ..heuristics.traces.libcachesim import LibCacheSim
+    from ..heuristics.traces.policies import POLICIES
     from ..rl.maa2c import Maa2c
     from ..rl.maml_ddpg import MamlDdpg
     from ..rl.marl.solver import Marl

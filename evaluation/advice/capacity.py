@@ -17,7 +17,7 @@ from ...formulations.budget import Budget
 from ...formulations.data.limits import TOTAL_BYTES
 from ...formulations.errors import InputError
 from ...formulations.problems import score
-from ...heuristics.replacement import POLICIES
+from ...heuristics.traces.policies import POLICIES
 from ...solvers.lagrange import lagrange
 from ..sizing_results import Needs, allowed_cost
 from .site import Site

@@ -23,10 +23,10 @@ from ...formulations.data.limits import TOTAL_BYTES
 from ...formulations.delivery.instance import DeliveryInstance, Requests
 from ...formulations.workloads.lifetimes import Ttl, with_lifetimes
 from ...formulations.workloads.log_source import LogSource
-from ...heuristics.replacement import POLICIES
-from ...heuristics.replacement.loop import serve
-from ...heuristics.replacement.traces import Trace
 from ...heuristics.traces.online import cache_seeds, delivery_traces
+from ...heuristics.traces.policies import POLICIES
+from ...heuristics.traces.replay import serve
+from ...heuristics.traces.trace import Trace
 from ..sizing_results import Traffic
 
 LONGER = 10

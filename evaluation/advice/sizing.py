@@ -12,7 +12,7 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.gaps import BoundBeaten
 from ...formulations.solution import share
 from ...formulations.workloads.log_source import LogSource, Recorded
-from ...heuristics.replacement import POLICIES
+from ...heuristics.traces.policies import POLICIES
 from .. import defaults
 from ..shares import are_close, read_target_miss
 from ..sizing_results import Answer, Causes, Change, Sizing, Traffic, off_the_log, together

@@ -10,9 +10,8 @@ from .instance import HierarchyInstance, HierarchySolution
 if TYPE_CHECKING:
     from ...heuristics.traces.hierarchy_replay import replay
     from ...heuristics.traces.hierarchy_search import HierarchySearch
-    from ...solvers.traces.hierarchy_methods import loose_bound
-    from ...solvers.traces.hierarchy_milp import reduced_milp, round_edges
-    from ...solvers.traces.hierarchy_relaxation import Families
+    from ...solvers.traces.hierarchy import loose_bound, reduced_milp, round_edges
+    from ...solvers.traces.relaxation import Families
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .model import build_model, extract, start_from

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ...formulations.errors import Skipped
-from ..traces.separate import SeparateSearch
+from ..traces.search import SeparateSearch
 
 
 class DeliverySearch(SeparateSearch):

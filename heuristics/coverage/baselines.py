@@ -17,7 +17,7 @@ from ...formulations.routing.coverage import route
 from ...formulations.routing.instance import RoutingInstance, RoutingSolution
 from ..local_search import greedy
 from ..replacement import POLICIES
-from ..replacement.stays import NO_HISTORY, stay_ends_of_history
+from ..traces.replay import NO_HISTORY, stay_ends_of_history
 from .packing import first_fit
 
 

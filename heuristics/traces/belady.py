@@ -10,10 +10,10 @@ from ...formulations.data.arrays import Array
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.solution import Solution
 from ..packets import Grouping
-from ..replacement.ranking import Ranking, demote, earns_room, empty_ranking, insert, pop_lowest, promote
-from ..replacement.state import Record, layout, record
-from ..replacement.traces import Trace
 from .online import replay
+from .policies.queues import Record, layout, record
+from .policies.ranking import Ranking, demote, earns_room, empty_ranking, insert, pop_lowest, promote
+from .trace import Trace
 
 NOW = layout(priority=np.float64)
 

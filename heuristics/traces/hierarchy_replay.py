@@ -4,25 +4,27 @@ import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+from numba import types
+from numba.experimental import structref
+from numba.typed import List
 
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Ints, frozen, grouped, number
 from ...formulations.errors import InputError, unknown
 from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ...formulations.progress import METER
-from ..replacement.loop import NONE, is_built_in, started, steps_of
-from ..replacement.policies import POLICIES
-from ..replacement.policy import Checked
-from ..replacement.traces import Trace, traces
-from .boxes import boxed
+from .policies import POLICIES
+from .replay import NONE, Checked, is_built_in, started, steps_of
+from .trace import Trace, traces
 
 Copies = Literal["everywhere", "down"]
 
 
-class Cache(NamedTuple):
+class CacheState(NamedTuple):
     """By item: `latest` is the last request for one that is held, and `fresh` the last time at which its copy is."""
 
     policy: Any
@@ -32,7 +34,7 @@ class Cache(NamedTuple):
     fresh: Ints
 
 
-class Family(NamedTuple):
+class Requests(NamedTuple):
     """The requests of one parent and its edges. `edge` is `NONE` for those of the parent itself.
 
     `item`, `copied` and `until` have a row for the edges and one for the parent. `until` is as in `loop.serve`.
@@ -80,7 +82,7 @@ def replay(
             place = np.full(instance.caches, NONE)
             place[edges] = np.arange(len(edges))
             levels = 2, len(rows)
-            family = Family(
+            family = Requests(
                 time=rows,
                 expires=np.full(len(rows), count) if instance.expires is None else instance.expires[rows],
                 edge=place[cache[rows]],
@@ -97,10 +99,10 @@ def replay(
     return HierarchySolution(frozen(hops), frozen(keep), frozen(keep_parent))
 
 
-def _serve(instance: HierarchyInstance, family: Family, top: int, edges: Ints, policies: Any, seed: int) -> None:
-    def empty(policy: Any, trace: Trace, index: int) -> Cache:
-        state, size, room, _ = started(policy, replace(trace, cache=index), int(instance.capacity[index]), seed)
-        return Cache(state, size, room, np.full(trace.items, NONE, np.int32), np.empty(trace.items, np.int64))
+def _serve(instance: HierarchyInstance, family: Requests, top: int, edges: Ints, policies: Any, seed: int) -> None:
+    def empty(policy: Any, trace: Trace, index: int) -> CacheState:
+        state, size, capacity, _ = started(policy, replace(trace, cache=index), int(instance.capacity[index]), seed)
+        return CacheState(state, size, capacity, np.full(trace.items, NONE, np.int32), np.empty(trace.items, np.int64))
 
     item = instance.requests.item[family.time]
     whole = next(traces(item, item, instance.size, 1))
@@ -113,17 +115,17 @@ def _serve(instance: HierarchyInstance, family: Family, top: int, edges: Ints, p
     below = below or [parent]  # A compiled list needs a first entry to have a type.
     free = np.array([one.capacity for one in below])
     if all(map(is_built_in, policies)):
-        _compiled_loop(*policies)(family, boxed(below, for_numba=True), free, parent)
+        _compiled_loop(*policies)(family, _compiled_list(below), free, parent)
     else:
         loop = _loop_of(*(policy if is_built_in(policy) else Checked for policy in policies))
-        loop(family, boxed(below, for_numba=False), free, parent)
+        loop(family, [SimpleNamespace(value=state) for state in below], free, parent)
 
 
 def _loop_of(edge_kind: Any, parent_kind: Any) -> Callable[..., None]:
     (edge_hit, edge_offer), (parent_hit, parent_offer) = steps_of(edge_kind), steps_of(parent_kind)
     positions: Any = range if is_built_in(edge_kind) and is_built_in(parent_kind) else METER.counted
 
-    def loop(family: Family, edges: Any, free: Ints, parent: Cache) -> None:
+    def loop(family: Requests, edges: Any, free: Ints, parent: CacheState) -> None:
         parent_free, own, up = parent.capacity, family.until[0], family.until[1]
         for at in positions(len(family.time)):
             time, index, item = family.time[at], family.edge[at], family.item[0, at]
@@ -166,3 +168,36 @@ def _compiled_loop(edge_kind: type, parent_kind: type) -> Callable[..., None]:
     loop = _loop_of(edge_kind, parent_kind)
     loop.__qualname__ = f"{edge_kind.__name__}_{parent_kind.__name__}"
     return compiled(loop, inspect.getfile(edge_kind), inspect.getfile(parent_kind))
+
+
+@structref.register
+class StateRefType(types.StructRef):
+    pass
+
+
+class StateRef(structref.StructRefProxy):
+    """Numba's lists cannot hold the records of a policy's state, but they can hold a reference to it."""
+
+
+structref.define_proxy(StateRef, StateRefType, ["value"])
+
+
+def _compiled_list(states: list[Any]) -> Any:
+    """Its entries point into `states`, which must outlive it."""
+    references = _list_of(states[0])
+    for state in states[1:]:
+        _append(references, state)
+    return references
+
+
+# Numba's own ways to fill a list from Python are compiled anew in every process.
+@compiled
+def _list_of(first: Any) -> Any:
+    references = List()
+    references.append(StateRef(first))
+    return references
+
+
+@compiled
+def _append(references: Any, state: Any) -> None:
+    references.append(StateRef(state))

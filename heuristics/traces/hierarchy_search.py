@@ -1,13 +1,142 @@
-"""Greedy and local search for a hierarchy."""
+"""Greedy and local search for a hierarchy. Given what one level holds, the other is a set of single caches."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.data.arrays import frozen, grouped
+from ...formulations.compiled import compiled
+from ...formulations.data.arrays import Array, Bools, Ints, frozen, grouped
 from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ..incumbent import Incumbent
-from .family import Family
-from .intervals import Stream
-from .one_cache import CacheSearch
+from .intervals import Intervals, Positions, Stream
+from .search import CacheSearch
+from .trace import last_fresh
+
+Solve = Callable[[CacheSearch], None]
+# The parent is filled anew while stale copies at the edges cost more than this share of the total.
+SETTLED = 2e-3
+
+
+class Routes(NamedTuple):
+    """A feasible solution, by the family's requests. `level` is 0 for an edge, 1 for the parent and 2 for the origin.
+
+    The keeps are positions among those requests, and so is `offered`: until when a copy from above is fresh.
+    `covered` says whether the parent holds a fresh copy.
+    """
+
+    level: Array
+    keep_edge: Positions
+    keep_parent: Positions
+    covered: Bools
+    offered: Positions
+
+
+class Family:
+    """Its requests are `rows` of the instance. Everything else counts positions among them.
+
+    By position, `up` is what the edge's uplink costs, and `origin` what the parent's does. `best` costs `cost`.
+    """
+
+    def __init__(self, instance: HierarchyInstance, top: int, rows: Ints, stream: Stream) -> None:
+        # Views take no memory, where there is only one family.
+        own = slice(None) if len(rows) == len(instance.requests) else rows
+        cache, item = instance.requests.cache[own], frozen(instance.requests.item[own])
+        first, position = int(np.searchsorted(rows, instance.warmup)), stream.slot[: len(rows)]
+        rows = stream.slot[own]
+        expires = (
+            None if instance.expires is None else frozen(last_fresh(rows, instance.expires[rows]).astype(np.int64))
+        )
+        self.rows, self.stream = rows, stream._replace(slot=position, item=item, expires=expires, first_scored=first)
+        self.capacity, self.at_edge = int(instance.capacity[top]), cache != top
+        weight = instance.item_cost[item] * (position >= first)
+        self.up, self.origin = instance.uplink[cache] * self.at_edge * weight, instance.uplink[top] * weight
+        order, start = grouped(cache, instance.caches)
+        self.edges = [
+            (order[start[edge] : start[edge + 1]], int(instance.capacity[edge]))
+            for edge in np.flatnonzero(instance.parent == top)
+        ]
+        self.edge_weights = instance.uplink[instance.parent == top].tolist()
+        self.origin_weight = int(instance.uplink[top])
+        self.best = self._routed(position.astype(np.int32), position.astype(np.int32))
+        self.cost = self.empty = self._cost_of(self.best)
+
+    def intervals(self, expires: Ints | None) -> list[Intervals]:
+        """Those of each edge that has any, if its copies were fresh until then."""
+        stream = self.stream._replace(expires=expires)
+        return [cache for edge in self.edges if len((cache := stream.intervals(*edge)).size)]
+
+    def respond(self, solve: Solve, routes: Routes | None = None) -> Routes:
+        """Let each edge make the most of what the parent holds, and then the parent of what the edges miss."""
+        routes = routes or self.best
+        # Where the parent fetches a copy that it keeps, an edge's hit would only put that fetch off.
+        shielded = routes.covered | ((routes.level == 2) & (routes.keep_parent > self.stream.slot))
+        gain, kept = self.up + self.origin * ~shielded, []
+        for cache in self.intervals(None if self.stream.expires is None else frozen(routes.offered.astype(np.int64))):
+            cache = cache._replace(gain=gain[cache.rows[cache.end]])
+            if (cache := cache.take(cache.gain > 0)).size.any():
+                solve(search := CacheSearch(cache))
+                kept.append((cache, search.kept))
+        return self.complete(kept, solve)
+
+    def complete(self, kept: list[tuple[Intervals, Bools]], solve: Solve) -> Routes:
+        """The solution with these intervals at the edges. It becomes `best` if it costs less."""
+        position = self.stream.slot
+        keep_edge, reaches = position.astype(np.int32), np.ones(len(position), np.bool_)
+        for cache, chosen in kept:
+            cache.keep(position, chosen, keep_edge)
+            reaches[cache.rows[cache.end[chosen]]] = False
+        while True:
+            parent, keep_parent = (
+                self.stream.intervals(np.flatnonzero(reaches), self.capacity),
+                position.astype(np.int32),
+            )
+            if len(parent.size):
+                solve(search := CacheSearch(parent))
+                parent.keep(position, search.kept, keep_parent)
+            routes = self._routed(keep_edge, keep_parent)
+            cost, stale = self._cost_of(routes), ~reaches & (routes.level > 0)
+            if cost < self.cost:
+                self.best, self.cost = routes, cost
+            # A copy is as old as the parent's, so it may be stale for a planned hit. The parent then sees one more.
+            if self.origin.sum(where=stale & (routes.level == 2)) <= SETTLED * cost:
+                return routes
+            reaches |= stale
+            keep_edge = np.where(stale[keep_edge], position, keep_edge).astype(np.int32)
+
+    def _routed(self, keep_edge: Positions, keep_parent: Positions) -> Routes:
+        stream, count = self.stream, len(self.rows)
+        offered = np.full(count, count, np.int32) if stream.expires is None else stream.expires.astype(np.int32)
+        routes = Routes(np.empty(count, np.int8), keep_edge, keep_parent, np.empty(count, np.bool_), offered)
+        _route(stream.item, len(stream.size), routes)
+        return routes
+
+    def _cost_of(self, routes: Routes) -> int:
+        return int(self.up.sum(where=routes.level > 0) + self.origin.sum(where=routes.level > 1))
+
+
+@compiled
+def _route(item: Ints, items: int, routes: Routes) -> None:
+    """Complete the routes from their keeps, and from the origin's expiries in `offered`.
+
+    Each request stops at the first fresh copy. An edge's keep ends at its next request for the item.
+    """
+    count, keep_edge, keep_parent = len(item), routes.keep_edge, routes.keep_parent
+    waiting = np.full(count, -1, np.int32)  # Until when the edge's copy for this request is fresh.
+    held_until, fresh_until = np.full(items, -1, np.int32), np.empty(items, np.int32)
+    for at in range(count):
+        routes.covered[at] = held_until[item[at]] >= at and fresh_until[item[at]] >= at
+        if routes.covered[at]:
+            routes.offered[at] = fresh_until[item[at]]
+        fresh = waiting[at]
+        if fresh >= at:
+            routes.level[at] = 0
+        else:
+            routes.level[at] = 1 if routes.covered[at] else 2
+            fresh = fresh_until[item[at]] = routes.offered[at]
+            keep_parent[at] = held_until[item[at]] = max(held_until[item[at]], keep_parent[at])
+        if keep_edge[at] > at:
+            waiting[keep_edge[at]] = fresh
 
 
 class HierarchySearch:

@@ -10,7 +10,7 @@ from ...heuristics.packets import with_packets
 from ..bracket import Bracket
 from ..mip.milp import Milp
 from ..rounds import Relaxation
-from ..traces.separate_caches import SeparateCaches
+from ..traces.relaxation import SeparateCaches
 from .relaxation import SharedPackets
 
 

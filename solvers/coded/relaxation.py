@@ -31,7 +31,7 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import Sharing
 from ...heuristics.coded.search import CodedSearch
 from ...heuristics.traces.belady import belady
-from ...heuristics.traces.separate import SeparateSearch
+from ...heuristics.traces.search import SeparateSearch
 from ..bracket import Bracket
 from ..mip.branching import solve_if_small
 from ..mip.sharing import sharing_milp

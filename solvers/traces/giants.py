@@ -1,13 +1,28 @@
-"""One cache with a cost in bytes: its giant intervals are kept whole or not at all, and the rest may be cut up."""
+"""One cache with a cost in bytes: its giant intervals are kept whole or not at all, and the rest may be cut up.
+
+The dynamic programme over the giant intervals that one cache holds, with a cost in bytes and no expiry.
+
+The giants are kept whole or not at all. Call any set of steps a cut. Each other interval that is kept either spans no
+step of the cut, or fits in the room that the giants leave at one of them. So for any giants and any cut::
+
+    saved ≤ bytes of the giants + Σ over the cut of the room left + bytes of the other intervals that span none of it
+
+The programme finds the most that any giants can get against their own least cut. Its labels hold the giants in the
+cache and, for each step that could be the cut's last so far, the least such sum. Trying fewer cuts can only raise the
+result, and so can merging two labels with the same giants into their maximum. All sums are in integers. A second pass
+drops labels in place of merging them, and gives the giants of a solution.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ...formulations.budget import Budget
-from ...formulations.data.arrays import Array, Bools
+from ...formulations.compiled import compiled
+from ...formulations.data.arrays import Array, Bools, Ints, grouped
 from ...heuristics.traces.admission import admit
 from ...heuristics.traces.intervals import Intervals
 from . import divisible
-from .giant_labels import best_giants
 from .params import GIANTS
 
 
@@ -54,3 +69,181 @@ def _largest(cache: Intervals, among: Bools, effort: int) -> Bools:
     rank[largest] = np.arange(len(largest))
     depth = GIANTS.labels(effort).bit_length() - 1 - GIANTS.spare_bits
     return admit(cache._replace(capacity=depth, size=np.ones_like(cache.size)), rank)
+
+
+CHECKPOINTS_A_CALL = 256  # Between two looks at the clock.
+
+
+class Found(NamedTuple):
+    saved: int
+    kept: Bools
+
+
+class Rest(NamedTuple):
+    """The intervals that may be split. Those in `start[k]:start[k + 1]` span the checkpoints from `first` up to k."""
+
+    start: Ints
+    first: Ints
+    size: Ints
+
+
+def best_giants(
+    cache: Intervals, giant: Bools, pinned: Bools, effort: int, budget: Budget, *, relaxed: bool
+) -> Found | None:
+    """The giants to keep beside the `pinned` intervals, which fit, and what all then save. None if time ran out.
+
+    If `relaxed`, the saving is a limit for every choice, and no giants are returned.
+    """
+    steps, split = _checkpoints(cache), ~(giant | pinned)
+    order, start = grouped(np.searchsorted(steps, cache.end[split]), len(steps) + 1)
+    rest = Rest(start, np.searchsorted(steps, cache.begin[split])[order], cache.size[split][order])
+    labels = Labels(rest, cache.capacity, GIANTS.labels(effort), relaxed)
+    whole = np.flatnonzero(~split)
+    times = np.concatenate((cache.end[whole], cache.begin[whole]))
+    events = np.argsort(times, kind="stable")  # At one position, an interval ends before the next begins.
+    for event, checkpoint in zip(events.tolist(), np.searchsorted(steps, times[events]).tolist(), strict=True):
+        if not labels.advance(checkpoint, budget):
+            return None
+        interval = int(whole[event % len(whole)])
+        if event < len(whole):
+            labels.end(interval, int(cache.size[interval]))
+        else:
+            labels.begin(interval, int(cache.size[interval]), bool(pinned[interval]))
+    if not labels.advance(len(steps) + 1, budget):
+        return None
+    saved, chosen = labels.best()
+    kept = pinned.copy()
+    kept[chosen] = True
+    return Found(saved, kept)
+
+
+def _checkpoints(cache: Intervals) -> Ints:
+    """The steps that a cut may use: one after each large request, and one for as many bytes of small ones."""
+    traffic = np.zeros(len(cache.rows))
+    traffic[cache.end] = traffic[cache.begin] = np.minimum(cache.size / (GIANTS.grain * cache.capacity), 1)
+    return np.flatnonzero(np.diff(np.cumsum(traffic).astype(np.int64), prepend=0))
+
+
+class Labels:
+    """A label stands for choices of the giants so far that leave the same ones held, the bits of `held`.
+
+    Its row of `saved` has the bytes of its giants plus the least cut so far, for each checkpoint that could be the
+    cut's last. The last column is that of the latest checkpoint; before the first stands the cut of no step.
+    """
+
+    def __init__(self, rest: Rest, capacity: int, most: int, relaxed: bool) -> None:
+        self._rest, self._capacity, self._most, self._relaxed = rest, capacity, most, relaxed
+        self._held, self._room = np.zeros(1, np.int64), np.array([capacity], np.int64)
+        self._saved, self._passed = np.zeros((1, 1), np.int64), 0
+        self._bits: dict[int, int] = {}
+        # For each change: its interval, the first label that has just taken that, and the label that each came from.
+        self._trail: list[tuple[int, int, Ints]] = []
+
+    def advance(self, checkpoint: int, budget: Budget) -> bool:
+        """Pass the checkpoints before this one, unless time runs out."""
+        while not budget.expired():
+            if self._passed == checkpoint:
+                return True
+            stop = min(checkpoint, self._passed + CHECKPOINTS_A_CALL)
+            saved, first = _advance(self._rest, self._saved, self._room, self._passed, stop)
+            self._saved, self._passed = saved[:, max(first, saved.shape[1] - GIANTS.most_columns) :].copy(), stop
+        return False
+
+    def begin(self, interval: int, size: int, pinned: bool) -> None:
+        fits = np.flatnonzero(self._room >= size)
+        without = 0 if pinned else len(self._held)
+        self._follow(interval, without, np.concatenate((np.arange(without), fits)))
+        self._room[without:] -= size
+        self._saved[without:] += size
+        if not pinned:
+            taken = sum(self._bits.values())
+            self._bits[interval] = ~taken & (taken + 1)
+            self._held[without:] |= self._bits[interval]
+
+    def end(self, interval: int, size: int) -> None:
+        if interval not in self._bits:
+            self._room += size
+            return
+        bit = self._bits.pop(interval)
+        self._room[self._held & bit > 0] += size
+        self._held &= ~bit
+        left, near = np.lexsort((-self._saved.sum(axis=1, dtype=float), self._held)), GIANTS.near
+        while len(left := _merge(self._saved, self._held, left, near * self._capacity, self._relaxed)) > self._most:
+            near *= 2
+        self._follow(interval, len(left), left)
+
+    def best(self) -> tuple[int, list[int]]:
+        """What the best label saves, and its intervals."""
+        least = self._saved.min(axis=1)
+        label, chosen = int(least.argmax()), []
+        for interval, without, parent in reversed(self._trail):
+            if label >= without:
+                chosen.append(interval)
+            label = int(parent[label])
+        return int(least.max()), chosen
+
+    def _follow(self, interval: int, without: int, parent: Ints) -> None:
+        self._held, self._room, self._saved = self._held[parent], self._room[parent], self._saved[parent]
+        if not self._relaxed:
+            self._trail.append((interval, without, parent.astype(np.int32)))
+
+
+@compiled
+def _advance(rest: Rest, before: Ints, room: Ints, passed: int, stop: int) -> tuple[Ints, int]:
+    """`saved` with a column more for each checkpoint, and the first column that can still be part of a least cut."""
+    labels, live = before.shape
+    oldest = passed + 1 - live
+    saved, added = np.empty((labels, live + stop - passed), np.int64), np.empty(live + stop - passed, np.int64)
+    for label in range(labels):
+        for column in range(live):
+            saved[label, column] = before[label, column]
+    for k in range(passed, stop):
+        # An interval that has just ended counts for the cuts whose last step came before it.
+        added[:live] = 0
+        for at in range(rest.start[k], rest.start[k + 1]):
+            if rest.first[at] >= oldest:
+                added[rest.first[at] - oldest] += rest.size[at]
+        for column in range(live - 1, 0, -1):
+            added[column - 1] += added[column]
+        for label in range(labels):
+            row, least = saved[label], saved[label, 0] + added[0]
+            for column in range(live):
+                row[column] += added[column]
+                least = min(least, row[column])
+            row[live] = least + room[label]
+        live += 1
+    # An earlier column never grows by less than a later one. So it may take that one's value, and equal ones can go.
+    first = live - 1
+    for label in range(labels):
+        row = saved[label]
+        for column in range(live - 1, 0, -1):
+            row[column - 1] = min(row[column - 1], row[column])
+        while row[first] > row[0]:
+            first -= 1
+    return saved, first
+
+
+@compiled
+def _merge(saved: Ints, held: Ints, order: Ints, near: float, relaxed: bool) -> Ints:
+    """The labels that stay. One goes if it is nowhere more than `near` ahead of an earlier one with the same giants.
+
+    If `relaxed`, that one then takes the higher of their values in each column.
+    """
+    left, count, first = order.copy(), 0, 0
+    for label in order:
+        if count and held[label] != held[left[count - 1]]:
+            first = count
+        row, nearest, least = saved[label], -1, 0
+        for other in left[first:count]:
+            better, ahead = saved[other], 0
+            for column in range(len(row)):
+                ahead = max(ahead, row[column] - better[column])
+            if nearest < 0 or ahead < least:
+                nearest, least = other, ahead
+        if nearest < 0 or least > near:
+            left[count], count = label, count + 1
+        elif relaxed:
+            better = saved[nearest]
+            for column in range(len(row)):
+                better[column] = max(better[column], row[column])
+    return left[:count]

@@ -6,15 +6,14 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...heuristics.traces.admission import surely_fit
-from ...heuristics.traces.intervals import Intervals
-from ...heuristics.traces.one_cache import CacheSearch
-from ...heuristics.traces.runs import best_runs, chains_of
+from ...heuristics.traces.intervals import Intervals, best_runs, chains_of
+from ...heuristics.traces.search import CacheSearch
 from ..bracket import Bracket
 from ..rounds import ROUNDS
 from . import divisible, giants
-from .capacity_multipliers import CapacityMultipliers, ExpiryMultipliers
 from .large_items import solve_large_items
 from .params import GIANTS, SEPARATE
+from .steps import CapacityMultipliers, ExpiryMultipliers
 
 
 class OneCache:

@@ -13,7 +13,7 @@ from cachegap.heuristics.packets import grouping_for, optimal, staged, with_pack
 from cachegap.heuristics.traces import loads
 from cachegap.heuristics.traces.admission import admit
 from cachegap.heuristics.traces.intervals import Intervals
-from cachegap.heuristics.traces.separate import SeparateSearch
+from cachegap.heuristics.traces.search import SeparateSearch
 from cachegap.solvers.exact import exact
 from known import known, run
 from tiny import KINDS, brute_force, fitting, partition_cost, random_placement, random_routing, sizes_and_capacities

@@ -33,7 +33,7 @@ OWN_FOLDERS = (
     "rl/meta/",
 )
 # The manual promises these paths for names that live in a problem's folder.
-EXPORTS = ("rl/envs/__init__.py", "heuristics/replacement/__init__.py")
+EXPORTS = ("rl/envs/__init__.py", "heuristics/replacement.py")
 TABLES = {"formulations/problems.py", "rl/problems.py", "evaluation/registry.py"}
 # These name what is plugged into a problem, under `if TYPE_CHECKING:`, and do not import it.
 SEAM = re.compile(r"formulations/(problem|hooks|(placement|routing|delivery|hierarchy)/__init__)\.py")

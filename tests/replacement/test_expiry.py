@@ -8,8 +8,7 @@ from cachegap.formulations import Budget, DeliveryInstance, DeliverySolution, In
 from cachegap.formulations.files import instance_from, to_json
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.belady import Belady, DecliningBelady
-from cachegap.heuristics.traces.counting import count_misses
-from cachegap.heuristics.traces.online import play, replay
+from cachegap.heuristics.traces.online import count_misses, play, replay
 from known import NAMES, known
 from tiny import random_expires, random_expiry
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from cachegap.formulations.data.arrays import frozen
 from cachegap.heuristics.replacement import POLICIES
-from cachegap.heuristics.replacement.loop import loop_of, serve
-from cachegap.heuristics.replacement.traces import traces
 from cachegap.heuristics.traces.belady import Belady, DecliningBelady
+from cachegap.heuristics.traces.replay import loop_of, serve
+from cachegap.heuristics.traces.trace import traces
 
 ALL = POLICIES | {"belady": Belady, "declining-belady": DecliningBelady}
 

@@ -148,9 +148,10 @@ def test_another_process_loads_the_compiled_loop():
     run(separate_caches([0], [0], size=[1], capacity=[1]), POLICIES["sieve"])
     script = """
 from cachegap.formulations import DeliveryInstance
-from cachegap.heuristics.replacement import POLICIES, count_misses, loop
+from cachegap.heuristics.replacement import POLICIES, count_misses
+from cachegap.heuristics.traces.replay import compiled_for, loop_of
 count_misses(DeliveryInstance(size=[1], capacity=[1], requests=[[0, 0, 0]]), ["sieve"], [1])
-stats = loop._compiled_loop(POLICIES["sieve"]).stats
+stats = compiled_for(POLICIES["sieve"], loop_of).stats
 assert stats.cache_hits and not stats.cache_misses, stats
 """
     subprocess.run([sys.executable, "-c", script], check=True)

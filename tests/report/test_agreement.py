@@ -7,9 +7,10 @@ import pytest
 from cachegap.evaluation import load_results
 from cachegap.evaluation.cli.tables import show_comparison
 from cachegap.evaluation.results import Comparison
-from cachegap.evaluation.views.gap_charts import Group, gap_charts
+from cachegap.evaluation.views.gap_charts import gap_charts
 from cachegap.evaluation.views.palette import Palette
 from cachegap.evaluation.views.ranking import ranking
+from cachegap.evaluation.views.standings import Group
 from matplotlib.figure import Figure
 
 SAMPLE = load_results(Path(__file__).parent / "format-1" / "sizing").results[0]

@@ -14,7 +14,7 @@ from cachegap.solvers.coverage.params import COPIES
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
-from cachegap.solvers.traces.blocks import Blocks
+from cachegap.solvers.traces.multipliers import Blocks
 from cachegap.solvers.traces.params import SEPARATE
 from known import NAMES, known, run, ticking, tune
 from tiny import KINDS, brute_force

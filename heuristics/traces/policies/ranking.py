@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.compiled import inlined
-from ...formulations.data.arrays import Array, Ints
-from .state import Record, layout, record
-from .traces import Trace
+from ....formulations.compiled import inlined
+from ....formulations.data.arrays import Array, Ints
+from ..trace import Trace
+from .queues import Record, layout, record
 
 CHILDREN = 4  # Four entries are one line of the processor's cache.
 ENTRY = layout(priority=np.float64, stamp=np.int32, owner=np.uint32)

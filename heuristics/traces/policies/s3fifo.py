@@ -1,18 +1,11 @@
-"""S3-FIFO, by Yang, Zhang, Qiu, Yue and Rashmi (SOSP 2023), with its queues measured in bytes.
-
-It differs from libCacheSim in three cases. The queues' sizes are rounded to the common divisor, not to a byte. An item
-as large as the small queue is declined only once a smaller one has come, or a cache of under 20 equal items would stay
-empty. And nothing is evicted for an item of exactly that size.
-"""
+"""S3-FIFO, by Yang, Zhang, Qiu, Yue and Rashmi (SOSP 2023), in bytes. See docs/reference/solvers.md."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .queues import oldest
-from .segments import Segments, empty_segments, enter, leave
-from .state import Record, layout, record
-from .traces import Trace
+from ..trace import Trace
+from .queues import Record, Segments, empty_segments, enter, layout, leave, oldest, record
 
 SMALL, MAIN, GHOST = 1, 2, 3
 HITS_TO_MOVE_TO_MAIN = 2

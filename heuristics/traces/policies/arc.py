@@ -1,17 +1,11 @@
-"""ARC, by Megiddo and Modha (FAST 2003), with its lists measured in bytes: where the paper counts an item, its size.
-
-With equal sizes it is the paper's. A request for a remembered item moves the split by the paper's step times the item's
-size. libCacheSim takes the step as bytes, so the two agree only for items of size 1.
-"""
+"""ARC, by Megiddo and Modha (FAST 2003), with its lists measured in bytes. See docs/reference/solvers.md."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .queues import oldest
-from .segments import NOWHERE, Segments, empty_segments, enter, leave
-from .state import Record, layout, record
-from .traces import Trace
+from ..trace import Trace
+from .queues import NOWHERE, Record, Segments, empty_segments, enter, layout, leave, oldest, record
 
 RECENT, FREQUENT, RECENT_GHOST, FREQUENT_GHOST = 1, 2, 3, 4  # The paper's T1, T2, B1 and B2.
 STATE = layout(recent_target=np.float64, incoming_size=np.int64, came_from=np.int64)

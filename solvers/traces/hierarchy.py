@@ -1,17 +1,30 @@
-"""The hierarchy's model with only the holds that could be of use, so it takes no further rule."""
+"""What the solvers know of hierarchies.
+
+The hierarchy's model with only the holds that could be of use, so it takes no further rule.
+"""
 
 import numpy as np
 
 from ...formulations.data.arrays import Floats
 from ...formulations.hierarchy import HIERARCHY
-from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
+from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance, HierarchySolution
 from ...formulations.hierarchy.model import build_model
 from ...formulations.milp.terms import terms_limited_to
 from ...heuristics.traces.admission import admit, by_area
 from ...heuristics.traces.hierarchy_search import HierarchySearch
-from ...heuristics.traces.one_cache import CacheSearch
+from ...heuristics.traces.search import CacheSearch
 from ..bracket import Bracket
 from ..mip.milp import Milp, milp_of
+
+
+def loose_bound(instance: HierarchyInstance) -> float:
+    """An item's first request of all climbs to the origin."""
+    cache, item = instance.requests.columns()
+    first = np.full(instance.items, len(item))
+    np.minimum.at(first, item, np.arange(len(item)))
+    first = first[(first >= instance.warmup) & (first < len(item))]
+    path = instance.uplink + np.where(instance.parent == ORIGIN, 0, instance.uplink[instance.parent])
+    return int(path[cache[first]] @ instance.item_cost[item[first]])
 
 
 def reduced_milp(instance: HierarchyInstance, most_terms: int) -> Milp:

@@ -1,20 +1,57 @@
-"""The relaxation of a hierarchy. Each parent with its edges is a problem of its own, and so is each other cache."""
+"""The relaxation of delivery where no transmission is shared, so that each cache is a problem of its own.
+
+The relaxation of a hierarchy. Each parent with its edges is a problem of its own, and so is each other cache.
+
+A bound on each link apart. It extends Gill's bound for a chain (FAST 2008) to trees and to a cost in bytes.
+
+Where nothing expires and Belady's rule applies, no edge misses less than it would alone, and no parent with its edges
+misses less than one cache of all their bytes.
+"""
 
 from functools import partial
 
 import numpy as np
 
-from ...heuristics.traces.family import Routes
-from ...heuristics.traces.hierarchy_search import HierarchySearch
-from ...heuristics.traces.one_cache import CacheSearch
+from ...heuristics.traces.hierarchy_search import Family, HierarchySearch, Routes
+from ...heuristics.traces.intervals import Intervals
+from ...heuristics.traces.search import CacheSearch, SeparateSearch
 from ..bracket import Bracket
 from ..mip.branching import solve_if_small
 from ..rounds import ROUNDS
-from .hierarchy_milp import reduced_milp
-from .hierarchy_multipliers import FamilyMultipliers
-from .hierarchy_params import FAMILY
+from . import divisible
+from .hierarchy import reduced_milp
 from .one_cache import OneCache, finish_all
-from .pooled import pooled_bound
+from .params import FAMILY
+from .two_levels import FamilyMultipliers
+
+
+class SeparateCaches:
+    def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
+        self.bracket, self.search = bracket, SeparateSearch(bracket, rng)
+        self.caches = [OneCache(cache) for cache in self.search.caches]
+        self._prove()
+
+    def tighten(self, effort: int) -> None:
+        for cache in self._open():
+            if not self.bracket.budget.expired():
+                cache.tighten(effort, self.bracket.budget)
+        self._prove()
+        self.search.offer()
+
+    def polish(self, effort: int) -> None:
+        for cache in self._open():
+            cache.polish(effort, self.search.rng, self.bracket.budget)
+        self.search.offer()
+
+    def finish(self) -> None:
+        finish_all(self._open(), self.bracket, self._prove)
+        self.search.offer()
+
+    def _open(self) -> list[OneCache]:
+        return [cache for cache in self.caches if cache.is_open]
+
+    def _prove(self) -> None:
+        self.bracket.prove(self.bracket.empty - sum(cache.most_saved for cache in self.caches))
 
 
 class Families:
@@ -85,3 +122,21 @@ class Families:
         saved = sum(weight * cache.most_saved for weight, cache in self.alone)
         saved += sum(one.family.empty - one.least_cost for one in self.families)
         self.bracket.prove(self.bracket.empty - saved)
+
+
+def pooled_bound(family: Family) -> int | None:
+    """No edge misses less than it would alone, and no family less than one cache of all its bytes would.
+
+    None unless Belady's rule solves those directly. The multipliers come near it, but may take long to reach it.
+    """
+    stream, room = family.stream, family.capacity + sum(capacity for _, capacity in family.edges)
+    if stream.expires is not None or not (stream.in_bytes or stream.size.min() == stream.size.max()):
+        return None
+    saved = family.origin_weight * _most_saved(stream.intervals(stream.slot, room))
+    for weight, edge in zip(family.edge_weights, family.edges, strict=True):
+        saved += weight * _most_saved(stream.intervals(*edge)) if weight else 0
+    return family.empty - saved
+
+
+def _most_saved(cache: Intervals) -> int:
+    return divisible.relax(cache)[0] if len(cache.size) else 0

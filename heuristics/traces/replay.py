@@ -1,26 +1,94 @@
 """The one loop that serves a cache's requests: compiled for a built-in policy, interpreted for a user's."""
 
+import copy
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Ints
+from ...formulations.errors import Infeasible, InputError
+from ...formulations.instance import Instance
 from ...formulations.progress import METER
-from .policy import Checked
+from ...formulations.source_hash import source_hash
 from .prefetch import prefetch
-from .traces import UNSTORABLE, Trace
+from .trace import UNSTORABLE, Trace, traces
 
 Loop = Callable[..., tuple[int, int]]
 
 NONE = -1
 LOOK_AHEAD = 12
+NO_HISTORY = "a replacement policy replays the instance's history, and this one has none"
 
 _making_a_loop = threading.Lock()
+source_hash(__file__)  # A policy's loop is made on first use, when this file may have changed.
+
+
+class ReplacementPolicy(Protocol):
+    """Decides for one cache. Items larger than the cache never reach it.
+
+    Give an object, of which each cache gets a deep copy, or a class or function that makes one for each cache.
+    Two more methods are optional. `setup(capacity, rng)` is called before the first request.
+    `miss(item, size)` is called on each miss, before any eviction: it returns True, or False to decline the item.
+    """
+
+    def hit(self, item: int) -> None:
+        """An item that the cache holds was asked for."""
+
+    def evict(self) -> int:
+        """Forget one item that the cache holds, and return it. Called until the missed item fits.
+
+        Returning the missed item itself declines it.
+        """
+
+    def admit(self, item: int, size: int) -> None:
+        """There is room now, and the missed item enters the cache."""
+
+
+class Checked:
+    """One cache's copy of a user's policy. It speaks the instance's item indices, where the loop speaks the trace's."""
+
+    def __init__(self, policy: Any, trace: Trace, capacity: int, seed: int) -> None:
+        is_factory = isinstance(policy, type) or (callable(policy) and not hasattr(policy, "evict"))
+        self._policy = policy() if is_factory else copy.deepcopy(policy)
+        for method in ("hit", "evict", "admit"):
+            if not callable(getattr(self._policy, method, None)):
+                raise InputError(f"a replacement policy needs the methods hit, evict and admit; {method} is missing")
+        self._miss = getattr(self._policy, "miss", None)
+        self._cache = trace.cache
+        self._catalogue: list[int] = trace.catalogue.tolist()
+        self._held: dict[int, int] = {}
+        if hasattr(self._policy, "setup"):
+            self._policy.setup(capacity, np.random.default_rng(seed))
+
+    def hit(self, item: int) -> None:
+        self._policy.hit(self._catalogue[item])
+
+    def miss(self, item: int, size: int) -> bool:
+        wanted = self._miss is None or self._miss(self._catalogue[item], size)
+        if not isinstance(wanted, bool | np.bool_):
+            raise Infeasible(f"miss() returned {wanted!r}; it must return True to admit the item or False to decline")
+        if wanted:
+            self._held[self._catalogue[item]] = item
+        return bool(wanted)
+
+    def evict(self) -> int:
+        victim = self._policy.evict()
+        if not isinstance(victim, int | np.integer):
+            raise Infeasible(f"evict() returned {victim!r}; it must return the item to evict")
+        if victim not in self._held:
+            raise Infeasible(
+                f"evict() returned item {victim}, which cache {self._cache} does not hold; "
+                "it holds what admit() was given and evict() has not yet returned"
+            )
+        return self._held.pop(int(victim))
+
+    def admit(self, item: int, size: int) -> None:
+        self._policy.admit(self._catalogue[item], size)
 
 
 def serve(trace: Trace, policy: Any, capacity: int, seed: int, until: Array | None = None) -> tuple[int, int]:
@@ -32,16 +100,16 @@ def serve(trace: Trace, policy: Any, capacity: int, seed: int, until: Array | No
     until = np.empty(0, np.int32) if until is None else until
     latest = np.full(trace.items, NONE, np.int32)
     expiry = None if trace.expires is None else (trace.expires, np.empty(trace.items, np.int32))
-    state, size, room, unit = started(policy, trace, capacity, seed)
+    state, size, capacity, unit = started(policy, trace, capacity, seed)
     if not is_built_in(policy):
         # Memory views give plain ints, and quickly.
-        arrays = trace.item.data, size.data, room, trace.warmup, latest.data, until
+        arrays = trace.item.data, size.data, capacity, trace.warmup, latest.data, until
         return loop_of(Checked)(state, *arrays, expiry and tuple(array.data for array in expiry))
     loop = compiled_for(policy, loop_of)
     by_item = state
     while isinstance(by_item, tuple):
         by_item = by_item[0]
-    misses, missed_units = loop(state, trace.item, size, room, trace.warmup, latest, until, expiry, by_item)
+    misses, missed_units = loop(state, trace.item, size, capacity, trace.warmup, latest, until, expiry, by_item)
     return misses, missed_units * unit
 
 
@@ -164,3 +232,23 @@ def _accept(policy: Any, item: int, size: int) -> bool:
 
 def _ignore(policy: Any, at: int, fresh_until: int) -> None:
     pass
+
+
+def own_seeds(instance: Instance, rng: np.random.Generator) -> list[int]:
+    return rng.integers(2**62, size=instance.caches).tolist()
+
+
+def stay_ends(instance: Instance, caches: Iterable[Trace], rows: int, policy: Any, seeds: list[int]) -> Array:
+    """For each request, the row at which its item is next asked for or dropped, or else the number of rows."""
+    ends = np.empty(rows, np.int32)
+    with METER.replaying(rows):
+        for trace in caches:
+            until = np.full(len(trace.item), len(trace.item), np.int32)
+            serve(trace, policy, int(instance.capacity[trace.cache]), seeds[trace.cache], until)
+            ends[trace.rows] = until if isinstance(trace.rows, slice) else np.append(trace.rows, rows)[until]
+    return ends
+
+
+def stay_ends_of_history(instance: Instance, cache: Ints, item: Ints, policy: Any, rng: np.random.Generator) -> Array:
+    caches = traces(cache, item, instance.size, instance.caches)
+    return stay_ends(instance, caches, len(item), policy, own_seeds(instance, rng))

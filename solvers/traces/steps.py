@@ -19,10 +19,9 @@ from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Floats
 from ...formulations.data.limits import cores
 from ...heuristics.traces.admission import by_area, typical_cutoff
-from ...heuristics.traces.intervals import Intervals
-from ...heuristics.traces.one_cache import CacheSearch
-from ...heuristics.traces.runs import Chains, best_runs
-from .blocks import Blocks, charges, paid_between, spread
+from ...heuristics.traces.intervals import Chains, Intervals, best_runs
+from ...heuristics.traces.search import CacheSearch
+from .multipliers import Blocks, charges, paid_between, spread
 from .params import FOLLOW, SEPARATE
 
 

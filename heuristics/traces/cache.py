@@ -9,9 +9,11 @@ import numpy as np
 from ...formulations.data.arrays import Array, Ints, ints, whole_number
 from ...formulations.errors import InputError
 from ...formulations.progress import METER
-from .loop import NONE, compiled_for, is_built_in, started, steps_of
-from .policy import Checked
-from .traces import Trace
+from ...formulations.source_hash import source_hash
+from .replay import NONE, Checked, compiled_for, is_built_in, started, steps_of
+from .trace import Trace
+
+source_hash(__file__)  # A step is compiled on first use, when this file may have changed.
 
 
 class Cache:

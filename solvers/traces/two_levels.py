@@ -1,0 +1,267 @@
+"""The bound for one parent and its edges: multipliers on each cache's bytes over time.
+
+Each item then takes its cheapest way alone. That is a dynamic programme with two states, whether the parent holds the
+item. While it does, each edge's interval is either kept or sent up::
+
+    cost ≥ Σ over items of the cheapest way, charges included − Σ over caches of capacity · Σ μ
+
+With expiry, every copy counts as being as new as the newest that has left the origin, which can only lower the cost.
+Part of that is won back: any run of an edge's intervals that outlasts every copy must have a miss, and has a multiplier
+for that rule.
+
+The cheapest way to serve each item's requests in one family, when the caches charge for their bytes over time.
+
+A path is a row of stretches. Each begins with a fetch from the origin. The parent then holds the copy for a while, and
+each request is an edge's hit or climbs to it. After that, only edges' hits are left. A stretch ends with its copy.
+
+Multipliers that make an edge renew its own copy, which the paths alone would let it inherit from any fetch.
+
+A window is a run of an edge's intervals that outlasts any copy, so that at least one of them ends in a climb.
+"""
+
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from ...formulations.budget import Budget
+from ...formulations.compiled import compiled, inlined
+from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen, starts_of
+from ...heuristics.traces.admission import admit, typical_cutoff
+from ...heuristics.traces.hierarchy_search import Family
+from ...heuristics.traces.intervals import Chains, Intervals, chains_of
+from .multipliers import Blocks, charges
+from .params import FAMILY, SEPARATE
+
+
+class FamilyMultipliers:
+    """The caches' steps lie one after another on one axis. Each request has two spans on it, which are its edge's
+    interval and the parent's since the family's last request for the item. One that cannot be held has size 0.
+
+    Sizes are shares of their cache. In bytes, a small cache's multipliers would swamp a large one's in the running sum.
+    """
+
+    def __init__(self, family: Family) -> None:
+        self.family, stream, count = family, family.stream, len(family.rows)
+        order, start = _by_item(stream.item, len(stream.size))
+        self._place = np.empty(count, np.int32)
+        self._place[order] = np.arange(count)
+        # An edge's copy counts as new as the newest that has left the origin, and none outlives a later one.
+        newest, last = _newest(order, start, stream.expires)
+        self.items = Items(start, family.up[order].astype(float), family.origin[order].astype(float), last)
+        self.edges = family.intervals(None if stream.expires is None else frozen(newest))
+        parent = stream._replace(expires=None, first_scored=0).intervals(stream.slot, family.capacity)
+        caches = [*self.edges, parent]
+
+        shift = (sum(len(cache.rows) for cache in caches) // SEPARATE.first_blocks).bit_length()
+        blocks = np.array([(len(cache.rows) >> shift) + 1 for cache in caches])
+        begin, end, size = self._spans = (
+            np.zeros(2 * count, np.int32),
+            np.zeros(2 * count, np.int32),
+            np.zeros(2 * count),
+        )
+        for cache, offset in zip(caches, starts_of(blocks)[:-1] << shift, strict=True):
+            spans = self._places(cache) + (count if cache is parent else 0)
+            begin[spans], end[spans] = cache.begin + offset, cache.end + offset
+            size[spans] = cache.size / max(cache.capacity, 1)
+        multiplier = np.repeat([self._first_multiplier(cache) for cache in caches], blocks)
+        self.blocks = Blocks(shift, np.ones(len(multiplier)), multiplier)
+        expiring = [(cache, chains_of(cache)) for cache in self.edges if len(cache.expires)]
+        self._chains = [chains._replace(order=self._places(cache)[chains.order]) for cache, chains in expiring]
+        self._barred = size == 0
+        self._share = np.zeros(2 * count, np.float32)
+        self.least_cost = 0
+
+    def improve(self, iterations: int, budget: Budget) -> None:
+        blocks, charge, chosen = self.blocks, np.empty(len(self._share)), np.empty(len(self._share), np.bool_)
+        for _ in range(iterations):
+            if budget.expired():
+                break
+            charges(*self._spans, blocks.shift, blocks.paid(), charge)
+            np.copyto(charge, np.inf, where=self._barred)
+            (edge, parent), (at_edge, at_parent) = np.split(charge, 2), np.split(chosen, 2)
+            worth = blocks.worth()
+            climbs = np.zeros(len(edge), np.bool_)
+            worth += sum(
+                surcharge(chains, self.items.up, edge, FAMILY.renewal_strength, climbs) for chains in self._chains
+            )
+            cost = cheapest_paths(self.items, edge, parent, at_edge, at_parent)
+            at_edge &= ~climbs
+            error = 8 * (len(charge) + len(blocks.multiplier) + 100) * np.finfo(float).eps * (cost + worth)
+            self.least_cost = max(self.least_cost, ceil(cost - worth - error))
+            blocks.follow(self._spans, chosen, self._share)
+
+    def rounded(self) -> list[tuple[Intervals, Bools]]:
+        """Each edge's intervals that fit. First come those that are cheap, and kept by the relaxation."""
+        charge = np.empty(len(self._share))
+        charges(*self._spans, self.blocks.shift, self.blocks.paid(), charge)
+        (at_edge, at_parent), kept = np.split(self._share, 2), []
+        for cache in self.edges:
+            place = self._places(cache)
+            unshielded = np.maximum(1 - at_parent[place], FAMILY.least_unshielded * at_edge[place])
+            gain = self.items.up[place] + self.items.origin[place] * unshielded
+            useful = gain > 0
+            cache, place = cache.take(useful), place[useful]
+            rank = charge[place] / gain[useful] * (1 + FAMILY.unkept_penalty * (1 - at_edge[place]))
+            kept.append((cache, admit(cache, rank)))
+        return kept
+
+    def _places(self, cache: Intervals) -> Array:
+        return self._place[cache.rows[cache.end]]
+
+    def _first_multiplier(self, cache: Intervals) -> float:
+        if not len(cache.size):
+            return 1e-30
+        weight = (self.family.up + self.family.origin)[cache.rows[cache.end]].sum() / max(cache.gain.sum(), 1)
+        return max(weight, 1e-9) / 2 / typical_cutoff(cache) * cache.capacity
+
+
+@compiled
+def _by_item(item: Ints, items: int) -> tuple[Array, Ints]:
+    start = np.zeros(items + 2, np.int64)
+    for one in item:
+        start[one + 2] += 1
+    start, order = np.cumsum(start), np.empty(len(item), np.int32)
+    for at, one in enumerate(item):
+        order[start[one + 1]] = at
+        start[one + 1] += 1
+    return order, np.unique(start)
+
+
+@compiled
+def _newest(order: Array, start: Ints, expires: Ints | None) -> tuple[Ints, Array]:
+    """By position, the latest expiry of the item so far. By place, the last place that is no later than that."""
+    newest, last = np.empty(len(order), np.int64), np.empty(len(order), np.int32)
+    for item in range(len(start) - 1):
+        until, end = 0, start[item]
+        for place in range(start[item], start[item + 1]):
+            until = len(order) if expires is None else max(until, expires[order[place]])
+            while end + 1 < start[item + 1] and order[end + 1] <= until:
+                end += 1
+            newest[order[place]], last[place] = until, end
+    return newest, last
+
+
+# The cost of a part of a stretch, by whether the parent holds the copy before and after it: held and held, held and
+# not, not and not. The last two are the least cost of all that is left if the stretch ends within: held, and not.
+Part = tuple[float, float, float, float, float]
+NOTHING = (0.0, 0.0, 0.0, np.inf, np.inf)
+
+
+class Items(NamedTuple):
+    """Places count the requests item by item; those of one item are `start[f]` to `start[f + 1]`.
+
+    By place: what the edge's uplink and the parent's cost, and the last place at which a copy fetched there is fresh,
+    which never falls within an item.
+    """
+
+    start: Ints
+    up: Floats
+    origin: Floats
+    last: Array
+
+
+@compiled
+def cheapest_paths(items: Items, edge: Floats, parent: Floats, at_edge: Bools, at_parent: Bools) -> float:
+    """`edge[k]` and `parent[k]` are the charges for holding the item up to place k since the request before.
+
+    Writes where the paths do so, and returns their cost.
+    """
+    longest = np.diff(items.start).max() + 1
+    # `least[k]` is the cost from a fetch at place k on, and `held[k]` and `gone[k]` that from `middle` up to a limit k.
+    least, held, gone = np.empty(longest), np.empty(longest), np.empty(longest)
+    total = 0.0
+    for item in range(len(items.start) - 1):
+        first, count = items.start[item], items.start[item + 1] - items.start[item]
+        least[count], middle, front = 0.0, count, NOTHING
+        for k in range(count - 1, -1, -1):
+            limit = items.last[first + k] - first
+            if limit < middle:
+                # As in a queue of two stacks, each place is gone through only once more.
+                middle, front, part = k, NOTHING, NOTHING
+                for end in range(k, limit + 1):
+                    if end > k:
+                        part = _then(part, _step(items, edge, parent, first + end, least[end]))
+                    held[end] = min(part[3], part[1] + least[end + 1])
+                    gone[end] = min(part[4], part[2] + least[end + 1])
+            else:
+                front = _then(_step(items, edge, parent, first + k + 1, least[k + 1]), front)
+            rest = min(front[3], front[0] + held[limit], front[1] + gone[limit])
+            least[k] = items.up[first + k] + items.origin[first + k] + rest
+        total += least[0]
+        k = 0
+        while k < count:
+            k = _write_stretch(items, edge, parent, first, k, least, at_edge, at_parent)
+    return total
+
+
+@inlined
+def _step(items: Items, edge: Floats, parent: Floats, place: int, fetched: float) -> Part:
+    both = parent[place] + min(edge[place], items.up[place])
+    return both, min(both, edge[place]), edge[place], fetched, fetched
+
+
+@inlined
+def _then(a: Part, b: Part) -> Part:
+    ended = min(a[3], a[0] + b[3], a[1] + b[4])
+    return a[0] + b[0], min(a[0] + b[1], a[1] + b[2]), a[2] + b[2], ended, min(a[4], a[2] + b[4])
+
+
+@inlined
+def _write_stretch(
+    items: Items, edge: Floats, parent: Floats, first: int, k: int, least: Floats, at_edge: Bools, at_parent: Bools
+) -> int:
+    """Follow the stretch from a fetch at k until it has cost what it should. Returns the next fetch."""
+    held = gone = items.up[first + k] + items.origin[first + k]
+    end = dropped = k
+    while gone + least[end + 1] > least[k] * (1 + 1e-10) and first + end < items.last[first + k]:
+        end += 1
+        held += parent[first + end] + min(edge[first + end], items.up[first + end])
+        gone += edge[first + end]
+        if held < gone:
+            gone, dropped = held, end
+    at_edge[first + k] = at_parent[first + k] = False
+    for place in range(first + k + 1, first + end + 1):
+        at_parent[place] = place <= first + dropped
+        at_edge[place] = not at_parent[place] or edge[place] < items.up[place]
+    return end + 1
+
+
+@compiled
+def surcharge(chains: Chains, up: Floats, charge: Floats, strength: float, climbs: Bools) -> float:
+    """Add each window's multiplier to its intervals' charges. Returns what the bound must give back for that.
+
+    `chains.order` indexes `up` and `charge`. The multipliers are the duals of the cheapest way to break all windows,
+    where ending an interval in a climb costs `strength` times what holding it saves. `climbs` marks that way.
+    """
+    longest = np.diff(chains.start).max() + 1
+    # `broken[j]` is the least cost of breaking the windows before interval j. It rises by each one's multiplier.
+    broken, cost, queue = np.zeros(longest), np.empty(longest), np.empty(longest, np.int32)
+    cheapest, refund = np.empty(longest, np.int32), 0.0
+    for c in range(len(chains.start) - 1):
+        first, count = chains.start[c], chains.start[c + 1] - chains.start[c]
+        if chains.stale[first] >= first + count:
+            continue
+        head = tail = passed = 0
+        for j in range(count):
+            place = chains.order[first + j]
+            cost[j] = broken[j] + strength * max(up[place] - charge[place], 0.0)
+            while tail > head and cost[queue[tail - 1]] >= cost[j]:
+                tail -= 1
+            queue[tail], tail = j, tail + 1
+            while passed <= j and chains.stale[first + passed] <= first + j:
+                passed += 1
+            while queue[head] < passed - 1:
+                head += 1
+            broken[j + 1] = max(cost[queue[head]], broken[j]) if passed else 0.0
+            cheapest[j + 1] = queue[head]
+        j = count
+        while broken[j] > 0:
+            j = cheapest[j]
+            climbs[chains.order[first + j]] = True
+        for i in range(count):
+            extra = broken[chains.stale[first + i + 1] - first if i + 1 < count else count] - broken[i]
+            charge[chains.order[first + i]] += extra
+            refund += extra
+        refund -= broken[count]
+    return refund
