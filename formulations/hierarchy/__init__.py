@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ...heuristics.traces.hierarchy_replay import replay
     from ...heuristics.traces.hierarchy_search import HierarchySearch
     from ...solvers.traces.hierarchy import loose_bound, reduced_milp, round_edges
-    from ...solvers.traces.relaxation import Families
+    from ...solvers.traces.relaxation import hierarchy as relaxation
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .model import build_model, extract, start_from
@@ -37,7 +37,7 @@ HIERARCHY = Problem(
     search=HierarchySearch,
     bounds=Bounds(
         loose=loose_bound,
-        relaxation=Families,
+        relaxation=relaxation,
         milp=reduced_milp,
         round=round_edges,
     ),

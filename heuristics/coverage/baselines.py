@@ -16,7 +16,7 @@ from ...formulations.placement.instance import PlacementInstance, PlacementSolut
 from ...formulations.routing.coverage import route
 from ...formulations.routing.instance import RoutingInstance, RoutingSolution
 from ..local_search import greedy
-from ..replacement import POLICIES
+from ..traces.policies import POLICIES
 from ..traces.replay import NO_HISTORY, stay_ends_of_history
 from .packing import first_fit
 

@@ -9,7 +9,7 @@ from ...formulations.data.arrays import Array, Bools, Ints
 from ..sorting import sort_by
 from .intervals import Intervals
 from .loads import add, stays_within, tree_of
-from .params import SEPARATE
+from .params import SearchParams
 
 SAMPLE = 10_000
 BLOCKS = 2**18
@@ -83,18 +83,18 @@ def _admit_in_order(intervals: Intervals, order: Ints, tree: Ints, kept: Bools) 
 
 
 @compiled
-def readmit(intervals: Intervals, rank: Array, tree: Ints, kept: Bools, effort: int, seed: int) -> None:
-    """Again and again, drop some intervals that begin near each other, and admit anew in a perturbed order.
+def readmit(
+    intervals: Intervals, rank: Array, tree: Ints, kept: Bools, effort: int, seed: int, params: SearchParams
+) -> None:
+    """Again and again, drop some intervals that begin near each other, and admit them again in a perturbed order.
 
     A change stays unless it saves less. `effort` is the number of intervals to go through in all.
     """
     np.random.seed(seed)
-    count, widest = len(kept), 2**SEPARATE.widest
+    count, widest = len(kept), 2**params.widest
     opened, perturbed, before = np.empty(widest, np.int64), np.empty(widest), np.empty(widest, np.bool_)
     while effort > 0:
-        width = int(
-            min(count, 2.0 ** (SEPARATE.narrowest + np.random.random() * (SEPARATE.widest - SEPARATE.narrowest)))
-        )
+        width = int(min(count, 2.0 ** (params.narrowest + np.random.random() * (params.widest - params.narrowest))))
         first = int(np.random.random() * (count - width + 1))
         effort -= width
         least, number, lost = rank[first + int(np.random.random() * width)] * 0.5, 0, 0
@@ -104,9 +104,9 @@ def readmit(intervals: Intervals, rank: Array, tree: Ints, kept: Bools, effort: 
                 opened[number], number = at, number + 1
                 lost += intervals.gain[at] * kept[at]
                 _set(intervals, at, np.bool_(False), tree, kept)
-        power = SEPARATE.length_noise * np.random.standard_normal()
+        power = params.length_noise * np.random.standard_normal()
         for index in range(number):
-            at, noise = opened[index], SEPARATE.rank_noise * np.random.standard_normal()
+            at, noise = opened[index], params.rank_noise * np.random.standard_normal()
             perturbed[index] = rank[at] * math.exp(power * math.log(intervals.end[at] - intervals.begin[at]) + noise)
         sort_by(perturbed[:number], opened[:number])
         if _admit_in_order(intervals, opened[:number], tree, kept) < lost:

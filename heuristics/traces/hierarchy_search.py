@@ -9,13 +9,12 @@ from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Bools, Ints, frozen, grouped
 from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ..incumbent import Incumbent
-from .intervals import Intervals, Positions, Stream
+from .intervals import Intervals, Positions, Stream, item_costs
+from .params import DEFAULT, SearchParams
 from .search import CacheSearch
 from .trace import last_fresh
 
 Solve = Callable[[CacheSearch], None]
-# The parent is filled anew while stale copies at the edges cost more than this share of the total.
-SETTLED = 2e-3
 
 
 class Routes(NamedTuple):
@@ -38,7 +37,8 @@ class Family:
     By position, `up` is what the edge's uplink costs, and `origin` what the parent's does. `best` costs `cost`.
     """
 
-    def __init__(self, instance: HierarchyInstance, top: int, rows: Ints, stream: Stream) -> None:
+    def __init__(self, instance: HierarchyInstance, top: int, rows: Ints, stream: Stream, params: SearchParams) -> None:
+        self._params = params
         # Views take no memory, where there is only one family.
         own = slice(None) if len(rows) == len(instance.requests) else rows
         cache, item = instance.requests.cache[own], frozen(instance.requests.item[own])
@@ -47,9 +47,10 @@ class Family:
         expires = (
             None if instance.expires is None else frozen(last_fresh(rows, instance.expires[rows]).astype(np.int64))
         )
-        self.rows, self.stream = rows, stream._replace(slot=position, item=item, expires=expires, first_scored=first)
+        self.rows, gain = rows, stream.gain if isinstance(own, slice) else lambda some: stream.gain(rows[some])
+        self.stream = stream._replace(slot=position, item=item, expires=expires, first_scored=first, gain=gain)
         self.capacity, self.at_edge = int(instance.capacity[top]), cache != top
-        weight = instance.item_cost[item] * (position >= first)
+        weight = stream.gain(rows) * (position >= first)
         self.up, self.origin = instance.uplink[cache] * self.at_edge * weight, instance.uplink[top] * weight
         order, start = grouped(cache, instance.caches)
         self.edges = [
@@ -75,7 +76,7 @@ class Family:
         for cache in self.intervals(None if self.stream.expires is None else frozen(routes.offered.astype(np.int64))):
             cache = cache._replace(gain=gain[cache.rows[cache.end]])
             if (cache := cache.take(cache.gain > 0)).size.any():
-                solve(search := CacheSearch(cache))
+                solve(search := CacheSearch(cache, self._params))
                 kept.append((cache, search.kept))
         return self.complete(kept, solve)
 
@@ -92,14 +93,14 @@ class Family:
                 position.astype(np.int32),
             )
             if len(parent.size):
-                solve(search := CacheSearch(parent))
+                solve(search := CacheSearch(parent, self._params))
                 parent.keep(position, search.kept, keep_parent)
             routes = self._routed(keep_edge, keep_parent)
             cost, stale = self._cost_of(routes), ~reaches & (routes.level > 0)
             if cost < self.cost:
                 self.best, self.cost = routes, cost
             # A copy is as old as the parent's, so it may be stale for a planned hit. The parent then sees one more.
-            if self.origin.sum(where=stale & (routes.level == 2)) <= SETTLED * cost:
+            if self.origin.sum(where=stale & (routes.level == 2)) <= self._params.stale_share * cost:
                 return routes
             reaches |= stale
             keep_edge = np.where(stale[keep_edge], position, keep_edge).astype(np.int32)
@@ -142,22 +143,22 @@ def _route(item: Ints, items: int, routes: Routes) -> None:
 class HierarchySearch:
     """`alone` has each cache without parent or edges, after the weight of its uplink."""
 
-    def __init__(self, incumbent: Incumbent, rng: np.random.Generator) -> None:
+    def __init__(self, incumbent: Incumbent, rng: np.random.Generator, params: SearchParams = DEFAULT) -> None:
         instance = incumbent.instance
         assert isinstance(instance, HierarchyInstance)
         self.instance, self.incumbent, self.rng = instance, incumbent, rng
         self._time, (cache, item) = frozen(np.arange(len(instance.requests))), instance.requests.columns()
-        following, in_bytes = np.full(instance.items, -1, np.int32), instance.cost == "bytes"
-        stream = Stream(self._time, item, instance.expires, instance.size, instance.warmup, in_bytes, following)
+        following, gain = np.full(instance.items, -1, np.int32), item_costs(instance.item_cost, item)
+        stream = Stream(self._time, item, instance.expires, instance.size, instance.warmup, gain, following)
         order, start = grouped(instance.top[cache], instance.caches)
         self.families: list[Family] = []
         self.alone: list[tuple[int, CacheSearch]] = []
         for top in np.flatnonzero(np.diff(start)).tolist():
             rows = order[start[top] : start[top + 1]]
             if top in instance.parent:
-                self.families.append(Family(instance, top, rows, stream))
+                self.families.append(Family(instance, top, rows, stream, params))
             elif len((intervals := stream.intervals(rows, int(instance.capacity[top]))).size):
-                self.alone.append((int(instance.uplink[top]), CacheSearch(intervals)))
+                self.alone.append((int(instance.uplink[top]), CacheSearch(intervals, params)))
 
     def greedy(self, *, perturbed: bool = False) -> None:
         """The edges as if there were no parent and then the parent; the same once more; and the parent alone first."""
@@ -177,10 +178,10 @@ class HierarchySearch:
 
         def solve(cache: CacheSearch) -> None:
             cache.greedy(self.rng)
-            cache.anneal(sweeps, self.rng, budget)
+            cache.improve(sweeps, self.rng, budget)
 
         for _, cache in self.alone:
-            cache.anneal(sweeps, self.rng, budget)
+            cache.improve(sweeps, self.rng, budget)
         for family in self.families:
             if not budget.expired():
                 family.respond(solve)

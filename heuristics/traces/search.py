@@ -11,7 +11,7 @@ from ..packets import with_packets
 from .admission import admit, by_area, readmit, typical_cutoff
 from .intervals import Intervals, best_runs, chains_of, drop_stale, intervals_by_cache
 from .loads import tree_of
-from .params import SEPARATE
+from .params import DEFAULT, SearchParams
 
 MOST_CHARGE = 1e4  # for a unit of gain; it keeps the sums along a run finite and exact enough
 
@@ -19,8 +19,8 @@ MOST_CHARGE = 1e4  # for a unit of gain; it keeps the sums along a run finite an
 class CacheSearch:
     """`kept` are the best intervals so far. They fit, and none of them ends in a stale hit."""
 
-    def __init__(self, intervals: Intervals) -> None:
-        self.intervals = intervals
+    def __init__(self, intervals: Intervals, params: SearchParams) -> None:
+        self.intervals, self._params = intervals, params
         self.chains = chains_of(intervals) if len(intervals.expires) else None
         self.kept, self.saved = np.zeros(len(intervals.size), np.bool_), 0
         # Under expiry, the search stays among intervals that could all be hits if there were room.
@@ -31,7 +31,7 @@ class CacheSearch:
         if self.chains is None:
             return self.consider(admit(self.intervals, rank))
         charge = by_area(self.intervals) / typical_cutoff(self.intervals) if charge is None else charge
-        for _ in range(SEPARATE.expiry_passes):
+        for _ in range(self._params.expiry_passes):
             # The runs that pay most, and then as many other intervals as their copies can serve.
             planned = self._best_runs(1 - np.minimum(charge, MOST_CHARGE))
             among = self._best_runs(np.where(planned, 1, 1e-3 / (1 + charge) ** 2))
@@ -47,15 +47,16 @@ class CacheSearch:
     def greedy(self, rng: np.random.Generator | None = None) -> None:
         """With `rng`, in a perturbed order."""
         rank, size = by_area(self.intervals), self.intervals.size
-        self.admit(rank if rng is None else rank * (size / size.max()) ** rng.normal(0, SEPARATE.greedy_noise))
+        self.admit(rank if rng is None else rank * (size / size.max()) ** rng.normal(0, self._params.greedy_noise))
 
-    def anneal(self, sweeps: int, rng: np.random.Generator, budget: Budget) -> None:
+    def improve(self, sweeps: int, rng: np.random.Generator, budget: Budget) -> None:
         among = slice(None) if self._among is None else self._among
         cache, kept = self.intervals.take(among), self.kept[among].copy()
         rank, tree, effort = by_area(cache), tree_of(cache, kept), sweeps * len(kept) // 4 + 1
         while effort > 0 and not kept.all() and not budget.expired():
-            readmit(cache, rank, tree, kept, min(effort, SEPARATE.intervals_a_call), int(rng.integers(2**31)))
-            effort -= SEPARATE.intervals_a_call
+            at_once, seed = min(effort, self._params.intervals_a_call), int(rng.integers(2**31))
+            readmit(cache, rank, tree, kept, at_once, seed, self._params)
+            effort -= at_once
         whole = np.zeros_like(self.kept)
         whole[among] = kept
         self.consider(whole, self._among, on_a_tie=True)
@@ -81,11 +82,11 @@ class CacheSearch:
 class SeparateSearch:
     """`offer` puts the caches' best intervals together, with the best packets for them."""
 
-    def __init__(self, incumbent: Incumbent, rng: np.random.Generator) -> None:
+    def __init__(self, incumbent: Incumbent, rng: np.random.Generator, params: SearchParams = DEFAULT) -> None:
         instance = incumbent.instance
         assert isinstance(instance, DeliveryInstance)
         self.instance, self.incumbent, self.rng = instance, incumbent, rng
-        self.caches = [CacheSearch(cache) for cache in intervals_by_cache(instance) if len(cache.size)]
+        self.caches = [CacheSearch(cache, params) for cache in intervals_by_cache(instance) if len(cache.size)]
         self._offered: list[np.ndarray] | None = None
 
     def greedy(self, *, perturbed: bool = False) -> None:
@@ -95,7 +96,7 @@ class SeparateSearch:
 
     def improve(self, sweeps: int) -> None:
         for cache in self.caches:
-            cache.anneal(sweeps, self.rng, self.incumbent.budget)
+            cache.improve(sweeps, self.rng, self.incumbent.budget)
         self.offer()
 
     def offer(self) -> None:

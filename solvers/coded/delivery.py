@@ -10,7 +10,9 @@ from ...heuristics.packets import with_packets
 from ..bracket import Bracket
 from ..mip.milp import Milp
 from ..rounds import Relaxation
-from ..traces.relaxation import SeparateCaches
+from ..traces.params import DEFAULT as TRACES
+from ..traces.params import TraceParams
+from ..traces.relaxation import separate_caches
 from .relaxation import SharedPackets
 
 
@@ -22,9 +24,9 @@ def loose_bound(instance: DeliveryInstance) -> float:
     return int(instance.item_cost[new].sum())
 
 
-def relaxation(bracket: Bracket, rng: np.random.Generator) -> Relaxation:
+def relaxation(bracket: Bracket, rng: np.random.Generator, traces: TraceParams = TRACES) -> Relaxation:
     assert isinstance(bracket.instance, DeliveryInstance)
-    return SeparateCaches(bracket, rng) if bracket.instance.independent else SharedPackets(bracket, rng)
+    return separate_caches(bracket, rng, traces) if bracket.instance.independent else SharedPackets(bracket, rng)
 
 
 def round_intervals(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:

@@ -1,4 +1,4 @@
-"""The bound for one cache whose every byte is worth the same: Belady's rule on items that may be cut up.
+"""The bound for one cache whose every byte gains the same: Belady's rule on items that may be cut up.
 
 That rule is optimal for such items, and is computed in integers. With equal sizes nothing is cut, so it is the optimum.
 """
@@ -15,7 +15,7 @@ from ...heuristics.traces.intervals import Intervals
 def applies(intervals: Intervals) -> bool:
     """Whether gains are in proportion to sizes, as with a cost in bytes or equal sizes, and nothing expires."""
     size, gain = intervals.size, intervals.gain
-    return not len(intervals.expires) and (np.array_equal(gain, size) or (gain.max() == 1 and not np.ptp(size)))
+    return not len(intervals.expires) and (np.array_equal(gain, size) or ((gain == 1).all() and not np.ptp(size)))
 
 
 def relax(intervals: Intervals, pinned: Bools | None = None) -> tuple[int, Array]:

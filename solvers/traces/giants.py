@@ -1,16 +1,7 @@
 """One cache with a cost in bytes: its giant intervals are kept whole or not at all, and the rest may be cut up.
 
-The dynamic programme over the giant intervals that one cache holds, with a cost in bytes and no expiry.
-
-The giants are kept whole or not at all. Call any set of steps a cut. Each other interval that is kept either spans no
-step of the cut, or fits in the room that the giants leave at one of them. So for any giants and any cut::
-
-    saved ≤ bytes of the giants + Σ over the cut of the room left + bytes of the other intervals that span none of it
-
-The programme finds the most that any giants can get against their own least cut. Its labels hold the giants in the
-cache and, for each step that could be the cut's last so far, the least such sum. Trying fewer cuts can only raise the
-result, and so can merging two labels with the same giants into their maximum. All sums are in integers. A second pass
-drops labels in place of merging them, and gives the giants of a solution.
+A dynamic programme goes through the giants in time order. Its labels hold those in the cache and, for each step that
+could be the last of a cut, the least bound so far. docs/reference/proofs.md has the argument.
 """
 
 from typing import NamedTuple
@@ -23,34 +14,38 @@ from ...formulations.data.arrays import Array, Bools, Ints, grouped
 from ...heuristics.traces.admission import admit
 from ...heuristics.traces.intervals import Intervals
 from . import divisible
-from .params import GIANTS
+from .params import GiantParams
+
+CHECKPOINTS_A_CALL = 256  # Between two looks at the clock.
 
 
-def applies(cache: Intervals, effort: int) -> bool:
-    """Whether there are giants, each byte is worth the same, and a round of this effort can afford the search."""
+def applies(cache: Intervals, effort: int, params: GiantParams) -> bool:
+    """Whether there are giants, each byte gains the same, and a round of this effort can afford the search."""
     return (
-        0 < len(cache.size) <= GIANTS.intervals * effort
+        0 < len(cache.size) <= params.intervals * effort
         and not len(cache.expires)
-        and cache.size.max() >= GIANTS.least_share * cache.capacity
+        and cache.size.max() >= params.least_share * cache.capacity
         and np.array_equal(cache.gain, cache.size)
     )
 
 
-def most_saved(cache: Intervals, effort: int, budget: Budget) -> int | None:
+def most_saved(cache: Intervals, effort: int, budget: Budget, params: GiantParams) -> int | None:
     """A limit on what any solution saves, or None if time ran out."""
     nothing = np.zeros(len(cache.size), np.bool_)
-    found = best_giants(cache, _largest(cache, ~nothing, effort), nothing, effort, budget, relaxed=True)
+    found = _best_giants(
+        cache, _largest(cache, ~nothing, effort, params), nothing, effort, budget, params, relaxed=True
+    )
     return None if found is None else found.saved
 
 
-def dive(cache: Intervals, effort: int, budget: Budget) -> Array:
+def dive(cache: Intervals, effort: int, budget: Budget, params: GiantParams) -> Array:
     """A rank for `admit`. The largest intervals are decided first, then the next largest, and the rest by Belady."""
     kept, undecided = np.zeros(len(cache.size), np.bool_), np.ones(len(cache.size), np.bool_)
-    for _ in range(GIANTS.dives):
-        giant, left = _largest(cache, undecided, effort), undecided | kept
+    for _ in range(params.dives):
+        giant, left = _largest(cache, undecided, effort, params), undecided | kept
         if not giant.any():
             break
-        found = best_giants(cache.take(left), giant[left], kept[left], effort, budget, relaxed=False)
+        found = _best_giants(cache.take(left), giant[left], kept[left], effort, budget, params, relaxed=False)
         if found is None:
             break
         kept[left], undecided = found.kept, undecided & ~giant
@@ -60,18 +55,15 @@ def dive(cache: Intervals, effort: int, budget: Budget) -> Array:
     return rank
 
 
-def _largest(cache: Intervals, among: Bools, effort: int) -> Bools:
+def _largest(cache: Intervals, among: Bools, effort: int, params: GiantParams) -> Bools:
     """So few span any one step that the subsets of them can be listed."""
     share = np.where(among, cache.size / cache.capacity, 0)
-    largest = np.argsort(-share, kind="stable")[: GIANTS.giants * effort]
-    largest = largest[share[largest] >= GIANTS.least_share]
+    largest = np.argsort(-share, kind="stable")[: params.giants * effort]
+    largest = largest[share[largest] >= params.least_share]
     rank = np.full(len(share), np.inf, np.float32)
     rank[largest] = np.arange(len(largest))
-    depth = GIANTS.labels(effort).bit_length() - 1 - GIANTS.spare_bits
+    depth = params.labels(effort).bit_length() - 1 - params.spare_bits
     return admit(cache._replace(capacity=depth, size=np.ones_like(cache.size)), rank)
-
-
-CHECKPOINTS_A_CALL = 256  # Between two looks at the clock.
 
 
 class Found(NamedTuple):
@@ -87,17 +79,17 @@ class Rest(NamedTuple):
     size: Ints
 
 
-def best_giants(
-    cache: Intervals, giant: Bools, pinned: Bools, effort: int, budget: Budget, *, relaxed: bool
+def _best_giants(
+    cache: Intervals, giant: Bools, pinned: Bools, effort: int, budget: Budget, params: GiantParams, *, relaxed: bool
 ) -> Found | None:
     """The giants to keep beside the `pinned` intervals, which fit, and what all then save. None if time ran out.
 
     If `relaxed`, the saving is a limit for every choice, and no giants are returned.
     """
-    steps, split = _checkpoints(cache), ~(giant | pinned)
+    steps, split = _checkpoints(cache, params.grain), ~(giant | pinned)
     order, start = grouped(np.searchsorted(steps, cache.end[split]), len(steps) + 1)
     rest = Rest(start, np.searchsorted(steps, cache.begin[split])[order], cache.size[split][order])
-    labels = Labels(rest, cache.capacity, GIANTS.labels(effort), relaxed)
+    labels = Labels(rest, cache.capacity, effort, params, relaxed)
     whole = np.flatnonzero(~split)
     times = np.concatenate((cache.end[whole], cache.begin[whole]))
     events = np.argsort(times, kind="stable")  # At one position, an interval ends before the next begins.
@@ -117,10 +109,10 @@ def best_giants(
     return Found(saved, kept)
 
 
-def _checkpoints(cache: Intervals) -> Ints:
+def _checkpoints(cache: Intervals, grain: float) -> Ints:
     """The steps that a cut may use: one after each large request, and one for as many bytes of small ones."""
     traffic = np.zeros(len(cache.rows))
-    traffic[cache.end] = traffic[cache.begin] = np.minimum(cache.size / (GIANTS.grain * cache.capacity), 1)
+    traffic[cache.end] = traffic[cache.begin] = np.minimum(cache.size / (grain * cache.capacity), 1)
     return np.flatnonzero(np.diff(np.cumsum(traffic).astype(np.int64), prepend=0))
 
 
@@ -131,9 +123,10 @@ class Labels:
     cut's last. The last column is that of the latest checkpoint; before the first stands the cut of no step.
     """
 
-    def __init__(self, rest: Rest, capacity: int, most: int, relaxed: bool) -> None:
-        self._rest, self._capacity, self._most, self._relaxed = rest, capacity, most, relaxed
-        self._held, self._room = np.zeros(1, np.int64), np.array([capacity], np.int64)
+    def __init__(self, rest: Rest, capacity: int, effort: int, params: GiantParams, relaxed: bool) -> None:
+        self._rest, self._capacity, self._params, self._relaxed = rest, capacity, params, relaxed
+        self._most = params.labels(effort)
+        self._held, self._free = np.zeros(1, np.int64), np.array([capacity], np.int64)
         self._saved, self._passed = np.zeros((1, 1), np.int64), 0
         self._bits: dict[int, int] = {}
         # For each change: its interval, the first label that has just taken that, and the label that each came from.
@@ -145,15 +138,15 @@ class Labels:
             if self._passed == checkpoint:
                 return True
             stop = min(checkpoint, self._passed + CHECKPOINTS_A_CALL)
-            saved, first = _advance(self._rest, self._saved, self._room, self._passed, stop)
-            self._saved, self._passed = saved[:, max(first, saved.shape[1] - GIANTS.most_columns) :].copy(), stop
+            saved, first = _advance(self._rest, self._saved, self._free, self._passed, stop)
+            self._saved, self._passed = saved[:, max(first, saved.shape[1] - self._params.most_columns) :].copy(), stop
         return False
 
     def begin(self, interval: int, size: int, pinned: bool) -> None:
-        fits = np.flatnonzero(self._room >= size)
+        fits = np.flatnonzero(self._free >= size)
         without = 0 if pinned else len(self._held)
         self._follow(interval, without, np.concatenate((np.arange(without), fits)))
-        self._room[without:] -= size
+        self._free[without:] -= size
         self._saved[without:] += size
         if not pinned:
             taken = sum(self._bits.values())
@@ -162,12 +155,12 @@ class Labels:
 
     def end(self, interval: int, size: int) -> None:
         if interval not in self._bits:
-            self._room += size
+            self._free += size
             return
         bit = self._bits.pop(interval)
-        self._room[self._held & bit > 0] += size
+        self._free[self._held & bit > 0] += size
         self._held &= ~bit
-        left, near = np.lexsort((-self._saved.sum(axis=1, dtype=float), self._held)), GIANTS.near
+        left, near = np.lexsort((-self._saved.sum(axis=1, dtype=float), self._held)), self._params.near
         while len(left := _merge(self._saved, self._held, left, near * self._capacity, self._relaxed)) > self._most:
             near *= 2
         self._follow(interval, len(left), left)
@@ -183,13 +176,13 @@ class Labels:
         return int(least.max()), chosen
 
     def _follow(self, interval: int, without: int, parent: Ints) -> None:
-        self._held, self._room, self._saved = self._held[parent], self._room[parent], self._saved[parent]
+        self._held, self._free, self._saved = self._held[parent], self._free[parent], self._saved[parent]
         if not self._relaxed:
             self._trail.append((interval, without, parent.astype(np.int32)))
 
 
 @compiled
-def _advance(rest: Rest, before: Ints, room: Ints, passed: int, stop: int) -> tuple[Ints, int]:
+def _advance(rest: Rest, before: Ints, free: Ints, passed: int, stop: int) -> tuple[Ints, int]:
     """`saved` with a column more for each checkpoint, and the first column that can still be part of a least cut."""
     labels, live = before.shape
     oldest = passed + 1 - live
@@ -210,7 +203,7 @@ def _advance(rest: Rest, before: Ints, room: Ints, passed: int, stop: int) -> tu
             for column in range(live):
                 row[column] += added[column]
                 least = min(least, row[column])
-            row[live] = least + room[label]
+            row[live] = least + free[label]
         live += 1
     # An earlier column never grows by less than a later one. So it may take that one's value, and equal ones can go.
     first = live - 1

@@ -1,14 +1,10 @@
-"""What the solvers know of hierarchies.
-
-The hierarchy's model with only the holds that could be of use, so it takes no further rule.
-"""
+"""A hierarchy's bound without a search, and its MILP with only the holds that could be of use."""
 
 import numpy as np
 
 from ...formulations.data.arrays import Floats
 from ...formulations.hierarchy import HIERARCHY
 from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance, HierarchySolution
-from ...formulations.hierarchy.model import build_model
 from ...formulations.milp.terms import terms_limited_to
 from ...heuristics.traces.admission import admit, by_area
 from ...heuristics.traces.hierarchy_search import HierarchySearch
@@ -28,6 +24,8 @@ def loose_bound(instance: HierarchyInstance) -> float:
 
 
 def reduced_milp(instance: HierarchyInstance, most_terms: int) -> Milp:
+    from ...formulations.hierarchy.model import build_model  # It loads Pyomo.
+
     with terms_limited_to(most_terms):
         return milp_of(HIERARCHY, instance, build_model(instance, plain=False))
 

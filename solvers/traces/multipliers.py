@@ -1,52 +1,171 @@
-"""Multipliers on the bytes of caches over time. All steps of a block have the same one."""
+"""The one Lagrangian loop for traces: price each cache's bytes over time, and the items fall apart.
+
+With a multiplier μ on each cache in each step, holding an item is charged its size times the μ that it spans::
+
+    saved ≤ Σ over items of the most that each can gain alone, less its charges + Σ capacity · μ
+
+What one item does at given charges is a `Step`, and is all that differs between plain traces, expiry and hierarchies.
+docs/reference/proofs.md has the argument.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from math import floor
+from typing import NamedTuple
 
 import numpy as np
 
+from ...formulations.budget import Budget
 from ...formulations.compiled import compiled, inlined
-from ...formulations.data.arrays import Array, Bools, Floats
+from ...formulations.data.arrays import Array, Bools, Floats, starts_of
 from ...heuristics.traces.intervals import Positions
-from .params import FOLLOW, SEPARATE
+from .params import MultiplierParams, TraceParams
+
+EPSILON = np.finfo(float).eps
+
+
+class Spans(NamedTuple):
+    """What could be held: span i takes `size[i]` of a cache in the steps from `begin[i]` up to `end[i]`."""
+
+    begin: Positions
+    end: Positions
+    size: Array
+
+
+class Response(NamedTuple):
+    """What the items do at the present multipliers.
+
+    `surplus` is at least the most that they can gain after their charges, but for rounding. `magnitude` is the sum of
+    its terms without their signs. The rest is what `Blocks.move` takes.
+    """
+
+    surplus: float
+    magnitude: float
+    load: Floats
+    undecided: Floats
+    rate: float
 
 
 class Blocks:
-    """A block is `2 ** shift` steps. `capacity` and `multiplier` have an entry for each."""
+    """The multipliers. The caches' steps lie one after another on one axis, where cache c begins at `first_step[c]`.
 
-    def __init__(self, shift: int, capacity: Floats, multiplier: Floats) -> None:
-        self.shift, self.capacity, self.multiplier = shift, capacity, multiplier
-        self._least = 1e-6 * multiplier
-        self._load = self._undecided = capacity
-        self._steps = 0
+    A block is `2 ** shift` steps that share a multiplier. `capacity` and `multiplier` have an entry for each.
+    """
+
+    def __init__(
+        self, steps: Sequence[int], capacity: Sequence[float], multiplier: Sequence[float], params: MultiplierParams
+    ) -> None:
+        """Each sequence has an entry for each cache."""
+        self._params, self.shift = params, (sum(steps) // params.first_blocks).bit_length()
+        blocks = (np.array(steps) >> self.shift) + 1
+        self.first_step = starts_of(blocks)[:-1] << self.shift
+        self.capacity, self.multiplier = np.repeat(np.array(capacity, float), blocks), np.repeat(multiplier, blocks)
+        self._least = 1e-6 * self.multiplier  # One that has reached 0 could never grow again.
+        self._load = self._undecided = self.capacity
 
     def paid(self) -> Floats:
         """What holding a byte costs from the start until each block."""
         return np.concatenate(([0.0], np.cumsum(self.multiplier))) * (1 << self.shift)
 
-    def worth(self) -> float:
+    def charges(self, spans: Spans, dtype: type = float) -> Array:
+        charge: Array = np.empty(len(spans.size), dtype)
+        _charges(*spans, self.shift, self.paid(), charge)
+        return charge
+
+    def rent(self) -> float:
         """The charge for the whole capacity at all times."""
         # Not `@`, whose threads wait for each other on a busy machine.
         return float((self.capacity * self.multiplier).sum()) * (1 << self.shift)
 
     def move(self, load: Floats, undecided: Floats, rate: float) -> None:
-        """The more bytes are about to enter or leave a block, the more its load answers to its multiplier."""
-        self._undecided = np.maximum(undecided, 0.9 * self._undecided)
-        excess = (2 * load - self._load - self.capacity) / (self._undecided + 0.1 * self.capacity)
+        """Raise the multipliers of the blocks whose mean `load` overfills them, and lower the others.
+
+        The more bytes are `undecided`, about to enter or leave a block, the more its load answers to its multiplier.
+        """
+        self._undecided = np.maximum(undecided, self._params.memory * self._undecided)
+        next_load = 2 * load - self._load  # Extrapolated, as in Chambolle and Pock's primal-dual method.
+        excess = (next_load - self.capacity) / (self._undecided + self._params.damping * self.capacity)
         self.multiplier = np.maximum(self.multiplier * np.exp(np.clip(excess * rate, -1, 1)), self._least)
         self._load = load
 
-    def follow(self, spans: tuple[Positions, Positions, Array], chosen: Bools, share: Array) -> None:
-        """Move each span's share towards a choice of them, and then the multipliers."""
-        calm = 1 + self._steps / FOLLOW.decay
-        rate = FOLLOW.share_rate / calm**FOLLOW.share_power if self._steps else 1.0
-        loads = _follow(*spans, self.shift, len(self.multiplier), chosen, share, rate)
-        self.move(*loads, FOLLOW.multiplier_rate / calm**FOLLOW.multiplier_power)
-        self._steps += 1
-
-    def refine(self) -> None:
-        """Halve the blocks."""
-        if self.shift and len(self.multiplier) < SEPARATE.most_blocks:
+    def halve(self) -> None:
+        if self.shift and len(self.multiplier) < self._params.most_blocks:
             self.shift -= 1
             state = (self.capacity, self.multiplier, self._least, self._load, self._undecided)
             self.capacity, self.multiplier, self._least, self._load, self._undecided = (np.repeat(a, 2) for a in state)
+
+
+class Step(ABC):
+    """What each item does alone at given charges. `share` is how much of each span the relaxation holds.
+
+    No solution saves more than `all_gains`. A step that counts costs has that as its `offset`, to which the surplus
+    adds, so that the large sum stays a whole number.
+    """
+
+    spans: Spans
+    share: Array
+    blocks: Blocks
+    params: TraceParams
+    all_gains: int
+    offset = 0
+
+    @abstractmethod
+    def respond(self) -> Response:
+        """Move the shares towards what pays at the present multipliers."""
+
+    def iterate_cheaply(self, most: int, budget: Budget) -> int:
+        """Take up to so many iterations that prove nothing, if any are cheaper. Returns how many were taken."""
+        return 0
+
+
+class PathStep(Step):
+    """An item's spans are chosen together, and the shares follow those choices ever more slowly."""
+
+    _responses = 0
+
+    @abstractmethod
+    def choose(self, charge: Floats, chosen: Bools) -> tuple[float, float]:
+        """Mark the spans that gain most after these charges, which may be overwritten.
+
+        Returns the `surplus` and the `magnitude` of a `Response`.
+        """
+
+    def respond(self) -> Response:
+        blocks, params, chosen = self.blocks, self.params.paths, np.empty(len(self.share), np.bool_)
+        surplus, magnitude = self.choose(blocks.charges(self.spans), chosen)
+        slowing = (1 + self._responses / params.decay) ** params.decay_power
+        share_rate = params.share_rate / slowing if self._responses else 1.0
+        load, undecided = _follow(*self.spans, blocks.shift, len(blocks.multiplier), chosen, self.share, share_rate)
+        self._responses += 1
+        return Response(surplus, magnitude, load, undecided, params.multiplier_rate / slowing)
+
+
+def tighten(step: Step, effort: int, budget: Budget) -> int:
+    """One round. Returns a limit on what any solution saves."""
+    if effort >= step.params.multipliers.refining_effort:
+        step.blocks.halve()
+    return most_saved(step, step.params.multipliers.iterations * effort, budget)
+
+
+def most_saved(step: Step, iterations: int, budget: Budget) -> int:
+    """Improve the multipliers. Any of them give a bound, and this is the best of these iterations."""
+    limit, blocks = step.all_gains, step.blocks
+    terms = len(step.share) + len(blocks.multiplier) + 100
+    while iterations and not budget.expired():
+        rent, response = blocks.rent(), step.respond()
+        # Each term has a few roundings, none by more than ε of the whole sum.
+        margin = 8 * terms * EPSILON * (rent + response.magnitude)
+        limit = min(limit, step.offset + floor(rent + response.surplus + margin))
+        blocks.move(response.load, response.undecided, response.rate)
+        iterations -= 1
+        if iterations > 1:  # The last one proves.
+            iterations -= step.iterate_cheaply(iterations - 1, budget)
+    return limit
+
+
+def rank_of(charge_for_gain: Array, share: Array, unkept_penalty: float) -> Array:
+    """The order of rounding: first the spans that are cheap for their gain, and held by the relaxation."""
+    return charge_for_gain * (1 + unkept_penalty * (1 - share))
 
 
 @inlined
@@ -73,7 +192,7 @@ def spread(change: Floats, shift: int, begin: int, end: int, size: float) -> Non
 
 
 @compiled
-def charges(begin: Positions, end: Positions, size: Array, shift: int, paid: Floats, charge: Array) -> None:
+def _charges(begin: Positions, end: Positions, size: Array, shift: int, paid: Floats, charge: Array) -> None:
     for at in range(len(charge)):
         charge[at] = size[at] * paid_between(paid, shift, begin[at], end[at])
 

@@ -1,67 +1,52 @@
 """A bound on what one cache can save, and the intervals that come nearest to it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ...formulations.budget import Budget
 from ...heuristics.traces.admission import surely_fit
 from ...heuristics.traces.intervals import Intervals, best_runs, chains_of
 from ...heuristics.traces.search import CacheSearch
-from ..bracket import Bracket
-from ..rounds import ROUNDS
-from . import divisible, giants
+from . import divisible, giants, multipliers
 from .large_items import solve_large_items
-from .params import GIANTS, SEPARATE
-from .steps import CapacityMultipliers, ExpiryMultipliers
+from .params import TraceParams
+from .steps import CacheStep, step_for
 
 
 class OneCache:
-    def __init__(self, search: CacheSearch) -> None:
-        self.search, self.intervals = search, search.intervals
+    """Belady's rule where it applies, and otherwise multipliers. What these leave open goes to the exact methods."""
+
+    def __init__(self, search: CacheSearch, params: TraceParams) -> None:
+        self.search, self.intervals, self._params = search, search.intervals, params
         self.most_saved = int(self.intervals.gain.sum())
-        self.multipliers: CapacityMultipliers | None = None
+        self._step: CacheStep | None = None
         self._stalls = 0  # Rounds in a row in which the search over giants gained little.
 
     @property
     def width(self) -> int:
         return self.most_saved - self.search.saved
 
-    @property
-    def is_open(self) -> bool:
-        return self.width > 0
-
     def tighten(self, effort: int, budget: Budget) -> None:
         if effort == 1:
             self._start()
-        if self.multipliers and self.is_open:
-            if effort >= ROUNDS.least_effort:
-                self.multipliers.blocks.refine()
-            self.multipliers.improve(SEPARATE.iterations * effort, budget)
-            self.most_saved = min(self.most_saved, self.multipliers.most_saved())
-            self.multipliers.round(self.search)
+        if self._step and self.width:
+            self.most_saved = min(self.most_saved, multipliers.tighten(self._step, effort, budget))
+            self._step.round(self.search)
         # The first round is left as quick as it can be: most brackets need no more.
-        if effort > 1 and self._stalls < GIANTS.patience and self.width > GIANTS.narrow * self.most_saved:
+        if effort > 1:
             self._decide_giants(effort, budget)
 
     def polish(self, effort: int, rng: np.random.Generator, budget: Budget) -> None:
-        if len(self.intervals.size) <= SEPARATE.most_polished:
-            self.search.anneal(SEPARATE.sweeps * effort, rng, budget)
+        if len(self.intervals.size) <= self._params.cache.most_polished:
+            self.search.improve(self._params.cache.sweeps * effort, rng, budget)
 
     def finish(self, share: float, budget: Budget) -> None:
-        """HiGHS gets this share of the time."""
-        wide = self.width > ROUNDS.narrow * self.most_saved
-        if found := solve_large_items(self.intervals, self.search.kept, wide, budget.share(share)):
-            rest = _most_saved(self.intervals.take(~found.large), budget)
+        """HiGHS gets this share of the time: for all items of a short trace, or else for the large ones."""
+        params = self._params.cache
+        least_shares = (0, *params.large) if self.width > params.narrow * self.most_saved else (0,)
+        if found := solve_large_items(self.search, least_shares, params.most_exact, budget.share(share)):
+            rest = self._most_saved_alone(self.intervals.take(~found.large), budget)
             self.most_saved = min(self.most_saved, found.most_saved + rest)
             self.search.admit(found.rank, found.charge)
-
-    def _decide_giants(self, effort: int, budget: Budget) -> None:
-        cache, before = self.intervals, self.width
-        if giants.applies(cache, effort) and (most_saved := giants.most_saved(cache, effort, budget)) is not None:
-            self.most_saved = min(self.most_saved, most_saved)
-            self.search.admit(giants.dive(cache, effort, budget))
-            self._stalls = self._stalls + 1 if before - self.width <= ROUNDS.stall * before else 0
 
     def _start(self) -> None:
         cache, chains = self.intervals, self.search.chains
@@ -78,21 +63,22 @@ class OneCache:
             self.most_saved, rank = divisible.relax(cache)
             self.search.admit(rank)
         else:
-            self.multipliers = CapacityMultipliers(cache) if chains is None else ExpiryMultipliers(cache, chains)
+            self._step = step_for(cache, chains, self._params)
 
+    def _decide_giants(self, effort: int, budget: Budget) -> None:
+        cache, params, before = self.intervals, self._params.giants, self.width
+        is_due = self._stalls < params.patience and before > params.narrow * self.most_saved
+        if is_due and giants.applies(cache, effort, params):
+            most_saved = giants.most_saved(cache, effort, budget, params)
+            if most_saved is not None:
+                self.most_saved = min(self.most_saved, most_saved)
+                self.search.admit(giants.dive(cache, effort, budget, params))
+                self._stalls = self._stalls + 1 if before - self.width <= params.stall * before else 0
 
-def finish_all(caches: list[OneCache], bracket: Bracket, prove: Callable[[], None]) -> None:
-    for done, cache in enumerate(caches):
-        if not bracket.done():
-            cache.finish(0.9 / (len(caches) - done), bracket.budget)
-            prove()
-
-
-def _most_saved(cache: Intervals, budget: Budget) -> int:
-    if not len(cache.size):
-        return 0
-    if divisible.applies(cache):
-        return divisible.relax(cache)[0]
-    multipliers = ExpiryMultipliers(cache, chains_of(cache)) if len(cache.expires) else CapacityMultipliers(cache)
-    multipliers.improve(SEPARATE.rest_iterations, budget)
-    return multipliers.most_saved()
+    def _most_saved_alone(self, part: Intervals, budget: Budget) -> int:
+        if not len(part.size):
+            return 0
+        if divisible.applies(part):
+            return divisible.relax(part)[0]
+        step = step_for(part, chains_of(part) if len(part.expires) else None, self._params)
+        return multipliers.most_saved(step, self._params.cache.rest_iterations, budget)

@@ -1,29 +1,54 @@
-"""The tuning of delivery's relaxations. It decides how tight a bound is, never whether it holds.
+"""The tuning of the relaxation of traces. It decides how tight a bound is, never whether it holds.
 
 Counts are for a round of effort 1, and the effort doubles with each round.
-
-The tuning of the hierarchy's relaxation. It decides how tight a bound is, never whether it holds.
 """
 
 from typing import NamedTuple
 
+from ...heuristics.traces.params import SearchParams
 
-class SeparateParams(NamedTuple):
+
+class MultiplierParams(NamedTuple):
     """All steps of a block have one multiplier. Few blocks keep the multipliers in the processor's cache."""
 
+    iterations: int = 30
     first_blocks: int = 2**14
     most_blocks: int = 2**18
+    refining_effort: int = 4  # from this round on, each halves the blocks
+    memory: float = 0.9  # what an iteration leaves of a block's undecided bytes, which slow its multiplier down,
+    damping: float = 0.1  # as this share of the capacity always does
+
+
+class ThresholdParams(NamedTuple):
+    """Where each interval is chosen by itself."""
+
+    share_rate: float = 0.3  # the most by which the kept share of an interval moves at once
     least_part: int = 200_000  # intervals that one thread takes,
     most_parts: int = 16  # and the most parts
-    marginal_steps: int = 14  # after each step on more intervals than one part, so many move only those
+    marginal_steps: int = 14  # after each iteration on more intervals than one part, so many move only those
     margin: float = 2.5  # whose charge is within this factor of their gain
-    share_rate: float = 0.3  # the most by which the kept share of an interval moves at once
-    iterations: int = 30
-    rest_iterations: int = 200  # for the intervals that are left beside the large ones
+
+
+class PathParams(NamedTuple):
+    """Where an item's intervals are chosen together, under expiry or behind a parent. Both rates fall with time."""
+
+    share_rate: float = 0.1  # by which the kept share of an interval moves towards the choice
+    multiplier_rate: float = 1.0
+    decay: int = 30  # iterations
+    decay_power: float = 0.5
+
+
+class CacheParams(NamedTuple):
+    """Solutions and exact bounds for one cache."""
+
+    unkept_penalty: float = 3  # in rounding, an interval that the relaxation does not keep ranks so much dearer;
+    charge_bias: float = 0.3  # under expiry it is also charged this much more, and one that is kept this much less
     sweeps: int = 4
     most_polished: int = 50_000  # intervals; a search at random is too slow to matter on more
     most_exact: int = 3_000  # intervals that go to HiGHS
-    large: tuple[float, ...] = (0.02, 0.1, 0.3)  # items above these shares of the cache are tried, until few enough
+    narrow: float = 0.002  # a longer trace goes there only while its bracket is wider than this share of the saving,
+    large: tuple[float, ...] = (0.02, 0.1, 0.3)  # with the items above these shares of the cache, until few enough
+    rest_iterations: int = 200  # for the intervals that are left beside the large ones
 
 
 class GiantParams(NamedTuple):
@@ -40,33 +65,31 @@ class GiantParams(NamedTuple):
     grain: float = 1 / 64  # the share that is requested between two checkpoints
     most_columns: int = 2048  # checkpoints between two steps of a cut
     dives: int = 4  # sets of giants that are decided in turn, for a solution
+    stall: float = 0.02  # a round stalls if it narrows the bracket by less than this share of its width
     patience: int = 2  # stalled rounds in a row, after which the search is not run again
 
     def labels(self, effort: int) -> int:
         return min(self.first_labels * effort, self.most_labels)
 
 
-class FollowParams(NamedTuple):
-    """Where an item's intervals are chosen together, under expiry or behind a parent. Both rates fall with time."""
-
-    share_rate: float = 0.1  # by which the kept share of an interval moves towards the choice
-    multiplier_rate: float = 1.0
-    decay: int = 30  # iterations
-    share_power: float = 0.5
-    multiplier_power: float = 0.5
-    lean: float = 0.3  # in rounding, a kept interval is charged this much less, and one that is not this much more
-
-
-SEPARATE, GIANTS, FOLLOW = SeparateParams(), GiantParams(), FollowParams()
-
-
 class FamilyParams(NamedTuple):
-    iterations: int = 30  # in a round of effort 1
+    """A family is a parent with its edges."""
+
     most_parent_effort: int = 2  # of the rounds that fill one cache, given the others
     renewal_strength: float = 0.99  # just below 1, so that no interval is left indifferent
     responses: int = 2  # times that the levels answer each other after a rounding
-    unkept_penalty: float = 100.0  # in rounding, an interval that the relaxation does not keep is so much dearer
+    unkept_penalty: float = 100.0  # in rounding, an interval that the relaxation does not keep ranks so much dearer
     least_unshielded: float = 0.25  # the share of an origin fetch that a kept interval saves even beside the parent's
 
 
-FAMILY = FamilyParams()
+class TraceParams(NamedTuple):
+    multipliers: MultiplierParams = MultiplierParams()
+    threshold: ThresholdParams = ThresholdParams()
+    paths: PathParams = PathParams()
+    cache: CacheParams = CacheParams()
+    giants: GiantParams = GiantParams()
+    family: FamilyParams = FamilyParams()
+    search: SearchParams = SearchParams()
+
+
+DEFAULT = TraceParams()

@@ -58,7 +58,9 @@ def test_the_hash_covers_every_import_that_python_sees():
 
     for path in (path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")):
         package, covered = ".".join(("cachegap", *path.relative_to(ROOT).parent.parts)), with_imports(str(path))
-        for node in ast.walk(ast.parse(path.read_bytes())):
+        tree = ast.parse(path.read_bytes())
+        tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING:")]
+        for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom) and node.level:
                 origin = ROOT.joinpath(*resolve_name("." * node.level + (node.module or ""), package).split(".")[1:])
                 files = [origin.with_suffix(".py"), origin / "__init__.py"]

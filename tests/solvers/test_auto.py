@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from cachegap.formulations import Budget, DeliveryInstance, gaps, load, score
+from cachegap.formulations import DELIVERY, Budget, DeliveryInstance, gaps, load, score
 from cachegap.formulations.files import fingerprint
 from cachegap.formulations.placement.episode import play
 from cachegap.formulations.problems import PROBLEMS
@@ -13,8 +13,8 @@ from cachegap.solvers.coverage.rolling import Rolling
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
-from cachegap.solvers.traces.params import GIANTS, SEPARATE
-from known import known, run, tune
+from cachegap.solvers.traces.params import CacheParams, GiantParams, TraceParams
+from known import known, run, tuned
 
 
 @pytest.mark.parametrize("name", ["placement-small", "routing-small", "delivery-small"])
@@ -63,9 +63,8 @@ def test_prices_come_near_the_linear_relaxation(name):
 
 
 @pytest.mark.parametrize("cost", ["packets", "bytes"])
-def test_solving_only_the_large_items_keeps_the_bound_valid(cost, monkeypatch):
-    tune(monkeypatch, SEPARATE, most_exact=30)
-    tune(monkeypatch, GIANTS, patience=0)
+def test_solving_only_the_large_items_keeps_the_bound_valid(cost):
+    problem = tuned(DELIVERY, traces=TraceParams(cache=CacheParams(most_exact=30), giants=GiantParams(patience=0)))
     tightened = 0
     for seed in range(8):
         rng = np.random.default_rng(seed)
@@ -76,9 +75,9 @@ def test_solving_only_the_large_items_keeps_the_bound_valid(cost, monkeypatch):
             cost=cost,
             warmup=5,
         )
-        objective, bound = run(auto, instance)
+        objective, bound = run(auto, instance, problem=problem)
         assert bound <= run(exact, instance)[0] <= objective
-        tightened += bound > run(lagrange, instance)[1]
+        tightened += bound > run(lagrange, instance, problem=problem)[1]
     assert tightened
 
 

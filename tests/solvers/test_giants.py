@@ -7,8 +7,8 @@ from cachegap.heuristics.traces.admission import admit
 from cachegap.heuristics.traces.intervals import intervals_by_cache
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.traces import divisible, giants
-from cachegap.solvers.traces.params import GIANTS, GiantParams
-from known import run, tune
+from cachegap.solvers.traces.params import GiantParams
+from known import run
 from tiny import brute_force, sizes_and_capacities
 
 FINE = GiantParams(least_share=0, near=1e-30, grain=1e-30, first_labels=4096)
@@ -25,16 +25,15 @@ def trace(size, capacity, items, **fields):
 
 
 @pytest.mark.parametrize("params", [FINE, *COARSE])
-def test_the_bound_holds_however_coarse_and_is_exact_when_fine(params, monkeypatch):
-    tune(monkeypatch, GIANTS, **params._asdict())
+def test_the_bound_holds_however_coarse_and_is_exact_when_fine(params):
     rng, searched = np.random.default_rng(0), 0
     for _ in range(30):
         instance = trace(*sizes_and_capacities(rng, 5, 1), rng.integers(5, size=16), warmup=int(rng.integers(3)))
         (cache,) = intervals_by_cache(instance)
-        if giants.applies(cache, 1):
+        if giants.applies(cache, 1, params):
             best = instance.size[instance.requests.item[instance.first_scored :]].sum() - brute_force(instance)
-            found = cache.size[admit(cache, giants.dive(cache, 1, Budget(60)))].sum()
-            bound = giants.most_saved(cache, 1, Budget(60))
+            found = cache.size[admit(cache, giants.dive(cache, 1, Budget(60), params))].sum()
+            bound = giants.most_saved(cache, 1, Budget(60), params)
             assert found == best == bound if params is FINE else found <= best <= bound
             searched += 1
     assert searched >= 10

@@ -15,8 +15,8 @@ from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
 from cachegap.solvers.traces.multipliers import Blocks
-from cachegap.solvers.traces.params import SEPARATE
-from known import NAMES, known, run, ticking, tune
+from cachegap.solvers.traces.params import MultiplierParams, TraceParams
+from known import NAMES, known, run, ticking, tune, tuned
 from tiny import KINDS, brute_force
 
 
@@ -52,7 +52,11 @@ def test_brute_force(problem, seed):
 @pytest.mark.parametrize("problem", KINDS)
 def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatch):
     # Tiny instances then take the paths of large ones: multipliers on blocks, and searches that give up.
-    tune(monkeypatch, SEPARATE, first_blocks=3)
+    traces, posed = (
+        TraceParams(MultiplierParams(first_blocks=3)),
+        PROBLEMS[KINDS[problem](np.random.default_rng(0)).problem],
+    )
+    posed = tuned(posed, traces=traces) if posed.integral else posed
     tune(monkeypatch, SHARED, most_work=1)
     tune(monkeypatch, COPIES, exact_states=20)
     monkeypatch.setattr(Blocks, "__init__", blocks := create_autospec(Blocks.__init__, side_effect=Blocks.__init__))
@@ -62,7 +66,7 @@ def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatc
         for solver in (auto, lagrange, lp, exact):
             for ticks in (0, 4, 15, 200):
                 budget = ticking(ticks, listener=lambda *report, into=reports: into.append(report))
-                objective, bound = run(solver, instance, budget)
+                objective, bound = run(solver, instance, budget, problem=posed)
                 assert_brackets(instance, optimum, objective, bound)
         for solution, bound in reports:
             assert bound is None or not gaps.beats(PROBLEMS[instance.problem], bound, optimum)
@@ -71,7 +75,8 @@ def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatc
             )
     if problem == "hierarchy":
         assert any(
-            shift and (capacity == 1).all() for _, shift, capacity, _ in (one.args for one in blocks.call_args_list)
+            len(steps) > 1 and sum(steps) >= params.first_blocks
+            for _, steps, _, _, params in (one.args for one in blocks.call_args_list)
         )
 
 
