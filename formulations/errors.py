@@ -9,10 +9,18 @@ from unicodedata import normalize
 
 NO_SOLUTION = "no solution meets all constraints of the model"
 UNBOUNDED = "the objective is unbounded; give each variable of your own a limit on the side that gains"
+PICKLED = "<dynamic-code>"  # The file name that cloudpickle gives to code from a script or notebook.
 
 
 class InputError(ValueError):
-    """A file, field or option is wrong. The message names it."""
+    """A file, field or option is wrong. The message names it.
+
+    `unknown_key` is set where the fault is a key of `--set`, or an option, that its reader does not have.
+    """
+
+    def __init__(self, message: str, *, unknown_key: str | None = None) -> None:
+        super().__init__(message)
+        self.unknown_key = unknown_key
 
 
 class Infeasible(ValueError):
@@ -39,13 +47,18 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}; {hint}")
 
 
+def unknown_key(kind: str, key: str, choices: Iterable[str], advice: str = "") -> InputError:
+    """The same for a key, which a sweep may then offer to another reader."""
+    return InputError(f"{unknown(kind, key, choices)}{advice}", unknown_key=key)
+
+
 @contextmanager
 def error_context(place: object) -> Iterator[None]:
     """Put `place`, usually a file's name, in front of input and file errors."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{place}: {error}", unknown_key=error.unknown_key) from None
     except OSError as error:
         raise InputError(f"{place}: {error.strerror or error}") from None
 
@@ -58,8 +71,12 @@ def reporting_failures(function: Callable[..., object]) -> Iterator[None]:
     except (InputError, Infeasible, Skipped, MemoryError):
         raise
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
         file = getattr(getattr(function, "__code__", None), "co_filename", None)
-        frame = next((frame for frame in reversed(frames) if frame.filename == file), frames[-1])
-        place = f"{Path(frame.filename).name}, line {frame.lineno}"
+        place = last_line(traceback.extract_tb(error.__traceback__), lambda name: name == file)
         raise InputError(f"{type(error).__name__}: {' '.join(str(error).split())} ({place})") from error
+
+
+def last_line(frames: traceback.StackSummary, is_users: Callable[[str], bool]) -> str:
+    """The last line of a stack that is in a file of the user's, or else the last of any."""
+    frame = next((frame for frame in reversed(frames) if is_users(frame.filename)), frames[-1])
+    return f"{frame.name if frame.filename == PICKLED else Path(frame.filename).name}, line {frame.lineno}"

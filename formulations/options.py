@@ -7,7 +7,7 @@ from inspect import Parameter
 from typing import Any
 
 from .data.serialization import validated
-from .errors import InputError, unknown
+from .errors import InputError, unknown_key
 
 
 def parameters(
@@ -35,7 +35,7 @@ def converted(
     values = {}
     for key, given in options.items():
         if key not in known and "**" not in known:
-            raise unknown("option", key, known)
+            raise unknown_key("option", key, known)
         values[key] = _value(key, given, known.get(key) or known["**"])
     for key, parameter in known.items():
         if prefix and key != "**" and key not in values and parameter.default is Parameter.empty:

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cachegap.evaluation.study import proofs
+from cachegap.evaluation.study import dispatch
 from cachegap.formulations.logs.log import Log
 from cachegap.formulations.workloads import log_source
 
 
 @pytest.fixture(autouse=True)
 def no_earlier_proofs():
-    proofs._kept.clear()
+    dispatch._proofs.clear()
 
 
 @pytest.fixture(scope="session")

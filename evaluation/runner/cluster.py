@@ -1,9 +1,4 @@
-"""Runs on a Dask cluster. All that a run needs travels with it, so the cluster shares no disk with the caller.
-
-That includes the user's source files and the files that a solver's options name, but not a file that a problem's option
-names. The runs of a lost worker move to another. Solutions of a user's problem are scored by the caller, so their
-`trace` has only bounds. `--jobs` defaults to the threads that the cluster has when the command starts.
-"""
+"""Runs on a Dask cluster. All that a run needs travels with it; docs/reference/methods.md says what that is."""
 
 import tempfile
 import threading
@@ -21,8 +16,7 @@ from ..environment import code_version
 from ..results import Run
 from .channel import Packed
 from .messages import Job
-from .run import SharedInstance, judged, run, watched
-from .trace import Trace
+from .run import SharedInstance, Trace, judged, run, watched
 
 SECONDS_TO_CONNECT = 10
 POLL_SECONDS = 0.02

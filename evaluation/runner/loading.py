@@ -1,13 +1,17 @@
-"""Importing code: our solvers by the registry, a user's solver or problem from its snapshot."""
+"""Importing code: our solvers by the registry, a user's from its snapshot, and which files a run has executed."""
 
+import os
 import pickle
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.abc import MetaPathFinder, SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, spec_from_loader
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +19,9 @@ from ...formulations.deferred import loaded
 from ...formulations.errors import InputError, Skipped, unknown
 from ...formulations.problem import Problem
 from ..registry import NEEDS_RL, POLICIES, Builtin
-from .user_code import SourceFile, UserCode, is_users
+from .user_code import SourceFile, UserCode, file_digest, is_users
+
+_executed: set[str] = set()
 
 
 def load_builtin(builtin: Builtin) -> Any:
@@ -110,3 +116,46 @@ class _Snapshot(MetaPathFinder, SourceLoader):  # type: ignore[misc]
                 return file.text
         with open(path, "rb") as data:  # noqa: PTH123  (pkgutil.get_data asks for a package's data files here)
             return data.read()
+
+
+class Imports:
+    """The user's files that were executed since it was made, beyond the `known` ones.
+
+    Only running a solver tells, since it may reach them by any route. A module left by an earlier run counts too.
+    """
+
+    def __init__(self, known: Collection[Path]) -> None:
+        _listen()
+        _executed.clear()
+        self._began, self._known, self._seen = time.time(), set(known), -1
+        self._digests: dict[str, str] = {}
+
+    def digests(self) -> dict[str, str]:
+        """By path. A file that was edited meanwhile has none, so the run is not reused."""
+        if self._seen != len(_executed):
+            self._seen = len(_executed)
+            modules = (module for module in sys.modules.copy().values() if isinstance(module, ModuleType))
+            files = _executed | {vars(module).get("__file__") or "" for module in modules}
+            for path in {Path(file).resolve() for file in files if is_users(file)} - self._known:
+                unedited = path.is_file() and path.stat().st_mtime < self._began
+                self._digests[str(path)] = file_digest(str(path)) if unedited else ""
+                self._known.add(path)
+        return self._digests
+
+
+def are_unchanged(digests: Mapping[str, str]) -> bool:
+    try:
+        return all(file_digest(path) == digest for path, digest in digests.items())
+    except InputError:
+        return False
+
+
+@cache
+def _listen() -> None:
+    """`runpy` and `spec_from_file_location` leave nothing in `sys.modules`."""
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec":
+            _executed.add(os.path.abspath(getattr(arguments[0], "co_filename", "")))  # noqa: PTH100
+
+    sys.addaudithook(hear)

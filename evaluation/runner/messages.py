@@ -102,3 +102,4 @@ class Ended(NamedTuple):
     ending: Ending
     message: str | None = None
     curves: dict[str, list[tuple[float, float]]] = {}  # noqa: RUF012  (never changed)
+    unknown_key: str | None = None

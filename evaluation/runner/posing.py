@@ -10,10 +10,9 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
-from ...formulations.errors import InputError, Skipped, error_context, reporting_failures
+from ...formulations.errors import InputError, Skipped, error_context, last_line, reporting_failures
 from ...formulations.instance import Instance
 from ...formulations.milp.identity import digest
 from ...formulations.milp.terms import terms_limited_to, terms_within
@@ -74,8 +73,7 @@ def in_time(function: Callable[[], Value], subject: str, seconds: float, stop: t
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
             if stopped:
                 raise KeyboardInterrupt
-            line = next((frame for frame in reversed(frames) if is_users(frame.filename)), frames[-1])
-            place = f"{Path(line.filename).name}, line {line.lineno}"
+            place = last_line(frames, is_users)
             raise Overrun(f"{subject} was still running after {seconds:g} s ({place}); --time-limit gives it longer")
     return outcome.result()
 

@@ -1,18 +1,16 @@
 """One run, watched from outside: its deadline, its reports, and the score of its last solution.
 
-At the time limit plus 10% and one second the process is killed, and the last report counts. A replay or an online
-policy has no reports, so it then has no score. Where the user has set no limit, it runs to its end instead, unless one
-of the user's or of libCacheSim spends the default limit on a single step. The clock leaves out importing the solver,
-its constructor and Numba's compiling, which have limits of their own. A process that is killed from outside keeps its
-last solution and bound. One that crashes or raises has failed, but a bound that it had proven counts. The instance is
-read-only and has no `known`, and each run gets fresh copies of the user's modules and objects.
+docs/reference/methods.md has the limits.
 """
 
+import math
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,14 +23,15 @@ from ...formulations.instance import Instance
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
 from ...formulations.solution import Score, Solution
-from ..results import Run
+from ..results import Point, Run
 from .channel import Packed, receive, send
 from .messages import Compiling, Ended, Job, Loading, Replayed, Report, Request, Started, Tick
 from .posing import in_time
 from .problem import guarded
 from .process import Worker, borrowed, python_path
-from .trace import Trace
 
+REST_PER_SECOND_OF_SCORING = 10
+SPACING = 1.05  # between the times of two points of a trace
 OVERRUN, GRACE_SECONDS = 1.1, 1.0
 IMPORT_SECONDS = 60.0
 OFF_THE_CLOCK_SECONDS = 600.0
@@ -43,6 +42,60 @@ FROM_OUTSIDE = [one for one in signal.Signals if one.name in ("SIGKILL", "SIGTER
 
 # Hears that the solver's code is being compiled, or how far its replay is.
 Observer = Callable[[Compiling | Replayed], None]
+
+
+class Trace:
+    """A solver's latest reports, and the course of its objective and bound over time.
+
+    Reports are scored on the side, and only some of them, so that the solver keeps nine tenths of a core. Without
+    a `judge`, the course has only bounds.
+    """
+
+    def __init__(self, judge: Callable[[Packed], Score] | None) -> None:
+        self.solution: Packed | None = None
+        self.bound: float | None = None
+        self.metrics: dict[str, float] = {}
+        self.imports: dict[str, str] = {}
+        self._judge = judge
+        self._points: list[Point] = []
+        self._news: float | None = None
+        self._scored: tuple[Packed, Score] | None = None
+        self._scorer = ThreadPoolExecutor(1)
+        self._scoring: Future[None] | None = None
+        self._rest_until = 0.0
+
+    def hear(self, report: Report) -> None:
+        self.solution, self.metrics, self.imports = report.solution or self.solution, report.metrics, report.imports
+        if report.bound is not None and math.isfinite(report.bound):
+            self.bound = report.bound if isinstance(report.bound, int) else float(report.bound)
+        if report.solution is not None or report.bound is not None:
+            self._news = report.seconds
+
+    def sample(self) -> None:
+        busy = self._scoring is not None and not self._scoring.done()
+        if self._news is not None and not busy and time.monotonic() >= self._rest_until:
+            self._scoring = self._scorer.submit(self._add_point, self._news, self.solution, self.bound)
+            self._news = None
+
+    def finish(self) -> list[Point]:
+        self._scorer.shutdown()
+        if self._news is not None:
+            self._add_point(self._news, self.solution, self.bound)
+        return self._points
+
+    def score(self, solution: Packed) -> Score:
+        assert self._judge
+        if self._scored is None or self._scored[0] is not solution:
+            self._scored = solution, self._judge(solution)
+        return self._scored[1]
+
+    def _add_point(self, seconds: float, solution: Packed | None, bound: float | None) -> None:
+        start, objective = time.monotonic(), None
+        with suppress(Infeasible):
+            objective = self.score(solution).objective if solution and self._judge else None
+        self._points.append((seconds, objective, bound))
+        now = time.monotonic()
+        self._rest_until = now + max(REST_PER_SECOND_OF_SCORING * (now - start), (SPACING - 1) * seconds)
 
 
 class SharedInstance:
@@ -153,9 +206,10 @@ class _Watch:
             message = self._stopped()
         except (EOFError, OSError):
             message = self._crashed()
-        if message.ending in ("bad input", "bound beaten"):
-            error = InputError if message.ending == "bad input" else BoundBeaten
-            raise error(f"{self._job.solver.name}: {message.message}")
+        if message.ending == "bad input":
+            raise InputError(f"{self._job.solver.name}: {message.message}", unknown_key=message.unknown_key)
+        if message.ending == "bound beaten":
+            raise BoundBeaten(f"{self._job.solver.name}: {message.message}")
         return message._replace(message="interrupted") if self.interrupted and not message.message else message
 
     def _next(self) -> Any:

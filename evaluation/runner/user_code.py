@@ -1,10 +1,6 @@
 """A user's solver or problem as a snapshot of its code, which is what runs on any machine and what keys results.
 
-A saved run is reused only with the same instance, solver, problem, options, seed, limits and starting solution. That
-covers the rows and costs that a user's problem has built, the user's source, each module of theirs that a run has
-imported by any route, an object's state, and any file that an option names. cachegap's own code must be the same too,
-apart from what only presents results, and so must the versions of Python and of the numerical libraries. Runs that
-failed, were skipped, were cut short or are damaged run again.
+docs/reference/methods.md says when a saved run is reused.
 """
 
 import ast
@@ -29,13 +25,12 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from ...formulations.data.tables import ReadOnly
-from ...formulations.errors import InputError, error_context
+from ...formulations.errors import PICKLED, InputError, error_context, last_line
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
 from ...formulations.source_hash import ROOT
 from ..environment import FOLDERS
 
-PICKLED = "<dynamic-code>"  # The file name that cloudpickle gives to code from a script or notebook.
 INSTALLED = tuple(
     map(os.path.realpath, (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()))
 )
@@ -150,9 +145,8 @@ def described(error: BaseException, paths: Iterable[Path]) -> str:
     cause = f"{type(error).__name__}: {error}"
     if isinstance(error, SyntaxError):
         return cause
-    frames, theirs = traceback.extract_tb(error.__traceback__), {PICKLED, *map(str, paths)}
-    frame = next((frame for frame in reversed(frames) if frame.filename in theirs), frames[-1])
-    return f"{cause} ({frame.name if frame.filename == PICKLED else Path(frame.filename).name}, line {frame.lineno})"
+    theirs = {PICKLED, *map(str, paths)}
+    return f"{cause} ({last_line(traceback.extract_tb(error.__traceback__), lambda name: name in theirs)})"
 
 
 def _module_name(path: Path) -> str:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
@@ -27,14 +28,54 @@ from ...formulations.workloads.provenance import refuse_overlap
 from ..registry import LIBCACHESIM
 from .binding import Ready, bind
 from .channel import Packed, receive, send
-from .clock import SolverClock
-from .imports import Imports
-from .loading import importable
+from .loading import Imports, importable
 from .messages import Compiling, Ended, Ending, Job, Loading, Replayed, Report, Request, Started, Tick
 from .user_code import described
 
 ENDINGS: dict[type[Exception], Ending] = {Skipped: "skipped", Infeasible: "infeasible", BoundBeaten: "bound beaten"}
 PULSE_SECONDS = 0.25
+FAR_PAST_ANY_LIMIT = 1e12
+
+
+class SolverClock(Listener):
+    """A solver's clock, which stands still while Numba compiles or loads machine code.
+
+    Install it for the event "numba:compiler_lock". `notify(seconds, running)` hears of each stop and start.
+    """
+
+    def __init__(self, notify: Callable[[float, bool], None]) -> None:
+        self._notify = notify
+        self._lock = threading.RLock()
+        self._compilers = 0
+        self._before = 0.0
+        self._since = time.monotonic()
+        self._skipped = 0.0
+
+    def seconds(self) -> float:
+        with self._lock:
+            return self._before + (0.0 if self._compilers else time.monotonic() - self._since)
+
+    def __call__(self) -> float:
+        """The time as budgets see it."""
+        return self.seconds() + self._skipped
+
+    def run_out(self) -> None:
+        """Make every budget on this clock expire, so that the solver returns what it has."""
+        self._skipped = FAR_PAST_ANY_LIMIT
+
+    def on_start(self, event: Any) -> None:
+        with self._lock:
+            self._before, self._since = self.seconds(), time.monotonic()
+            self._compilers += 1
+            if self._compilers == 1:
+                self._notify(self._before, False)
+
+    def on_end(self, event: Any) -> None:
+        with self._lock:
+            self._compilers -= 1
+            if not self._compilers:
+                self._since = time.monotonic()
+                self._notify(self._before, True)
 
 
 def serve(descriptor: int, own_path: list[str]) -> None:
@@ -154,7 +195,7 @@ class _Attempt:
         if isinstance(error, InputError):
             # Our own solvers refuse only what the user gave them: their options, or a problem's functions.
             bad_input = not self._started or (solver.builtin and solver.options) or (solver.builtin and problem.code)
-            return Ended("bad input" if bad_input else "failed", str(error))
+            return Ended("bad input" if bad_input else "failed", str(error), unknown_key=error.unknown_key)
         return Ended("failed", described(error, solver.paths + problem.paths))
 
     def _send(self, message: Any) -> None:

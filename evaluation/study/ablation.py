@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -88,9 +87,8 @@ def _taken(solver: Solver, axes: list[Axis], problems: list[Chosen]) -> list[Axi
 
 
 def _refuses(error: InputError, key: str) -> bool:
-    """Whether it is what `unknown` says of this key. A source reads a key up to its first dot."""
-    names = "|".join(re.escape(repr(name)) for name in (key, key.partition(".")[0]))
-    return re.search(f"unknown (key|setting|option) ({names});", str(error)) is not None
+    """A source reads a key up to its first dot."""
+    return error.unknown_key in (key, key.partition(".")[0])
 
 
 def _rereadable(sources: Any) -> Any:

@@ -16,11 +16,10 @@ from ...formulations.solution import Solution
 from ..environment import code_version, versions
 from ..render.blocks import plain
 from ..results import Run
-from ..runner.imports import are_unchanged
+from ..runner.loading import are_unchanged
 from ..runner.messages import Compiling, Job, Replayed
 from ..runner.run import Observer, SharedInstance
-from . import proofs
-from .store import Folder, Memory
+from .store import Folder, Memory, bytes_of
 
 Runner = Callable[[Job, SharedInstance, threading.Event, Observer], tuple[Run, Solution | None]]
 # Hears of each run as it ends, and of its solution unless that is in the results folder. It may add to the run.
@@ -30,6 +29,11 @@ COMPILING = "Compiling for this machine, which takes some seconds. Later runs re
 MOST_ROWS_BESIDE = 2_000_000
 # A long replay says how far it is after so many seconds, and then at growing intervals.
 FIRST_NOTICE, NOTICE_GROWTH, LONGEST_SILENCE = 10.0, 1.5, 60.0
+MOST_PROOFS, MOST_PROOF_BYTES = 1000, 2**28
+
+# The latest proofs of this process, so that a loop of comparisons on one instance proves its bound once.
+_proofs: dict[str, tuple[Run, Solution | None]] = {}
+_remembering = threading.Lock()
 
 
 class Progress:
@@ -126,14 +130,14 @@ class Dispatcher:
                 return None
             self._progress.begin(label)
             try:
-                run, solution = (proof and proofs.recall(proof)) or self._runner(
+                run, solution = (proof and _proofs.get(proof)) or self._runner(
                     job, shared, self.stop, self._observer(label, shared, place)
                 )
             except BaseException as error:
                 self.abort(error)
                 return None
             if proof and not run.cut_short and run.status != "failed":
-                proofs.remember(proof, run, solution)
+                _remember(proof, run, solution)
             return self._saved(key, run, solution, hear)
 
     def _observer(self, label: str, shared: SharedInstance, place: ExitStack) -> Observer:
@@ -168,3 +172,11 @@ class Dispatcher:
             self.unsaved = error
             self.stop.set()
         return hear(Done(key, run), solution)
+
+
+def _remember(key: str, run: Run, solution: Solution | None) -> None:
+    with _remembering:
+        _proofs[key] = run, solution
+        held = sum(bytes_of(solution) for _, solution in _proofs.values())
+        while len(_proofs) > MOST_PROOFS or held > MOST_PROOF_BYTES:
+            held -= bytes_of(_proofs.pop(next(iter(_proofs)))[1])

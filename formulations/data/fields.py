@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError, model_validator
 
-from ..errors import InputError, error_context, unknown
+from ..errors import InputError, error_context, unknown, unknown_key
 from . import units
 from .limits import TOTAL_BYTES
 from .units import PERCENT, PLAIN, quantity
@@ -111,7 +111,7 @@ class Section(BaseModel):
             raise InputError(f"expected a table with keys among {', '.join(cls.model_fields)}, not {given!r}")
         for key in given:
             if key not in cls.model_fields:
-                raise unknown("key", str(key), cls.model_fields)
+                raise unknown_key("key", str(key), cls.model_fields)
         return given
 
     @classmethod
@@ -124,7 +124,9 @@ class Section(BaseModel):
         if error["type"] == "missing":
             raise InputError(f"the key {place!r} is missing")
         reason = error.get("ctx", {}).get("error") or f"{error['msg'].lower()}, not {error['input']!r}"
-        raise InputError(f"{place}: {reason}" if place else str(reason))
+        raise InputError(
+            f"{place}: {reason}" if place else str(reason), unknown_key=getattr(reason, "unknown_key", None)
+        )
 
     def refuse_unused(self, reason: str, *keys: str) -> None:
         """A setting that changes nothing would make a sweep over it look like a finding."""

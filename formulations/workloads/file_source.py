@@ -8,7 +8,7 @@ from typing import Any
 from ..data.arrays import exact_sum
 from ..data.fields import listed, not_negative, structured, whole
 from ..data.units import BYTES, PLAIN, RATE, positive
-from ..errors import InputError, error_context, unknown
+from ..errors import error_context, unknown_key
 from ..instance import Instance
 from .capacity import each_cache, read_amounts
 from .provenance import Provenance, provenance_of
@@ -36,9 +36,7 @@ class FileSource(Source):
         with error_context(self.paths[0]):
             for key, value in settings.items():
                 if key not in readers:
-                    raise InputError(
-                        f"{unknown('setting', key, readers)} (an instance file takes only {', '.join(readers)})"
-                    )
+                    raise unknown_key("setting", key, readers, f" (an instance file takes only {', '.join(readers)})")
                 value = structured(key, value)
                 with error_context(key):
                     changes[key] = readers[key](value)

@@ -12,7 +12,7 @@ from cachegap.evaluation.runner.messages import Compiling
 from cachegap.evaluation.study import dispatch, harness
 from cachegap.formulations import Budget
 from cachegap.solvers.bracket import Bracket
-from cachegap.solvers.rounds import run_rounds
+from cachegap.solvers.rounds import rounds, run
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_a_loop_on_one_instance_proves_its_bound_once(trace, provers):
 @pytest.mark.parametrize(("target_gap", "bound"), [(0, 1), (0.7, 5)])
 def test_stalled_rounds_end_a_run_unless_it_is_above_its_target(trace, target_gap, bound):
     bracket, proofs = Bracket(trace, Budget(60, target_gap=target_gap)), iter([1] * 50 + [5])
-    run_rounds(Mock(tighten=lambda effort: bracket.prove(next(proofs))), bracket)
+    run(rounds(Mock(tighten=lambda effort: bracket.prove(next(proofs))), bracket))
     assert bracket.bound == bound
 
 
