@@ -34,3 +34,10 @@ def test_the_readme_links_to_every_page():
     linked = {ROOT / name for name, _ in LINK.findall(prose(ROOT / "README.md"))}
     signposts = {ROOT / "docs" / name for name in ("index.md", "CHANGELOG.md")}  # They only lead to other pages.
     assert set(ROOT.glob("docs/**/*.md")) - signposts <= linked
+
+
+def test_the_pages_that_the_source_points_to_exist():
+    folders = ("formulations", "heuristics", "solvers", "rl", "evaluation")
+    source = "".join(file.read_text(encoding="utf-8") for folder in folders for file in (ROOT / folder).rglob("*.py"))
+    named = {ROOT / name for name in re.findall(r"docs/[\w/-]+\.md", source)}
+    assert named and named <= set(PAGES)
