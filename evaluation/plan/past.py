@@ -137,7 +137,7 @@ def _of_log(source: LogSource, length: float | None) -> Past:
         replace(traffic, slot=traffic.slot[:0], user=traffic.user[:0], item=traffic.item[:0], count=None),
         np.random.default_rng(0),
     )
-    instance = scenario.assemble(no_traffic, homes.caches, links, homes.sites, None, NOTHING_HELD, rng)
+    instance = scenario.assemble(no_traffic, homes.caches, links, scenario.site_table, None, NOTHING_HELD, rng)
     weights = ",".join(f"{column[0]:g}" for column in instance.weights.columns())
     notes.append(
         f"Assumed (see --set): {scenario.link_terms()}, backhaul={scenario.backhaul / 1e6:g} Mbit/s where no table "

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...formulations.data.arrays import whole_number
-from ...formulations.data.fields import by_name, overridden, whole
+from ...formulations.data.fields import keeping_names, overridden, whole
 from ...formulations.data.limits import STUDY_RUNS, check_limit
 from ...formulations.errors import InputError, error_context
 from ...formulations.instance import Instance
@@ -120,9 +120,8 @@ class Cases:
         """Those of the problem, and those of the source."""
         own = {key: value for key, value in settings.items() if key in self._own}
         rest = {key: value for key, value in settings.items() if key not in own}
-        if "ttl" in rest and (isinstance(self._ttl, Mapping) or "=" in str(self._ttl)):
-            with error_context("ttl"):  # A swept lifetime joins the patterns of --ttl.
-                rest["ttl"] = by_name(self._ttl) | by_name(rest["ttl"])
+        if "ttl" in rest:
+            rest["ttl"] = keeping_names("ttl", self._ttl, rest["ttl"])
         return own, rest
 
     def _at(self, source: Source, point: dict[str, Any]) -> tuple[Source, Chosen]:

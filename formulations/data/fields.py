@@ -153,17 +153,29 @@ def with_changes(document: Mapping[str, Any], settings: Mapping[str, Any]) -> di
 
 
 def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A new size leaves a parent its name, which says whose rows of a log are no requests."""
     merged = {**settings, **changes}
-    before, after = (structured("parent", given.get("parent")) for given in (settings, changes))
-    if _has_names(before) and not (after is None or _has_names(after) or isinstance(after, list | tuple)):
-        with error_context("parent"):
-            merged["parent"] = dict.fromkeys((*pairs(before), OTHERS), after)
+    if "parent" in changes:
+        merged["parent"] = keeping_names("parent", settings.get("parent"), changes["parent"])
     return merged
 
 
+def keeping_names(key: str, before: Any, after: Any) -> Any:
+    """The new value of `parent` or `ttl`, with the names that the old one gave.
+
+    A parent's name says whose rows of a log are no requests, so it takes the new size. A pattern keeps its lifetime.
+    """
+    before, after = structured(key, before), structured(key, after)
+    if not _has_names(before):
+        return after
+    with error_context(key):
+        if key == "ttl":
+            return by_name(before) | by_name(after)
+        is_one_size = not (after is None or _has_names(after) or isinstance(after, list | tuple))
+        return dict.fromkeys((*pairs(before), OTHERS), after) if is_one_size else after
+
+
 def _has_names(value: Any) -> bool:
-    return isinstance(value, Mapping) or (isinstance(value, str) and "=" in value)
+    return isinstance(value, Mapping) or "=" in str(value)
 
 
 def structured(key: str, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Delivery for a log: its caches are the users, and its requests come one after another or in rounds."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..data.units import counted, show_duration
 from ..errors import InputError
 from ..logs.log import Log
 from ..workloads.lifetimes import lifetime_notes, seconds_fresh, uncacheable_apart, with_lifetimes
-from ..workloads.log_scenario import Homes, Logged, times_for_slots
+from ..workloads.log_scenario import Homes, Logged
 from ..workloads.spans import Span
 from ..workloads.traffic import Traffic, interleaved
 from .instance import DeliveryInstance
@@ -25,10 +26,10 @@ class LoggedRequests(Logged):
 
     def single_requests(self, log: Log, span: Span, homes: Homes, notes: list[str]) -> tuple[Log, Ints, int]:
         """A row for each single request, the sizes of the items, and how many of the requests are the warm-up."""
-        rows = with_lifetimes(log, self.ttl).take(slice(span.start, span.stop))
+        rows = with_lifetimes(log, self.ttl).take(span.rows)
         cache = np.zeros(len(rows), np.int64)
         if homes.caches > 1:
-            cache = homes.cache[homes.user[span.start : span.stop]]
+            cache = homes.cache[homes.user[span.rows]]
         rows, warmup = replace(rows, cache=cache), span.cut - span.start
         size = log.item_size
         if self.sizes_go_by_cache(log):
@@ -36,6 +37,23 @@ class LoggedRequests(Logged):
         if rows.count is not None:
             rows, warmup = _one_by_one(rows, rows.count, warmup, notes)
         return rows, size, warmup
+
+    def traffic(self, log: Log, rows: Log, size: Ints, slot: Ints, caches: int, names: Sequence[str] | None) -> Traffic:
+        """Of the single requests `rows`, in the order of their `slot`. Its users are the caches."""
+        rows, size = uncacheable_apart(rows, size)
+        assert rows.cache is not None
+        return Traffic(
+            size=size,
+            catalogue=slice(log.items),
+            sized=log.size is not None,
+            users=caches,
+            slots=int(slot[-1]) + 1,
+            slot=frozen(slot),
+            user=rows.cache,
+            item=rows.item,
+            labels={"items": rows.labels["items"]} | ({"caches": tuple(names)} if names else {}),
+            sampled=log.sampled,
+        )
 
 
 class LoggedScenario(DeliveryScenario, LoggedRequests):
@@ -49,11 +67,9 @@ class LoggedScenario(DeliveryScenario, LoggedRequests):
     sharing: Sharing = "none"
     slot: Duration | None = None
 
-    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> DeliveryInstance:
+    def build(self, log: Log, span: Span, notes: list[str], **metadata: str) -> DeliveryInstance:
         homes = self.homes(log, notes)
         rows, size, warmup = self.single_requests(log, span, homes, notes)
-        assert rows.cache is not None
-        cache = rows.cache
         slot, order = self._in_slots(rows, warmup, notes)
         notes += lifetime_notes(rows, self.ttl)
         expires = _expires(rows, slot, homes.caches)
@@ -62,23 +78,11 @@ class LoggedScenario(DeliveryScenario, LoggedRequests):
                 f"copies expire here, which is modelled for one cache or sharing=none, not for sharing={self.sharing}; "
                 "--ttl ignore leaves expiry out"
             )
-        rows, size = uncacheable_apart(rows, size)
         slot = slot[order]
-        traffic = Traffic(
-            size=size,
-            catalogue=slice(log.items),
-            sized=log.size is not None,
-            users=homes.caches,
-            slots=int(slot[-1]) + 1,
-            slot=frozen(slot),
-            user=cache[order],
-            item=rows.item[order],
-            labels={"items": rows.labels["items"]} | {k: v for k, v in homes.labels.items() if k == "caches"},
-            sampled=log.sampled,
-        )
+        traffic = self.traffic(log, rows.take(order), size, slot, homes.caches, homes.labels.get("caches"))
         first_scored = int(slot[warmup]) if warmup < len(slot) else traffic.slots
         expires = None if expires is None else frozen(expires[order])
-        return self.assemble(traffic, first_scored, None, expires, homes.sites, **remarks)
+        return self.assemble(traffic, first_scored, None, expires, self.site_table, **metadata)
 
     def lifetimes(self, log: Log, span: Span) -> Floats | None:
         rows, _, warmup = self.single_requests(log, span, self.homes(log, []), [])
@@ -97,7 +101,7 @@ class LoggedScenario(DeliveryScenario, LoggedRequests):
             return np.arange(len(rows)), slice(None)
         import pandas as pd
 
-        period = _periods(times_for_slots(rows) // self.slot, warmup)
+        period = _periods(rows.times_for("--slot") // self.slot, warmup)
         key = period * (int(rows.cache.max()) + 1) + rows.cache
         turn = pd.Series(key).groupby(key, sort=False).cumcount().to_numpy()
         rounds = np.maximum.reduceat(turn, np.flatnonzero(np.diff(period, prepend=-1))) + 1
@@ -144,7 +148,8 @@ def _one_by_one(rows: Log, count: Floats, warmup: int, notes: list[str]) -> tupl
 def _periods(values: Array, warmup: int) -> Ints:
     """A number for each run of equal values. The end of the warm-up ends a run too."""
     begins = np.concatenate(([False], values[1:] != values[:-1]))
-    begins[warmup : warmup + 1] = warmup > 0
+    if 0 < warmup < len(values):
+        begins[warmup] = True
     return np.cumsum(begins)
 
 
@@ -153,13 +158,9 @@ def _sized_by_cache(log: Log, span: Span, rows: Log, notes: list[str]) -> tuple[
     seen = log.size_at_cache
     differs = seen != log.item_size[log.item]
     versions, version = np.unique(np.column_stack((log.item[differs], seen[differs])), axis=0, return_inverse=True)
-    item = log.item.copy()
-    item[differs] = log.items + version
-    names = log.labels["items"]
-    if len(versions):
-        notes.append(
-            f"Each cache takes the largest size that it saw itself; they differ first on {names[versions[0, 0]]!r}"
-        )
-    labels = {**rows.labels, "items": names + tuple(names[one] for one in versions[:, 0])}
-    rows = replace(rows, item=item[span.start : span.stop], labels=labels)
+    names = [log.labels["items"][item] for item in versions[:, 0]]
+    if names:
+        notes.append(f"Each cache takes the largest size that it saw itself; they differ first on {names[0]!r}")
+    log_of_versions = log.with_new_items(differs, version, names)
+    rows = replace(rows, item=log_of_versions.item[span.rows], labels=log_of_versions.labels)
     return rows, np.concatenate((log.item_size, versions[:, 1]))

@@ -76,9 +76,10 @@ class GeneratedRequests(Catalogue, Patterns, Generated):
         if not self.locality:
             return item
         order, start = grouped(user, users)
-        lag = rng.integers(1, self.locality_depth, len(item), endpoint=True) * (rng.random(len(item)) < self.locality)
+        lag = rng.integers(1, self.locality_depth, len(item), endpoint=True)
+        is_repeat = rng.random(len(item)) < self.locality
         local = np.empty_like(item)
-        local[order] = repeated(item[order], lag, start[user[order]])
+        local[order] = repeated(item[order], np.where(is_repeat, lag, 0), start[user[order]])
         return local
 
 
@@ -98,7 +99,7 @@ class GeneratedScenario(DeliveryScenario, GeneratedRequests):
     slots: Count
     activity: Share = 1.0
 
-    def build(self, rng: np.random.Generator, **remarks: str) -> DeliveryInstance:
+    def build(self, rng: np.random.Generator, **metadata: str) -> DeliveryInstance:
         for_sizes, for_turns, for_requests, for_repeats, for_lifetimes = rng.spawn(5)
         turns = self.slots * self.users
         limits.check_limit("users", self.users, limits.CACHES)
@@ -119,7 +120,7 @@ class GeneratedScenario(DeliveryScenario, GeneratedRequests):
             item=self.with_repeats(user, self.users, popularity.draw(slot, user), for_repeats),
         )
         expires = self.draw_expiry(traffic, for_lifetimes)
-        return self.assemble(traffic, warmup, self._probabilities(popularity), expires, None, **remarks)
+        return self.assemble(traffic, warmup, self._probabilities(popularity), expires, None, **metadata)
 
     def _probabilities(self, popularity: Popularity) -> Probabilities | None:
         """Under drift, locality or patterns, requests are not independent draws from a fixed law."""

@@ -23,7 +23,7 @@ class DeliveryScenario(Scenario):
         probabilities: Probabilities | None,
         expires: Ints | None,
         sites: Sites | None,
-        **remarks: Any,
+        **metadata: Any,
     ) -> DeliveryInstance:
         """Here the users of `traffic` are the caches."""
         return DeliveryInstance(
@@ -35,6 +35,6 @@ class DeliveryScenario(Scenario):
             warmup=warmup,
             probabilities=probabilities,
             expires=expires,
-            labels={kind: tuple(names) for kind, names in traffic.labels.items()},
-            **remarks,
+            labels=traffic.labels,
+            **metadata,
         )

@@ -12,11 +12,11 @@ from ..delivery.from_log import LoggedRequests
 from ..errors import InputError, error_context, folded, unknown
 from ..logs.log import Log
 from ..workloads.expiry import last_fresh
-from ..workloads.lifetimes import lifetime_notes, seconds_fresh, uncacheable_apart
+from ..workloads.lifetimes import lifetime_notes, seconds_fresh
 from ..workloads.log_scenario import Homes
 from ..workloads.spans import Span
-from ..workloads.topology import Sites, read_sites
-from ..workloads.traffic import Traffic
+from ..workloads.topology import Sites
+from ..workloads.traffic import cache_names
 from .instance import ORIGIN, HierarchyInstance
 from .scenario import HierarchyScenario
 
@@ -37,8 +37,7 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
         """The rows that a parent logged. They are its edges' misses."""
         if log.cache is None:
             return np.zeros(len(log), np.bool_)
-        sites = read_sites(self.sites) if self.sites else None
-        parents = sites.parent if sites and sites.parent else [self._parent_name()]
+        parents = self._parents_in_table or [self._parent_name()]
         return np.array([name in parents for name in log.labels["caches"]])[log.cache]
 
     def users_rows(self, log: Log) -> Log:
@@ -53,38 +52,22 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
             edges = edges.take(sized)
         return replace(edges.renumbered(), notes=[*log.notes, *notes])
 
-    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> HierarchyInstance:
+    def build(self, log: Log, span: Span, notes: list[str], **metadata: str) -> HierarchyInstance:
         homes = self.homes(log, notes)
         names, parent = self._tree(log, homes, notes)
         rows, size, warmup = self.single_requests(log, span, homes, notes)
         edge, origin = self.link_cost
-        notes.append(
-            f"Assumed (see --set): link_cost=[{edge}, {origin}], cost={self.cost}"
-            + (
-                ", so the objective is what reaches the origin, and an edge's miss is free"
-                if (edge, origin) == (0, 1)
-                else ""
-            )
-        )
+        assumed = f"Assumed (see --set): link_cost=[{edge}, {origin}], cost={self.cost}"
+        if (edge, origin) == (0, 1):
+            assumed += ", so the objective is what reaches the origin, and an edge's miss is free"
+        notes.append(assumed)
         if self.parent_share is None and parent.max() != ORIGIN:
             notes.append("To weigh the edges' bytes against the parent's, add --sweep parent_share=0%,25%,50%,75%,100%")
         notes += lifetime_notes(rows, self.ttl)
         expires = _expires(rows, by_edge=log.cache is not None or log.hit is not None)
-        rows, size = uncacheable_apart(rows, size)
-        assert rows.cache is not None
-        traffic = Traffic(
-            size=size,
-            catalogue=slice(log.items),
-            sized=log.size is not None,
-            users=len(names),
-            slots=len(rows),
-            slot=np.arange(len(rows)),
-            user=rows.cache,
-            item=rows.item,
-            labels={"items": rows.labels["items"], "caches": names},
-            sampled=log.sampled,
-        )
-        return self.assemble(traffic, parent, warmup, expires, homes.sites.capacity if homes.sites else None, **remarks)
+        traffic = self.traffic(log, rows, size, np.arange(len(rows)), len(names), names)
+        own = self.site_table.capacity if self.site_table else None
+        return self.assemble(traffic, parent, warmup, expires, own, **metadata)
 
     def lifetimes(self, log: Log, span: Span) -> Floats | None:
         rows = self.single_requests(log, span, self.homes(log, []), [])[0]
@@ -92,8 +75,12 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
 
     def sizes_go_by_cache(self, log: Log) -> bool:
         """Behind a parent, the edges share its copy."""
-        alone = self.parent is None and not (self.sites and any(read_sites(self.sites).parent or ()))
+        alone = self.parent is None and not any(self._parents_in_table)
         return alone and log.cache is not None and log.size is not None
+
+    @property
+    def _parents_in_table(self) -> tuple[str | None, ...]:
+        return (self.site_table.parent or ()) if self.site_table else ()
 
     def _parent_name(self) -> str | None:
         named = sorted(self.parent.keys() - {OTHERS}) if isinstance(self.parent, dict) else []
@@ -103,11 +90,11 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
 
     def _tree(self, log: Log, homes: Homes, notes: list[str]) -> tuple[list[str], Ints]:
         """The name of each cache, and its parent."""
-        names = list(homes.labels.get("caches") or map(str, range(homes.caches)))
-        if homes.sites and homes.sites.parent:
+        names = list(cache_names(homes.labels, homes.caches))
+        if self.site_table and self.site_table.parent:
             if log.cache is None:
                 raise InputError("a table with parents needs the log's caches; name a column with --columns cache=NAME")
-            return names, _parents_of(homes.sites)
+            return names, _parents_of(self.site_table)
         if self.parent is None:
             return names, np.full(len(names), ORIGIN)
         name = self._parent_name()
@@ -123,7 +110,8 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
                 else f"No column names the caches, so any rows of {name!r} count as requests at its edges"
             )
         name = name or UNNAMED
-        names += [] if name in names else [name]
+        if name not in names:
+            names.append(name)
         at = names.index(name)
         return names, np.where(np.arange(len(names)) == at, ORIGIN, at)
 

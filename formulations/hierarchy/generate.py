@@ -26,7 +26,7 @@ class GeneratedScenario(HierarchyScenario, GeneratedRequests):
     parents: Count = 1
     requests: Count
 
-    def build(self, rng: np.random.Generator, **remarks: str) -> HierarchyInstance:
+    def build(self, rng: np.random.Generator, **metadata: str) -> HierarchyInstance:
         for_sizes, for_edges, for_requests, for_repeats, for_lifetimes = rng.spawn(5)
         limits.check_limit("caches", self.edges + self.parents, limits.CACHES)
         limits.check_limit("requests", self.requests, limits.REQUESTS)
@@ -46,7 +46,7 @@ class GeneratedScenario(HierarchyScenario, GeneratedRequests):
             slot=time,
             user=edge,
             item=self.with_repeats(edge, self.edges, item, for_repeats),
-            labels={"caches": names},
+            labels={"caches": tuple(names)},
         )
         parent = np.concatenate((self.edges + np.arange(self.edges) % self.parents, np.full(self.parents, ORIGIN)))
-        return self.assemble(traffic, parent, warmup, self.draw_expiry(traffic, for_lifetimes), None, **remarks)
+        return self.assemble(traffic, parent, warmup, self.draw_expiry(traffic, for_lifetimes), None, **metadata)

@@ -44,7 +44,7 @@ class HierarchyScenario(Scenario):
         warmup: int,
         expires: Ints | None,
         own: Sequence[Amount | None] | None,
-        **remarks: Any,
+        **metadata: Any,
     ) -> HierarchyInstance:
         """The users of `traffic` are the caches, all of which it names. `own` are a table of sites' capacities."""
         is_parent = np.isin(np.arange(len(parent)), parent)
@@ -60,8 +60,8 @@ class HierarchyScenario(Scenario):
             cost=self.cost,
             warmup=warmup,
             expires=expires,
-            labels={kind: tuple(names) for kind, names in traffic.labels.items()},
-            **remarks,
+            labels=traffic.labels,
+            **metadata,
         )
 
     def _amounts(self, names: Sequence[str], is_parent: Bools, own: Sequence[Amount | None] | None) -> list[Amount]:
@@ -73,10 +73,11 @@ class HierarchyScenario(Scenario):
             fallback |= {name: for_edges[name] for name in parents if name in for_edges}
             for_edges = {name: amount for name, amount in for_edges.items() if name not in parents}
         found: dict[str, Amount] = {}
-        for key, amounts, level in (("capacity", for_edges, edges), ("parent", self.parent, parents)):
-            with error_context(key):
-                given = [fallback.get(name) for name in level] if fallback or level is parents else None
-                found |= zip(level, each_cache(amounts, level, given), strict=True)
+        with error_context("capacity"):
+            own_of_edges = list(map(fallback.get, edges)) if fallback else None
+            found |= zip(edges, each_cache(for_edges, edges, own_of_edges), strict=True)
+        with error_context("parent"):
+            found |= zip(parents, each_cache(self.parent, parents, list(map(fallback.get, parents))), strict=True)
         return [found[name] for name in names]
 
 

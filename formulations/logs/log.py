@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.arrays import Array, Bools, Floats, Ints, frozen, numbered
+from ..errors import InputError
 
 KINDS = {"item": "items", "user": "users", "cache": "caches"}
 COLUMNS = ("item", "time", "user", "cache", "size", "rating", "count", "hit", "lifetime", "outdated")
@@ -77,6 +78,11 @@ class Log:
         own = pd.Series(self.size).groupby(self.copy_keys(), sort=False).transform("max").to_numpy(np.int64)
         return np.where(own > 0, own, largest)
 
+    def times_for(self, option: str) -> Floats:
+        if self.time is None:
+            raise InputError(f"{option} needs times; name their column with --columns time=NAME")
+        return self.time
+
     def copy_keys(self) -> Array:
         """For each row, a number that stands for its item at its cache."""
         return self.item if self.cache is None else self.cache.astype(np.int64) * self.items + self.item
@@ -87,6 +93,12 @@ class Log:
     def take(self, rows: Array | slice) -> Self:
         """Some of the rows, under the same numbers and labels."""
         return replace(self, **{name: column[rows] for name, column in self.columns().items()})  # type: ignore[arg-type]
+
+    def with_new_items(self, rows: Bools, new_item: Array, names: Sequence[str]) -> Self:
+        """These rows ask for further items instead, which `new_item` counts from 0."""
+        item = self.item.copy()
+        item[rows] = self.items + new_item
+        return replace(self, item=item, labels={**self.labels, "items": (*self.labels["items"], *names)})
 
     def renumbered(self) -> Self:
         """With items and users numbered as they first appear, and without those that no row has."""

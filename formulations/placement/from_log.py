@@ -7,7 +7,7 @@ from ..data.arrays import Ints
 from ..data.fields import Duration
 from ..data.units import counted, show_duration
 from ..logs.log import Log
-from ..workloads.log_scenario import LoggedNetwork, times_for_slots
+from ..workloads.log_scenario import LoggedNetwork
 from ..workloads.spans import Span
 from ..workloads.traffic import Traffic
 from .instance import Held, PlacementInstance, check_slots
@@ -27,7 +27,7 @@ class LoggedScenario(PlacementScenario, LoggedNetwork):
     slot: Duration | None = None
     lookback: Duration | None = None
 
-    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> PlacementInstance:
+    def build(self, log: Log, span: Span, notes: list[str], **metadata: str) -> PlacementInstance:
         homes, links = self.connect(log, notes)
         slot = self._slots(log, span, homes.caches)
         traffic = self.traffic(log, homes, span, slot, notes)
@@ -39,12 +39,12 @@ class LoggedScenario(PlacementScenario, LoggedNetwork):
         )
         forecast = demand_table(traffic, self._rows_before_slots(log, span, traffic, notes))
         nothing_held, rng = Held.checked("held", []), np.random.default_rng(0)
-        return self.assemble(traffic, homes.caches, links, homes.sites, forecast, nothing_held, rng, **remarks)
+        return self.assemble(traffic, homes.caches, links, self.site_table, forecast, nothing_held, rng, **metadata)
 
     def _slots(self, log: Log, span: Span, stations: int) -> Ints:
-        slot = np.repeat([-1, 0], [span.cut - span.start, span.stop - span.cut])
+        slot = span.as_one_slot()
         if self.slot is not None:
-            time = times_for_slots(log)[span.cut : span.stop]
+            time = log.times_for("--slot")[span.cut : span.stop]
             check_slots(int((time[-1] - time[0]) // self.slot) + 1, stations, "use a longer --slot")
             slot[span.cut - span.start :] = (time - time[0]) // self.slot
         return slot
@@ -52,7 +52,7 @@ class LoggedScenario(PlacementScenario, LoggedNetwork):
     def _rows_before_slots(self, log: Log, span: Span, traffic: Traffic, notes: list[str]) -> list[slice]:
         stops = np.searchsorted(traffic.slot, np.arange(traffic.slots))
         if self.lookback is not None:
-            time = times_for_slots(log)[span.start : span.stop]
+            time = log.times_for("--slot")[span.rows]
             begins = time[stops[0]] + np.arange(traffic.slots) * (self.slot or 0)
             starts = np.searchsorted(time, begins - self.lookback)
             notes.append(f"A slot's forecast is the count of the {show_duration(self.lookback)} before it")

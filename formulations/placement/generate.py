@@ -46,7 +46,7 @@ class GeneratedScenario(PlacementScenario, Catalogue, Area):
     device_capacity: Annotated[Amount | None, PlainValidator(Amount.read)] = None
     keep_probability: Share = 1.0
 
-    def build(self, rng: np.random.Generator, **remarks: str) -> PlacementInstance:
+    def build(self, rng: np.random.Generator, **metadata: str) -> PlacementInstance:
         # A stream for each purpose, so that a sweep over one field leaves the other draws as they were.
         for_sizes, for_layout, for_requests, for_forecast, for_rest = rng.spawn(5)
         sites, stations, macro, users, labels = self.lay_out(self.stations, self.macros, for_layout)
@@ -73,7 +73,7 @@ class GeneratedScenario(PlacementScenario, Catalogue, Area):
         held, law = self._held(traffic), popularity.steady_law()
         probabilities = None if law is None else Probabilities(*law)
         return self.assemble(
-            traffic, len(stations), links, sites, forecast, held, for_rest, probabilities=probabilities, **remarks
+            traffic, len(stations), links, sites, forecast, held, for_rest, probabilities=probabilities, **metadata
         )
 
     def _forecast(
@@ -94,14 +94,15 @@ class GeneratedScenario(PlacementScenario, Catalogue, Area):
         if self.device_capacity is None:
             return Held.checked("held", [])
         with error_context("device_capacity"):
-            room = self.device_capacity.of(exact_sum(traffic.size), sized=self.sized)
+            capacity = self.device_capacity.of(exact_sum(traffic.size), sized=self.sized)
         earlier = slice(traffic.start_of(self.slots - 1))
         device = (traffic.slot[earlier] + 1) * traffic.users + traffic.user[earlier]
         keys, age = np.unique((device * self.items + traffic.item[earlier])[::-1], return_index=True)
         device, item = np.divmod(keys, self.items)
         newest_first = np.lexsort((age, device))
         size = traffic.size[item[newest_first]]
-        filled = np.cumsum(size)
-        filled -= (filled - size)[np.searchsorted(device, device)]
-        kept = np.sort(newest_first[filled <= room])
+        running_sum = np.cumsum(size)
+        first_of_device = np.searchsorted(device, device)
+        filled = running_sum - (running_sum - size)[first_of_device]
+        kept = np.sort(newest_first[filled <= capacity])
         return Held(*np.divmod(device[kept], traffic.users), item[kept], np.full(len(kept), self.keep_probability))

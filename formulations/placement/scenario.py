@@ -52,7 +52,7 @@ class PlacementScenario(Network):
         forecast: Demand | None,
         held: Held,
         rng: np.random.Generator,
-        **remarks: Any,
+        **metadata: Any,
     ) -> PlacementInstance:
         backhaul = np.full(stations, self.backhaul)
         if sites is not None and sites.backhaul is not None and "backhaul" not in self.model_fields_set:
@@ -72,8 +72,8 @@ class PlacementScenario(Network):
             hidden_weights=self.hidden_weights,
             fetch_cost=self.fetch_cost,
             history=_history(traffic, held, rng),
-            labels={kind: tuple(names) for kind, names in traffic.labels.items()},
-            **remarks,
+            labels=traffic.labels,
+            **metadata,
         )
 
     def _weights(self, slots: int, rng: np.random.Generator) -> Floats:
@@ -92,7 +92,8 @@ class PlacementScenario(Network):
 
 
 def demand_by_slot(traffic: Traffic) -> Demand:
-    return demand_table(traffic, (slice(*map(traffic.start_of, (t, t + 1))) for t in range(traffic.slots)))
+    rows_of_slots = (slice(traffic.start_of(slot), traffic.start_of(slot + 1)) for slot in range(traffic.slots))
+    return demand_table(traffic, rows_of_slots)
 
 
 def demand_table(traffic: Traffic, rows_of_slots: Iterable[slice]) -> Demand:
@@ -111,5 +112,6 @@ def _history(traffic: Traffic, held: Held, rng: np.random.Generator) -> History:
     def key(table: Held | History) -> Ints:
         return (table.slot * traffic.users + table.user) * len(traffic.size) + table.item
 
-    served_by_device = np.append(held.h, 0.0)[positions(key(held), key(history))]
+    row = positions(key(held), key(history))
+    served_by_device = np.where(row >= 0, held.h[row], 0.0)
     return history.take(rng.random(len(history)) >= served_by_device)

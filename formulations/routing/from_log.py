@@ -1,7 +1,5 @@
 """Routing for the later part of a log, with offers learnt on the earlier part."""
 
-import numpy as np
-
 from ..logs.log import Log
 from ..workloads.log_scenario import LoggedNetwork
 from ..workloads.spans import Span
@@ -11,19 +9,19 @@ from .scenario import RoutingScenario
 
 
 class LoggedScenario(RoutingScenario, LoggedNetwork):
-    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> RoutingInstance:
+    def build(self, log: Log, span: Span, notes: list[str], **metadata: str) -> RoutingInstance:
         homes, links = self.connect(log, notes)
-        slot = np.repeat([-1, 0], [span.cut - span.start, span.stop - span.cut])
-        traffic = self.traffic(log, homes, span, slot, notes)
+        traffic = self.traffic(log, homes, span, span.as_one_slot(), notes)
         rate = links.first_of_each(traffic.users).rate
-        metres = homes.sites.metres() if homes.sites and homes.sites.position is not None else None
+        sites = self.site_table
+        metres = sites.metres() if sites and sites.position is not None else None
         notes.append(
             f"Assumed (see --set): {self.link_terms()}, edge_rate={self.edge_rate / 1e6:g} Mbit/s, "
             f"cloud_rate={self.cloud_rate / 1e6:g} Mbit/s, alpha={self.alpha:g}, beta={self.beta:g}, "
             f"neighbours={'all' if self.neighbours is None else self.neighbours}"
         )
         notes.append(self._on_offers(traffic))
-        return self.assemble(traffic, homes.caches, homes.cache, rate, metres, homes.sites, **remarks)
+        return self.assemble(traffic, homes.caches, homes.cache, rate, metres, sites, **metadata)
 
     def _on_offers(self, traffic: Traffic) -> str:
         if not self.offers_for(traffic):

@@ -30,7 +30,7 @@ class GeneratedScenario(RoutingScenario, Catalogue, Area):
     requests: Count = 100
     tastes: Count = 10
 
-    def build(self, rng: np.random.Generator, **remarks: str) -> RoutingInstance:
+    def build(self, rng: np.random.Generator, **metadata: str) -> RoutingInstance:
         for_sizes, for_layout, for_requests, for_ratings = rng.spawn(4)
         sites, servers, macro, users, labels = self.lay_out(self.servers, 0, for_layout)
         requests = 2 * len(users) * self.requests
@@ -54,4 +54,4 @@ class GeneratedScenario(RoutingScenario, Catalogue, Area):
             rating=np.rint(for_ratings.normal(appeal[item], STARS_SPREAD_BY_USER)).clip(1, 5),
             labels=labels,
         )
-        return self.assemble(traffic, len(servers), links.station, links.rate, servers, sites, **remarks)
+        return self.assemble(traffic, len(servers), links.station, links.rate, servers, sites, **metadata)

@@ -15,7 +15,7 @@ from ..errors import InputError, unknown
 from ..workloads.capacity import Amounts, read_amounts
 from ..workloads.scenario import Network
 from ..workloads.topology import Sites, nearest
-from ..workloads.traffic import Traffic
+from ..workloads.traffic import Traffic, cache_names
 from .instance import Demand, History, Neighbours, Offers, RoutingInstance
 
 PAIRS_IN_A_BLOCK = 5_000_000
@@ -67,7 +67,7 @@ class RoutingScenario(Network):
         rate: Floats,
         metres: Floats | None,
         sites: Sites | None,
-        **remarks: Any,
+        **metadata: Any,
     ) -> RoutingInstance:
         earlier, later = slice(traffic.start_of(0)), slice(traffic.start_of(0), None)
         demand = Demand(*traffic.totals(later))
@@ -83,15 +83,15 @@ class RoutingScenario(Network):
             rate=rate,
             edge_rate=self.edge_rate,
             cloud_rate=self.cloud_rate,
-            neighbours=self._pairs(traffic.labels.get("caches") or list(map(str, range(servers))), metres),
+            neighbours=self._pairs(cache_names(traffic.labels, servers), metres),
             demand=demand,
             offers=self._offers(traffic, demand),
             alpha=self.alpha,
             beta=self.beta,
             peer_limit=peer_limit,
             history=History(*traffic.one_by_one(earlier)[1:]),
-            labels={kind: tuple(names) for kind, names in traffic.labels.items()},
-            **remarks,
+            labels=traffic.labels,
+            **metadata,
         )
 
     def offers_for(self, traffic: Traffic) -> int:
@@ -109,8 +109,8 @@ class RoutingScenario(Network):
             return None
         if isinstance(self.neighbours, list):
             index = {name: at for at, name in enumerate(names)}
-            for name in sorted({name for pair in self.neighbours for name in pair} - index.keys()):
-                raise unknown("server in neighbours", name, names)
+            if unknown_names := {name for pair in self.neighbours for name in pair} - index.keys():
+                raise unknown("server in neighbours", min(unknown_names), names)
             return Neighbours.checked("neighbours", [(index[a], index[b]) for a, b in self.neighbours])
         if metres is None:
             angle = 2 * np.pi * np.arange(len(names)) / len(names)

@@ -60,8 +60,8 @@ def each_cache(
             raise InputError(f"{len(amounts)} values for {len(names)} caches")
         return amounts
     named = amounts or {}
-    for name in sorted(named.keys() - {OTHERS, *names}):
-        raise unknown("cache", name, names)
+    if unknown_names := named.keys() - {OTHERS, *names}:
+        raise unknown("cache", min(unknown_names), names)
     found = []
     for name, fallback in zip(names, own or [None] * len(names), strict=True):
         amount = named.get(name) or named.get(OTHERS) or fallback

@@ -176,7 +176,8 @@ class Patterns(Section):
             done += len(stretch)
         # A burst is a repeat of a recent request, which may be repeated in turn. Its lag is log-uniform.
         lag = ((10 * self.pattern_length) ** rng.random(len(item))).astype(np.int64)
-        return repeated(item, lag * (rng.random(len(item)) < self.bursts))
+        is_burst = rng.random(len(item)) < self.bursts
+        return repeated(item, np.where(is_burst, lag, 0))
 
     def _lengths(self, count: int, rng: np.random.Generator) -> Ints:
         return np.ceil(self.pattern_length * rng.lognormal(0, 1, count)).astype(np.int64)
@@ -186,6 +187,6 @@ def repeated(item: Ints, lag: Ints, first: Ints | int = 0) -> Ints:
     """Each request repeats the one so many before it, unless that lies before its `first`."""
     own = np.arange(len(item))
     origin = np.where(own - lag >= first, own - lag, own)
-    while (origin != (further := origin[origin])).any():
+    while (origin != (further := origin[origin])).any():  # A repeat of a repeat goes back to the first request.
         origin = further
     return item[origin]

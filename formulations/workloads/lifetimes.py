@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import Floats, Ints
+from ..data.arrays import Bools, Floats, Ints
 from ..data.fields import OTHERS, by_name
 from ..data.units import DURATION, PLAIN, counted, quantity, show_duration
 from ..errors import InputError
@@ -94,6 +94,11 @@ def seconds_fresh(log: Log) -> Floats:
     return np.where(np.isnan(log.lifetime), np.inf, log.lifetime)
 
 
+def runs_out(lifetime: Floats) -> Bools:
+    """Where a copy may be stored, but only for a while."""
+    return (lifetime > 0) & (lifetime < np.inf)
+
+
 def uncacheable_apart(log: Log, size: Ints) -> tuple[Log, Ints]:
     """A request with lifetime 0 misses even beside a fresh copy, as when a cache is bypassed for some clients.
 
@@ -107,10 +112,8 @@ def uncacheable_apart(log: Log, size: Ints) -> tuple[Log, Ints]:
     if not moved.any():
         return log, size
     originals, twin = np.unique(log.item[moved], return_inverse=True)
-    item, names = log.item.copy(), log.labels["items"]
-    item[moved] = log.items + twin
-    labels = {**log.labels, "items": names + tuple(f"{names[one]} (not cacheable)" for one in originals.tolist())}
-    return replace(log, item=item, labels=labels), np.concatenate((size, size[originals]))
+    names = [f"{log.labels['items'][one]} (not cacheable)" for one in originals.tolist()]
+    return log.with_new_items(moved, twin, names), np.concatenate((size, size[originals]))
 
 
 def lifetime_notes(rows: Log, ttl: Ttl) -> list[str]:
@@ -125,7 +128,7 @@ def lifetime_notes(rows: Log, ttl: Ttl) -> list[str]:
         notes.append(f"{reason}, so nothing is assumed to expire (see --ttl)")
     if outdated:
         notes.append(f"At {counted(outdated, 'row')} the log shows that the earlier copies had expired or changed")
-    if rows.time is None and ((lifetime > 0) & (lifetime < np.inf)).any():
+    if rows.time is None and runs_out(lifetime).any():
         notes.append("The log has no times, so no copy is assumed to reach the end of its lifetime")
     return notes
 
@@ -134,11 +137,13 @@ def _origin(ttl: Ttl) -> str:
     rules = [f"{pattern}={_shown(seconds)}" for pattern, seconds in ttl.patterns.items()]
     if ttl.others is not None:
         return f"from --ttl ({', '.join([*rules, _shown(ttl.others)])})"
-    return f"from --ttl ({', '.join(rules)}){'' if ttl.ignore else ', else as logged'}" if rules else "as logged"
+    if not rules:
+        return "as logged"
+    return f"from --ttl ({', '.join(rules)}){'' if ttl.ignore else ', else as logged'}"
 
 
 def _shares(lifetime: Floats) -> str:
-    finite = (lifetime > 0) & (lifetime < np.inf)
+    finite = runs_out(lifetime)
     ends = {lifetime.min(where=finite, initial=np.inf), lifetime.max(where=finite, initial=0)}
     kinds = {
         " to ".join(map(_shown, sorted(ends))): finite,

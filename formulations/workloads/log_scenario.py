@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -17,7 +18,7 @@ from ..errors import InputError, error_context, unknown
 from ..instance import Instance
 from ..logs.log import Log
 from ..logs.options import LogOptions
-from .lifetimes import Ttl, uncacheable_apart, with_lifetimes
+from .lifetimes import Ttl, runs_out, uncacheable_apart, with_lifetimes
 from .scenario import Network, Scenario
 from .spans import Length, Span, share
 from .topology import Sites, read_positions, read_sites
@@ -31,7 +32,6 @@ class Homes(NamedTuple):
     cache: Ints
     caches: int
     labels: dict[str, tuple[str, ...]]
-    sites: Sites | None
 
 
 class Logged(Scenario):
@@ -52,7 +52,11 @@ class Logged(Scenario):
     warmup: Annotated[Length | None, PlainValidator(Length.read)] = None
     ttl: Annotated[Ttl, PlainValidator(Ttl.read)] = Ttl({})
 
-    def build(self, log: Log, span: Span, notes: list[str], **remarks: str) -> Instance:
+    @cached_property
+    def site_table(self) -> Sites | None:
+        return read_sites(self.sites) if self.sites else None
+
+    def build(self, log: Log, span: Span, notes: list[str], **metadata: str) -> Instance:
         """The instance of some rows. What had to be assumed is added to `notes`."""
         raise NotImplementedError
 
@@ -75,9 +79,10 @@ class Logged(Scenario):
 
     def homes(self, log: Log, notes: list[str]) -> Homes:
         """A user who is seen at several caches counts once for each of them."""
-        sites = read_sites(self.sites) if self.sites else None
+        sites = self.site_table
         names = sites.names if sites and sites.names else log.labels.get("caches")
-        caches = len(sites.macro) if sites else len(names) if names else self.caches or 1
+        named_or_asked = len(names) if names else self.caches or 1
+        caches = len(sites.macro) if sites else named_or_asked
         limits.check_limit("caches", caches, limits.CACHES)
         if self.caches not in (None, caches):
             raise InputError(
@@ -86,32 +91,30 @@ class Logged(Scenario):
             )
         labels = {"items": log.labels["items"]} | ({"caches": names} if names else {})
         if log.cache is None:
-            return self._dealt_out(log, caches, labels, sites, notes)
+            return self._dealt_out(log, caches, labels, notes)
         cache = log.cache
         if sites is not None:
-            cache = indices(log.labels["caches"], sites.names, sites.path, "cache").astype(np.int32)[cache]
+            cache = _indices(log.labels["caches"], sites.names, sites.path, "cache").astype(np.int32)[cache]
         if log.user is None:
-            return Homes(cache, np.arange(caches), caches, labels | {"users": labels["caches"]}, sites)
+            return Homes(cache, np.arange(caches), caches, labels | {"users": labels["caches"]})
         user, pairs = numbered(log.user.astype(np.int64) * caches + cache)
         labels["users"] = tuple(log.labels["users"][one] for one in (pairs // caches).tolist())
-        return Homes(user, pairs % caches, caches, labels, sites)
+        return Homes(user, pairs % caches, caches, labels)
 
-    def _dealt_out(
-        self, log: Log, caches: int, labels: dict[str, tuple[str, ...]], sites: Sites | None, notes: list[str]
-    ) -> Homes:
+    def _dealt_out(self, log: Log, caches: int, labels: dict[str, tuple[str, ...]], notes: list[str]) -> Homes:
         if log.user is None:
             if caches > 1:
                 raise InputError(f"no users to deal out to {caches:,} caches; name a column with --columns user=NAME")
-            return Homes(np.zeros(len(log), np.int64), np.zeros(1, np.int64), 1, labels, sites)
+            return Homes(np.zeros(len(log), np.int64), np.zeros(1, np.int64), 1, labels)
         users = log.labels["users"]
-        if caches > len(users) and sites is None:
+        if caches > len(users) and self.sites is None:
             raise InputError(f"--caches {caches}, but the log has only {counted(len(users), 'user')} to deal out")
         if len(users) > 1:
             dealt = f"dealt out to {caches:,} caches in turn, as they first appear"
             notes.append(f"The users are {dealt}" if caches > 1 else "All users share one cache (see --caches)")
         if caches == len(users):
             labels.setdefault("caches", users)
-        return Homes(log.user, np.arange(len(users)) % caches, caches, labels | {"users": users}, sites)
+        return Homes(log.user, np.arange(len(users)) % caches, caches, labels | {"users": users})
 
 
 class LoggedNetwork(Logged, Network):
@@ -134,9 +137,9 @@ class LoggedNetwork(Logged, Network):
             homes = self.homes(log, notes)
             return homes, Links(np.arange(len(homes.cache)), homes.cache, np.full(len(homes.cache), self.rate))
         self.refuse_unused("where links come from user_positions", "rate", "caches")
-        if self.sites is None:
+        if (sites := self.site_table) is None:
             raise InputError("user_positions needs a file of sites too")
-        sites, places = read_sites(self.sites), read_positions(self.user_positions)
+        places = read_positions(self.user_positions)
         # A log that has no users may name the areas in its column of caches.
         user, names = (log.cache, log.labels.get("caches")) if log.user is None else (log.user, log.labels["users"])
         if user is None or names is None:
@@ -148,11 +151,11 @@ class LoggedNetwork(Logged, Network):
             )
             place = np.arange(len(names)) % len(metres)
         else:
-            place = indices(names, places.names, places.path, "user or area")
+            place = _indices(names, places.names, places.path, "user or area")
         links = self.radio.links(sites.metres(), metres[place], sites.macro)
         home = links.first_of_each(len(names)).station
         labels = {"items": log.labels["items"], "users": names} | ({"caches": sites.names} if sites.names else {})
-        return Homes(user, home, len(sites.macro), labels, sites), links
+        return Homes(user, home, len(sites.macro), labels), links
 
     def link_terms(self) -> str:
         return "links from positions" if self.user_positions else f"rate={self.rate / 1e6:g} Mbit/s"
@@ -162,14 +165,15 @@ class LoggedNetwork(Logged, Network):
         if self.ttl.others:
             raise InputError(f"ttl has no effect in {self.problem}, where nothing expires; only a 0 does: '/api/*=0'")
         apart, size = uncacheable_apart(with_lifetimes(log, self.ttl), log.item_size)
-        rows, uncacheable = apart.take(slice(span.start, span.stop)), None
-        if apart.lifetime is not None and (barred := apart.lifetime == 0).any():
-            uncacheable = np.flatnonzero(np.bincount(apart.item[barred]))
+        rows, uncacheable = apart.take(span.rows), None
+        if apart.lifetime is not None and (never_stored := apart.lifetime == 0).any():
+            uncacheable = np.flatnonzero(np.bincount(apart.item[never_stored]))
+            requests = counted(apart.take(never_stored).requests, "request")
             notes.append(
-                f"{counted(apart.take(barred).requests, 'request')} for {counted(len(uncacheable), 'item')} may not be "
-                f"stored, and always miss; first {apart.labels['items'][uncacheable[0]]!r}"
+                f"{requests} for {counted(len(uncacheable), 'item')} may not be stored, "
+                f"and always miss; first {apart.labels['items'][uncacheable[0]]!r}"
             )
-        if apart.lifetime is not None and ((apart.lifetime > 0) & (apart.lifetime < np.inf)).any():
+        if apart.lifetime is not None and runs_out(apart.lifetime).any():
             notes.append(f"In {self.problem} nothing expires: a stored item is taken to be kept fresh at no cost")
         return Traffic(
             size=size,
@@ -179,7 +183,7 @@ class LoggedNetwork(Logged, Network):
             users=len(homes.cache),
             slots=int(slot[-1]) + 1,
             slot=slot,
-            user=homes.user[span.start : span.stop],
+            user=homes.user[span.rows],
             item=rows.item,
             count=rows.count,
             rating=rows.rating,
@@ -188,13 +192,7 @@ class LoggedNetwork(Logged, Network):
         )
 
 
-def times_for_slots(log: Log) -> Array:
-    if log.time is None:
-        raise InputError("--slot needs times; name their column with --columns time=NAME")
-    return log.time
-
-
-def indices(wanted: Sequence[str], names: Sequence[str] | None, table: Path, kind: str) -> Ints:
+def _indices(wanted: Sequence[str], names: Sequence[str] | None, table: Path, kind: str) -> Ints:
     """Where each of the log's names stands in a table."""
     with error_context(table):
         if names is None:

@@ -51,7 +51,7 @@ class Generated(Scenario):
         """The keys of the scenario that give way to a file that `settings` name."""
         return []
 
-    def build(self, rng: np.random.Generator, **remarks: str) -> Instance:
+    def build(self, rng: np.random.Generator, **metadata: str) -> Instance:
         raise NotImplementedError
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import limits
+from ..data.arrays import Ints
 from ..data.fields import fraction, whole
 from ..data.units import DURATION, PERCENT, PLAIN, quantity, seconds
 from ..errors import InputError
@@ -37,6 +38,7 @@ class Length(NamedTuple):
             if log.time is None:
                 raise InputError("the log has no times, so give the warm-up as a share or a number of requests")
             return min(stop, int(np.searchsorted(log.time, log.time[start] + float(self.value))))
+        # A number of requests is that of the whole log, of which a sample has only its share.
         if log.count is None:
             return min(stop, start + int(self.value * (stop - start if self.unit == "share" else log.sampled)))
         so_far = np.cumsum(log.count[start:stop])
@@ -59,6 +61,14 @@ class Span(NamedTuple):
     start: int
     cut: int
     stop: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.stop)
+
+    def as_one_slot(self) -> Ints:
+        """The slot of each row: -1 in the warm-up, and then 0."""
+        return np.repeat([-1, 0], [self.cut - self.start, self.stop - self.cut])
 
     def part(self, log: Log, name: str, needs_history: bool) -> "Span":
         """Training and validation share the warm-up, which is the earlier half where there was none."""

@@ -26,9 +26,9 @@ def _with_units(name: str, units: Units) -> list[str]:
     return [name, *(name + unit.lower().replace("/", "") for unit in units)]
 
 
-_NAMES_OF_NAMES = "site siteid cache cacheid user userid client area station server pop cell id name sitename"
+_ID_COLUMNS = "site siteid cache cacheid user userid client area station server pop cell id name sitename"
 NAMES = {
-    "name": _NAMES_OF_NAMES.split(),
+    "name": _ID_COLUMNS.split(),
     "latitude": ["latitude", "lat"],
     "longitude": ["longitude", "lon", "lng", "long"],
     "x": _with_units("x", DISTANCE),
@@ -84,7 +84,7 @@ def read_sites(path: str | Path) -> Sites:
     - `parent`: the site that its misses go to, or empty for the origin. This column makes a log a hierarchy.
     """
     with error_context(path):
-        table = _Table(Path(path))
+        table = _PlaceTable(Path(path))
         kinds = table.values("kind", lambda kind: kind.lower().startswith("macro"), blank=False)
         backhaul = table.values("backhaul", bits_per_second, blank=np.nan)
         capacity = table.values("capacity", Amount.read, blank=None)
@@ -100,13 +100,13 @@ def read_sites(path: str | Path) -> Sites:
 
 def read_positions(path: str | Path) -> Places:
     with error_context(path):
-        places = _Table(Path(path)).places()
+        places = _PlaceTable(Path(path)).places()
         if places.position is None:
             raise InputError("no positions; name the columns latitude and longitude, or x and y")
         return places
 
 
-class _Table:
+class _PlaceTable:
     """The rows of a small table, as text."""
 
     def __init__(self, path: Path) -> None:
@@ -149,9 +149,9 @@ class _Table:
         names = self.values("name", str)
         if names and names[-1].lower() == "total":
             raise InputError("the last row is a total; delete it")
-        for name, count in Counter(names or ()).most_common(1):
-            if count > 1:
-                raise InputError(f"{count} rows have the name {name!r}")
+        if names and len(set(names)) < len(names):
+            name, count = Counter(names).most_common(1)[0]
+            raise InputError(f"{count} rows have the name {name!r}")
         geographic = not self._columns.keys().isdisjoint(("latitude", "longitude"))
         axes = {"longitude": 360, "latitude": 90} if geographic else {"x": 1e9, "y": 1e9}
         units = {"°": 1, **PLAIN} if geographic else {**DISTANCE, **PLAIN}

@@ -1,6 +1,6 @@
 """Requests as the builders take them, whether they were generated or logged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -31,7 +31,7 @@ class Traffic:
     item: Array
     count: Floats | None = None
     rating: Floats | None = None
-    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     sampled: Fraction = Fraction(1)
 
     def start_of(self, slot: int) -> int:
@@ -64,9 +64,14 @@ class Traffic:
         self, key: str, amounts: Amounts | None, caches: int, whole: float, own: Sequence[Amount | None] | None = None
     ) -> list[int]:
         with error_context(key):
-            each = each_cache(amounts, self.labels.get("caches") or list(map(str, range(caches))), own)
+            each = each_cache(amounts, cache_names(self.labels, caches), own)
             in_bytes = {amount: amount.of(whole, sized=self.sized, scale=self.sampled) for amount in set(each)}
         return [in_bytes[amount] for amount in each]
+
+
+def cache_names(labels: dict[str, tuple[str, ...]], caches: int) -> tuple[str, ...]:
+    """Caches without names go by their indices."""
+    return labels.get("caches") or tuple(map(str, range(caches)))
 
 
 def interleaved(count: Floats, period: Array) -> Ints:

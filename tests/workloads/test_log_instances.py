@@ -1,7 +1,9 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from cachegap.formulations import InputError, load, open_source, score
-from cachegap.formulations.workloads import log_source
+from cachegap.formulations.workloads import log_scenario, log_source
 from cachegap.heuristics.replacement import POLICIES
 from known import replay
 
@@ -140,3 +142,13 @@ def test_a_sweep_does_not_read_the_log_again(saved, monkeypatch):
 def test_refusals(text, options, message, saved):
     with pytest.raises(InputError, match=f"log.csv: .*({message})"):
         load(saved(text), **{"capacity": 1} | options)
+
+
+def test_a_hierarchy_reads_its_table_of_sites_once(saved, monkeypatch):
+    log = saved("item,cache,size\na,x,1\nb,y,2\na,y,1\n")
+    sites = saved("name,capacity,parent\nx,1,p\ny,2,p\np,3,\n", "sites.csv")
+    monkeypatch.setattr(log_scenario, "read_sites", read_sites := Mock(wraps=log_scenario.read_sites))
+    source = open_source(log, problem="hierarchy", settings={"sites": sites})
+    assert source.instance().parent.tolist() == [2, 2, -1]
+    assert source.lifetimes() is None
+    assert read_sites.call_count == 1
