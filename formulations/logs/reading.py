@@ -1,7 +1,4 @@
-"""Reading one or several files as a request log.
-
-Several files as one log.
-"""
+"""Reading one or several files as one request log."""
 
 import hashlib
 from collections.abc import Sequence
@@ -118,8 +115,7 @@ def _one_after_another(parts: list[ParsedLog], paths: list[Path]) -> ParsedLog:
     columns: dict[str, Any] = {}
     labels = {}
     for name in NOT_LOGGED.keys() & {name for part in parts for name in part.columns()}:
-        pieces = [part.column_or_default(name) for part in parts]
-        columns[name] = np.concatenate(pieces)
+        columns[name] = np.concatenate([part.column_or_default(name) for part in parts])
     for name in [name for name in first.columns() if name not in NOT_LOGGED]:
         pieces = [getattr(part, name) if len(part) else getattr(first, name)[:0] for part in parts]
         if name in KINDS:

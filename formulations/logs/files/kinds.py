@@ -260,16 +260,15 @@ def _delimited_view(file: File, dialect: Dialect, *, quoted: bool) -> None:
         source = rf"(SELECT regexp_extract_all(line, '\S+') AS cells FROM {_lines()})"
         fields = _elements(width + SPARE_COLUMNS)
     else:
-        fields = [f"fields{column}" for column in range(width + SPARE_COLUMNS)]
+        fields = [f"field{column}" for column in range(width + SPARE_COLUMNS)]
         source = _csv(fields, separator, quoted)
     cells, spare = fields[:width], fields[width:]
     row_kinds = {}
     if quoted:
         # A cell may hold a line break, but one that holds whole rows comes from a quote that was never closed.
         rows_inside = "contains({0}, chr(10)) AND len(split({0}, {1})) >= {2}"
-        row_kinds[RowKind.OPEN_QUOTE] = " OR ".join(
-            rows_inside.format(cell, literal(separator), width) for cell in fields
-        )
+        tests = [rows_inside.format(field, literal(separator), width) for field in fields]
+        row_kinds[RowKind.OPEN_QUOTE] = " OR ".join(tests)
     row_kinds[RowKind.BLANK] = " AND ".join(f"{_trimmed(cell)} IS NULL" for cell in fields)
     heading = f"{cells[0]} ^@ '#'" + ("" if dialect.is_w3c else f" AND {cells[-1]} IS NULL")
     if dialect.names:
