@@ -12,7 +12,9 @@ from ..formulations.data.limits import cores, memory
 LIBRARIES = ("cachegap", "numpy", "scipy", "numba", "pyomo", "highspy", "torch", "libcachesim")
 FOLDERS = ("formulations", "heuristics", "solvers", "rl", "evaluation")
 # No saved answer depends on these. Scenarios and known optima count through the instance that they give.
-DOWNSTREAM = tuple(f"evaluation/{name}" for name in ("cli/", "plan/", "render/", "views/", "report.py"))
+DOWNSTREAM = tuple(
+    f"evaluation/{name}" for name in ("cli/", "plan/", "render/", "views/", "report.py", "advice/blocks.py")
+)
 
 
 @cache

@@ -1,22 +1,4 @@
-"""The answer to "policy, disk or TTL?", as plain data.
-
-- The best policy is the best of the built-in replacement policies, whatever `--solvers` names.
-- "Equals LRU with N×" is the least capacity, from today's up, at which LRU misses no more than that policy does today.
-  "No better than M×" is the same for the proven bound. Multiples are rounded up.
-- The capacity for a target is the least for LRU. For another policy a replay meets the target there, and does not with
-  about 0.1% less. For the best possible it is proven that no policy can do with less.
-- Where copies expire, a small cache can hold a fresh copy where a large one holds a stale one. LRU's sizes are then
-  searched by replays too: each size does what is said of it, but a smaller one might as well.
-- Unlimited disk is a cache that never evicts. A target below its misses gets no size. Where fetching a copy again
-  before it expires would miss less, the best possible with unlimited disk is shown too.
-
-The misses of today's policy are split by what each further limit adds to the optimum: first requests, replies that may
-not be stored, expiry with unlimited disk, today's capacity, and the rest, which is the policy's own.
-
-Each site gets the answer of a log of its own. The total adds up their misses, bounds and capacities; its best policy is
-one for all sites, and its multiples grow every site in proportion. A site that no replay agrees with gets no size, and
-nor does the total if the sites' differences from the log add up to more than the tolerance.
-"""
+"""The answer to "policy, disk or lifetime?", as it is saved. docs/reference/methods.md defines each figure."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

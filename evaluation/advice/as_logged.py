@@ -1,10 +1,6 @@
-"""What the real cache did, where an instance is that cache and its requests.
+"""What the real caches did by their log's own cache status, where an instance is those caches and their requests."""
 
-The score of the real caches, by their log's own cache status.
-
-The score of the real edges and parents, by their log's own cache status.
-"""
-
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +17,8 @@ from ...formulations.workloads.lifetimes import with_lifetimes
 from ...formulations.workloads.log_source import LogSource
 
 ASSUMED = "This answer assumes that nothing expires and that everything may be stored"
-REMEDY = "log the cache status and Cache-Control, or give --ttl"
+URL = re.compile(r"[\w.:-]*/")  # A path, with any scheme or host before it.
+NAMES_LOOKED_AT = 1000
 
 
 class AsLogged(NamedTuple):
@@ -47,7 +44,8 @@ def as_logged(source: LogSource, instance: Instance, *, changed: bool) -> tuple[
     if logged is None:
         return None, []
     if source.recorded() is None:
-        caveat = f"{ASSUMED}, since the log has neither a cache status nor lifetimes. For an HTTP cache, {REMEDY}."
+        remedy = "Log the cache status and Cache-Control, or give --ttl."
+        caveat = f"{ASSUMED}, since the log has neither a cache status nor lifetimes. {remedy}"
         return None, [caveat] if _lacks_lifetimes(source) else []
     if reason := _why_incomparable(source, changed):
         caveat = f"The log's own cache status is not compared with these replays, since {reason}."
@@ -82,8 +80,15 @@ def has_lifetimes(log: Log) -> bool:
     return known or (log.outdated is not None and bool(log.outdated.any()))
 
 
+def is_http(log: Log) -> bool:
+    """Whether most items are URLs. It decides only which remedies are named, and never a figure."""
+    names = log.labels["items"][:NAMES_LOOKED_AT]
+    return 2 * sum(bool(URL.match(name)) for name in names) > len(names)
+
+
 def _lacks_lifetimes(source: LogSource) -> bool:
-    return not (has_lifetimes(source.log) or source.scenario.ttl.values)
+    """Replies over HTTP expire as a rule. Of any other log, the notes on its reading say that nothing does."""
+    return is_http(source.log) and not (has_lifetimes(source.log) or source.scenario.ttl.values)
 
 
 def _of_separate_caches(source: LogSource, instance: DeliveryInstance) -> AsLogged | None:

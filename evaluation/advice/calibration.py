@@ -1,19 +1,9 @@
-"""Whether the replays agree with the log, and the row "as logged".
+"""Whether the replays agree with the log, the row "as logged", and the likely cause where they do not.
 
-LRU is replayed first, and then the other built-in policies until one agrees. An online solver of the user's counts too.
-LRU must agree by requests, and with a cost in bytes also by bytes. Any other policy must agree in both, since one of
-many may match a ratio by chance. It is then taken for today's policy.
-
-Requests with no known status count as misses, and the gap and the check span both readings. A log that is below the
-bound has no gap; it can still agree, since nginx serves a copy in the second in which it expires.
-
-The status describes only the cache that wrote the log. So there is no row with a sweep, `--problem`, other caches than
-the logged ones, a `--ttl` that changes logged lifetimes, rows that are counts, or shared transmissions.
-
-Why a real cache missed more or less than its replay, from the pattern of the log's own hits and misses.
+docs/reference/methods.md has the rules.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,21 +18,63 @@ from .. import registry
 from ..results import AS_LOGGED, Result, Run
 from ..shares import POINTS, are_close, between, beyond, percent
 from ..study.settings import NamedRuns
-from .as_logged import AsLogged, has_lifetimes
+from .as_logged import AsLogged, has_lifetimes, is_http
 
 # Most real caches run something like it.
 USUAL = "lru"
+# A pause is short if so many of the logged hits came after a longer one.
+HITS_AFTER_LONGER = 0.25
+# A cause is named if it accounts for this share of the difference.
+NOTABLE = 0.2
+
+WARM_START = (
+    "a warm start: {:,} of the logged hits are first requests for their item. Leave the start of the log unscored "
+    "with --warmup"
+)
+OUTLIVED = "lifetimes: {:,} of the logged hits came when the copy should have been stale"
+LARGER = (
+    "capacity: the real cache kept items for longer, so it is larger or has a better policy. Give its size with "
+    "--capacity"
+)
+UNLOGGED = "lifetimes that are not logged: {:,} misses are of items that were never hit at that age"
+IGNORED = "lifetimes that --ttl ignores: {:,} misses are of items that were never hit at that age. Leave out --ttl"
+UNTOLD = "{:,} misses came when a fresh copy should have been there, or with another size"
+SMALLER = (
+    "capacity: the further misses come after long pauses, as evictions do, so the real cache has less room for these "
+    "requests. Give that with --capacity"
+)
+# How some causes are put for an HTTP log, and for any other.
+FOR_HTTP = {
+    WARM_START: "{}; if the cache ignores query strings, add --key path",
+    OUTLIVED: "{}. Servers differ about the last second, and may serve stale copies or override Cache-Control; log the "
+    "TTL in force, or give --ttl",
+    UNLOGGED: "{}. Log Cache-Control ($sent_http_cache_control in nginx), or give --ttl",
+    UNTOLD: "byte ranges or hosts that are not logged: {}. Log the Range and the host ($http_range and $host in nginx)",
+}
+FOR_OTHERS = {
+    OUTLIVED: "{}. Give the real lifetimes with --ttl",
+    UNLOGGED: "{}. Give them with --ttl",
+    UNTOLD: "items that the log does not tell apart: {}. Say what makes an item with --key",
+}
 
 
-def excess(logged: AsLogged, run: Run) -> tuple[float, str]:
+def _excess(logged: AsLogged, run: Run) -> tuple[float, str]:
     """By what share the log surely missed more than the run, or else less, in the metric where that is largest."""
     metric = max(logged.ratios, key=lambda name: abs(_excess_in(name, logged, run)))
     return _excess_in(metric, logged, run), metric
 
 
+def policy_agrees(policy: str, required: Iterable[float], further: Iterable[float]) -> bool:
+    """From the shares by which a replay's miss ratios are off the log's.
+
+    One of many policies may match a ratio by chance, so all but LRU must match the `further` ones too.
+    """
+    return all(map(are_close, (*required, *(() if policy == USUAL else further))))
+
+
 def agrees(logged: AsLogged, name: str, run: Run) -> bool:
-    metrics = [*logged.ratios, *(() if name == USUAL else logged.further)]
-    return all(are_close(_excess_in(metric, logged, run)) for metric in metrics)
+    required, further = ([_excess_in(one, logged, run) for one in names] for names in (logged.ratios, logged.further))
+    return policy_agrees(name, required, further)
 
 
 def replays_until_one_agrees(
@@ -115,7 +147,7 @@ def _nearest(logged: AsLogged, replays: Mapping[str, Run]) -> str | None:
     agreeing = [name for name, run in replays.items() if agrees(logged, name, run)]
     if USUAL in agreeing:
         return USUAL
-    return min(agreeing or replays, key=lambda n: (abs(excess(logged, replays[n])[0]), n != USUAL), default=None)
+    return min(agreeing or replays, key=lambda n: (abs(_excess(logged, replays[n])[0]), n != USUAL), default=None)
 
 
 def _gaps(logged: AsLogged, reference: Result, below: bool, holds: bool | None) -> dict[str, Any]:
@@ -138,17 +170,17 @@ def _against_replays(logged: AsLogged, nearest: str, replays: Mapping[str, Run],
     line = _against_replay(logged, nearest, run)
     if not agrees(logged, nearest, run):
         # One that matches a ratio by chance leaves no difference to explain.
-        apart = usual if are_close(excess(logged, run)[0]) else run
+        apart = usual if are_close(_excess(logged, run)[0]) else run
         return [line, _causes(logged, apart, source), "No size or policy is advised."]
     if usual is run:
         return [line]
-    missed = percent(usual.metrics[excess(logged, usual)[1]])
+    missed = percent(usual.metrics[_excess(logged, usual)[1]])
     doubt = f"{USUAL}, with {missed}, is not: if the real cache runs LRU, the model is off."
     return [line, doubt, _causes(logged, usual, source)]
 
 
 def _against_replay(logged: AsLogged, name: str, run: Run) -> str:
-    share, metric = excess(logged, run)
+    share, metric = _excess(logged, run)
     own = between(percent(logged.least.metrics[metric]), percent(logged.most.metrics[metric]))
     missed, replayed = f"missed {own} of the {logged.ratios[metric]}", percent(run.metrics[metric])
     if agrees(logged, name, run):
@@ -166,8 +198,8 @@ def _against_replay(logged: AsLogged, name: str, run: Run) -> str:
 
 
 def _causes(logged: AsLogged, run: Run, source: LogSource) -> str:
-    share, metric = excess(logged, run)
-    return likely_causes(source, share, logged.ratios[metric].startswith("bytes"))
+    share, metric = _excess(logged, run)
+    return _likely_causes(source, share, logged.ratios[metric].startswith("bytes"))
 
 
 def _below_bound(logged: AsLogged, reference: Result, source: LogSource, *, explained: bool) -> str:
@@ -178,48 +210,18 @@ def _below_bound(logged: AsLogged, reference: Result, source: LogSource, *, expl
     )
     share = (logged.most.objective - reference.bound) / (reference.empty or 1)
     in_bytes = any(what.startswith("bytes") for what in logged.ratios.values())
-    return line if explained else f"{line} {likely_causes(source, share, in_bytes)}"
+    return line if explained else f"{line} {_likely_causes(source, share, in_bytes)}"
 
 
-# A pause is short if so many of the logged hits came after a longer one.
-HITS_AFTER_LONGER = 0.25
-# A cause is named if it accounts for this share of the difference.
-NOTABLE = 0.2
-
-WARM_START = (
-    "a warm start: {:,} of the logged hits are first requests for their item. Leave the start of the log unscored "
-    "with --warmup; if the cache ignores query strings, add --key path"
-)
-OUTLIVED = (
-    "lifetimes: {:,} of the logged hits came when the copy should have been stale. Servers differ about the last "
-    "second, and may serve stale copies or override Cache-Control; log the TTL in force, or give --ttl"
-)
-LARGER = (
-    "capacity: the real cache kept items for longer, so it is larger or has a better policy. Give its size with "
-    "--capacity"
-)
-UNLOGGED = (
-    "lifetimes that are not logged: {:,} misses are of items that were never hit at that age. Log Cache-Control "
-    "($sent_http_cache_control in nginx), or give --ttl"
-)
-IGNORED = "lifetimes that --ttl ignores: {:,} misses are of items that were never hit at that age. Leave out --ttl"
-RANGES = (
-    "byte ranges or hosts that are not logged: {:,} misses came when a fresh copy should have been there, or with "
-    "another size. Log the Range and the host ($http_range and $host in nginx)"
-)
-SMALLER = (
-    "capacity: the further misses come after long pauses, as evictions do, so the real cache has less room for these "
-    "requests. Give that with --capacity"
-)
-
-
-def likely_causes(source: LogSource, excess: float, in_bytes: bool) -> str:
+def _likely_causes(source: LogSource, excess: float, in_bytes: bool) -> str:
     """`excess` is the share of the requests, or of the bytes, that the log missed beyond the replay; or below it."""
     requests = _Requests(source)
     weight = requests.size if in_bytes else np.ones(len(requests.size))
     marked, rest = (requests.odd_misses(), SMALLER) if excess > 0 else (requests.odd_hits(), LARGER)
     difference = abs(excess) * weight[requests.scored].sum()
-    shares = {text.format(int(rows.sum())): weight[rows].sum() / difference for text, rows in marked.items()}
+    phrasing, shares = FOR_HTTP if is_http(source.log) else FOR_OTHERS, {}
+    for cause, rows in marked.items():
+        shares[phrasing.get(cause, "{}").format(cause.format(int(rows.sum())))] = weight[rows].sum() / difference
     notable = sorted((text for text in shares if shares[text] >= NOTABLE), key=lambda text: -shares[text])
     first, *others = notable or [rest]
     return " ".join([f"The likely cause is {first}.", *(f"Another is {text}." for text in others)])
@@ -271,7 +273,7 @@ class _Requests:
         # Rare items show that only together, if one age parts misses from hits better than one pause does.
         too_old, too_rare = missed & (self.age > hit_age.max()), missed & (self.pause > self.pause[hit].max(initial=0))
         expired &= self._largest_of_item(soon & expired) | (too_old & (too_old.sum() > too_rare.sum()))
-        return {IGNORED if self.ignored else UNLOGGED: expired, RANGES: ~expired & (soon | (missed & self.resized))}
+        return {IGNORED if self.ignored else UNLOGGED: expired, UNTOLD: ~expired & (soon | (missed & self.resized))}
 
     def _largest_of_item(self, values: Array) -> Array:
         return np.maximum.reduceat(values, np.flatnonzero(self.first))[np.cumsum(self.first) - 1]

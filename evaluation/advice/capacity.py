@@ -1,11 +1,4 @@
-"""Searches over capacities.
-
-Questions about LRU's misses as capacity grows, though they need not fall steadily.
-
-What is proven of the best that any policy could do at one site.
-
-The capacity that each policy needs for a target miss ratio.
-"""
+"""Searches over capacity: where LRU does as well as some cost, what is proven there, and what a target needs."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
@@ -23,9 +16,18 @@ from ..sizing_results import Needs, allowed_cost
 from .site import Site
 
 CAPACITY_STEPS = 1000
+SMALLEST_SHARE_OF_TODAY = 8
+MOST_STEPS = 16
+JUMPS_SHOWN = 6
+CLOSE_ENOUGH = 0.001
+PROOF_STEPS = 200
+# With room for everything the proof is a single pass, and a loose floor would blame expiry's misses on the disk.
+FLOOR_SECONDS = 3600
+FIRST_TRY_BELOW_LRU = 32
+LARGE_ITEMS = 16
 
 
-def narrowed(low: int, high: int, is_enough: Callable[[int], bool], steps: int | None = None) -> tuple[int, int]:
+def _bisected(low: int, high: int, is_enough: Callable[[int], bool], steps: int | None = None) -> tuple[int, int]:
     """Move `low`, which is not enough, and `high`, which is, until they are neighbours or `high / steps` apart."""
     while high - low > (1 if steps is None else max(1, high // steps)):
         middle = (low + high) // 2
@@ -33,7 +35,9 @@ def narrowed(low: int, high: int, is_enough: Callable[[int], bool], steps: int |
     return low, high
 
 
-def climbed(low: int, high: int, top: int, is_enough: Callable[[int], bool], stops: Sequence[int] = ()) -> int | None:
+def _searched_upwards(
+    low: int, high: int, top: int, is_enough: Callable[[int], bool], stops: Sequence[int] = ()
+) -> int | None:
     """From `high` up, past `low`, which is not enough, and by way of the `stops`. None if `top` is not enough either.
 
     It climbs from below, since a policy may do well enough at one capacity and not at a larger one.
@@ -42,12 +46,7 @@ def climbed(low: int, high: int, top: int, is_enough: Callable[[int], bool], sto
         if high >= top:
             return None
         low, high = high, min([high + high // 2 + 1, top, *(stop for stop in stops if stop > high)])
-    return narrowed(low, high, is_enough, CAPACITY_STEPS)[1]
-
-
-SMALLEST_SHARE_OF_TODAY = 8
-MOST_STEPS = 16
-JUMPS_SHOWN = 6
+    return _bisected(low, high, is_enough, CAPACITY_STEPS)[1]
 
 
 class LruCurve:
@@ -84,7 +83,7 @@ class LruCurve:
             scale = least - 1
         return first
 
-    def telling_scales(self, marks: Sequence[int]) -> list[int]:
+    def scales_to_show(self, marks: Sequence[int]) -> list[int]:
         """Scales to show: the marks, even steps around them, and both sides of where the largest items come to fit."""
         low, high = max(1, self.today // SMALLEST_SHARE_OF_TODAY), 2 * max(1, *marks)
         steps = {round(low * (high / low) ** (step / MOST_STEPS)) for step in range(MOST_STEPS + 1)}
@@ -103,7 +102,7 @@ class LruCurve:
             each = zip(savings, self.sites, self.capacities(tried), strict=True)
             return sum(saving.at(min(room, site.footprint)) for saving, site, room in each) >= to_save
 
-        return narrowed(-1, self._all_fits, is_enough)[1]
+        return _bisected(-1, self._all_fits, is_enough)[1]
 
     def _growing(self) -> list[tuple[Site, int]]:
         return [(site, share) for site, share in zip(self.sites, self._shares, strict=True) if share]
@@ -127,7 +126,7 @@ class ReplayedCurve(LruCurve):
             costs = self._pool.map(lambda site, room: site.missed("lru", room).cost(site.in_bytes), self.sites, rooms)
             return sum(costs) <= allowed
 
-        return climbed(start - 1, start, self._all_fits, is_enough)
+        return _searched_upwards(start - 1, start, self._all_fits, is_enough)
 
     def always_within(self, allowed: int, first: int) -> None:
         """Replays cannot show that."""
@@ -135,12 +134,6 @@ class ReplayedCurve(LruCurve):
 
 def lru_curve(sites: Sequence[Site], pool: Executor) -> LruCurve:
     return ReplayedCurve(sites, pool) if any(site.expiring for site in sites) else LruCurve(sites)
-
-
-CLOSE_ENOUGH = 0.001
-PROOF_STEPS = 200
-# With room for everything the proof is a single pass, and a loose floor would blame expiry's misses on the disk.
-FLOOR_SECONDS = 3600
 
 
 class Proven(NamedTuple):
@@ -177,7 +170,7 @@ def _solved(site: Site, capacity: int, budget: Budget) -> Proven:
     return Proven(int(budget.bound or 0), int(score(instance, solution).objective))
 
 
-def least_capacity(site: Site, allowed: int, floor: Proven, too_small: int, enough: int, seconds: float) -> int:
+def _least_capacity(site: Site, allowed: int, floor: Proven, too_small: int, enough: int, seconds: float) -> int:
     """A capacity below which no policy keeps the cost within `allowed`, given one that is known to be too small.
 
     The optimum never rises with capacity, so a bound above `allowed` rules out every smaller capacity too.
@@ -186,11 +179,7 @@ def least_capacity(site: Site, allowed: int, floor: Proven, too_small: int, enou
     def is_not_ruled_out(capacity: int) -> bool:
         return prove(site, capacity, floor, seconds).bound <= allowed
 
-    return narrowed(too_small, enough, is_not_ruled_out, PROOF_STEPS)[0] + 1
-
-
-FIRST_TRY_BELOW_LRU = 32
-LARGE_ITEMS = 16
+    return _bisected(too_small, enough, is_not_ruled_out, PROOF_STEPS)[0] + 1
 
 
 def needs_at(
@@ -210,7 +199,7 @@ def needs_at(
         return lru if policy == "lru" else _searched(site, policy, allowed, too_small, lru // FIRST_TRY_BELOW_LRU)
 
     by_policy = dict(zip(POLICIES, pool.map(capacity_for, POLICIES), strict=True))
-    least = least_capacity(site, allowed, floor, too_small, min(by_policy.values()), seconds)
+    least = _least_capacity(site, allowed, floor, too_small, min(by_policy.values()), seconds)
     if bound_today > allowed:
         least = max(least, site.capacity + 1)
     return Needs(by_policy, None if site.expiring else curve.always_within(allowed, lru), least)
@@ -233,7 +222,7 @@ def _searched(site: Site, policy: str, allowed: int, too_small: int, first_try: 
         return site.missed(policy, capacity).cost(site.in_bytes) <= allowed
 
     stops = (site.sizes[-LARGE_ITEMS:] - 1).tolist()
-    found = climbed(too_small, max(too_small + 1, first_try), TOTAL_BYTES, is_enough, stops)
+    found = _searched_upwards(too_small, max(too_small + 1, first_try), TOTAL_BYTES, is_enough, stops)
     if found is None:
         raise InputError(f"{policy} needs more than {TOTAL_BYTES:,} bytes of capacity; raise the target")
     return found

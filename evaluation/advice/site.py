@@ -1,13 +1,4 @@
-"""What may be stored, and when copies would expire if their lifetimes were longer.
-
-One cache and its requests, at any capacity.
-
-LRU at all capacities from one pass over a trace.
-
-LRU hits a request if the item, with all others that it admitted since the item's last request, fits the capacity.
-Their bytes are the request's distance. LRU admits only what is no larger than the cache, so distances grow with
-the capacity, and a larger cache can miss more.
-"""
+"""One cache and its requests, at any capacity and with longer lifetimes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +6,6 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen, starts_of
@@ -51,6 +41,8 @@ def lifetimes_of(instance: DeliveryInstance, source: LogSource | None) -> Lifeti
         slot, _, item = instance.requests.columns()
         storable = (np.bincount(item, instance.expires > slot) > 0)[item]
         return Lifetimes(storable, {None: replace(instance, expires=np.where(storable, slot[-1:], slot))}, [])
+    import pandas as pd
+
     log = with_lifetimes(source.log, source.scenario.ttl)
     scenario = source.scenario.model_copy(update={"ttl": Ttl({})})
 
@@ -79,7 +71,11 @@ class Savings(NamedTuple):
 
 
 def lru_savings(trace: Trace, in_bytes: bool, largest: int) -> Savings:
-    """Distances that count the items up to the size `largest`.
+    """LRU at all capacities from one pass, by stack distances that count the items up to the size `largest`.
+
+    LRU hits a request if the item, with all others that it admitted since the item's last request, fits the capacity.
+    Their bytes are the request's distance. LRU admits only what is no larger than the cache, so distances grow with
+    the capacity, and a larger cache can miss more.
 
     At a capacity that admits just those items, the savings are LRU's. At a larger one they are no less than LRU's,
     and at a smaller one no more.

@@ -1,7 +1,4 @@
-"""Policy, disk or TTL, for each site and in total.
-
-Why today's policy misses, and what it would miss with more disk or longer lifetimes.
-"""
+"""Policy, disk or lifetime: why today's policy misses and what would help, for each site and in total."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -14,12 +11,13 @@ from ...formulations.solution import share
 from ...formulations.workloads.log_source import LogSource, Recorded
 from ...heuristics.traces.policies import POLICIES
 from .. import defaults
-from ..shares import are_close, read_target_miss
+from ..shares import read_target_miss
 from ..sizing_results import Answer, Causes, Change, Sizing, Traffic, off_the_log, together
-from .calibration import USUAL
+from .calibration import USUAL, policy_agrees
 from .capacity import Proven, floor_at, lru_curve, needs_at, prove, total_needs
 from .site import Site, lifetimes_of, sites_of
 
+MORE_DISK = 2
 TOTAL = "all sites"
 Logged = tuple[Traffic, Traffic]
 
@@ -93,7 +91,7 @@ def _answer(
     )
     if answer.today is None:
         return answer
-    causes, changes = causes_at(sites, floor, proven, missed[answer.today]), changes_at(sites, answer.today, pool)
+    causes, changes = _causes(sites, floor, proven, missed[answer.today]), _changes(sites, answer.today, pool)
     return _against_lru(replace(answer, causes=causes, changes=changes), sites, pool)
 
 
@@ -103,7 +101,7 @@ def _against_lru(answer: Answer, sites: Sequence[Site], pool: Executor) -> Answe
     steady = None if equal is None else curve.always_within(cost, equal)
     limit = None if equal is None else curve.first_within(answer.bound, equal)
     marks = [curve.today, equal, steady and max(equal or 0, steady - 1), steady, limit]
-    scales = curve.telling_scales([mark for mark in marks if mark is not None])
+    scales = curve.scales_to_show([mark for mark in marks if mark is not None])
     runs = [run for scale in scales for run in zip(sites, curve.capacities(scale), strict=True)]
     lru = list(pool.map(lambda run: run[0].missed("lru", run[1]), runs))
 
@@ -133,10 +131,10 @@ def _policy_today(sites: Sequence[Site], logged: Sequence[Logged | None]) -> str
         off = sum(off_the_log(site.missed(policy, site.capacity), site.asked, own, in_bytes) for site, own in each)
         return share(off, sum(site.asked.cost(in_bytes) for site in sites))
 
-    # One of many policies may match a ratio by chance, so all but LRU must match both.
-    distances = {p: max(distance(p, False), distance(p, sites[0].in_bytes or p != USUAL)) for p in POLICIES}
-    agreeing = [policy for policy in POLICIES if are_close(distances[policy])]
-    return min(agreeing, key=lambda policy: (policy != USUAL, distances[policy]), default=None)
+    in_bytes = sites[0].in_bytes
+    off = {policy: (distance(policy, False), distance(policy, True)) for policy in POLICIES}
+    agreeing = [p for p, both in off.items() if policy_agrees(p, both if in_bytes else both[:1], both[1:])]
+    return min(agreeing, key=lambda policy: (policy != USUAL, max(off[policy])), default=None)
 
 
 def _recorded(recorded: Recorded | None, cache: int) -> Logged | None:
@@ -151,10 +149,7 @@ def _all_together(logged: Sequence[Logged | None]) -> Logged | None:
     return (together(asked for asked, _ in known), together(missed for _, missed in known)) if known else None
 
 
-MORE_DISK = 2
-
-
-def causes_at(sites: Sequence[Site], floor: int, proven: Proven, missed: Traffic) -> Causes:
+def _causes(sites: Sequence[Site], floor: int, proven: Proven, missed: Traffic) -> Causes:
     """Each part is what one more limit adds to the optimum, so none is negative."""
     in_bytes = sites[0].in_bytes
     first = sum(site.first_requests.cost(in_bytes) for site in sites)
@@ -169,7 +164,7 @@ def causes_at(sites: Sequence[Site], floor: int, proven: Proven, missed: Traffic
     )
 
 
-def changes_at(sites: Sequence[Site], policy: str, pool: Executor) -> list[Change]:
+def _changes(sites: Sequence[Site], policy: str, pool: Executor) -> list[Change]:
     def with_longer(factor: int | None) -> Traffic:
         return together(pool.map(lambda site: site.replay(site.longer[factor], policy, site.capacity), sites))
 

@@ -1,9 +1,8 @@
-"""The command line. Each command is a module here, and imports what is heavy only when it runs."""
+"""The command line. A command parses its options and calls the rest, which it imports only when it runs."""
 
 import atexit
 import gc
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -11,24 +10,18 @@ import typer
 from ...formulations.errors import InputError
 from ...formulations.gaps import BoundBeaten
 from ..defaults import YOUNG_OBJECTS
-from ..render.terminal import BAD_INPUT, FAILED, complain
-from .interrupt import interruptible
-
-# Each command's name, and its `module:function` in this package.
-COMMANDS = {
-    "compare": "compare:compare",
-    "solve": "solve:solve",
-    "score": "score:score",
-    "build": "build:build",
-    "train": "train:train",
-    "plan": "plan:plan",
-    "report": "report:report",
-    "check": "check:check",
-    "list": "listing:listing",
-}
+from ..render.terminal import complain
+from .exit import BAD_INPUT, FAILED, interruptible
 
 
 def application() -> typer.Typer:
+    from .check import check
+    from .compare import compare, report
+    from .listing import listing
+    from .plan import plan
+    from .single import build, score, solve
+    from .train import train
+
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -37,9 +30,9 @@ def application() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for name, target in COMMANDS.items():
-        module, _, function = target.partition(":")
-        app.command(name)(getattr(import_module(f".{module}", __name__), function))
+    for command in (compare, solve, score, build, train, plan, report, check):
+        app.command()(command)
+    app.command("list")(listing)
     return app
 
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from .. import defaults
-from ..render.terminal import FAILED, INTERRUPTED, print_json, say
+from ..render.terminal import print_json, say
+from .exit import FAILED, INTERRUPTED
 from .options import (
     SOURCE_HELP,
     AsJson,

@@ -1,15 +1,17 @@
-"""`cachegap compare`."""
+"""`cachegap compare`, and `cachegap report`, which shows its saved results again."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from ...formulations.errors import InputError
-from ..render.terminal import print_json, say
+from ..render.terminal import print_json, say, show
 from ..runner.process import start_ahead
 from ..shares import read_target_gap
+from .exit import exit_status
 from .options import (
     SOURCE_HELP,
     Against,
@@ -25,7 +27,6 @@ from .options import (
     typed_command,
     with_source_options,
 )
-from .report import check_choices, show_report
 
 if TYPE_CHECKING:
     from ..results import Comparison
@@ -73,7 +74,6 @@ def compare(
     from ..study.file import read_study
     from ..study.harness import run_on
     from .progress import shown_progress
-    from .tables import exit_status
 
     filed = read_study(Path(sources[0]))
     if filed and len(sources) > 1:
@@ -88,24 +88,64 @@ def compare(
     arguments |= given(time_limit=time_limit, bound_time=bound_time, target_gap=target_gap, against=against)
     arguments |= given(seed=seed, seeds=seeds, windows=windows, target_miss=target_miss, sizing=sizing)
     arguments.setdefault("sizing", False if as_json and "out" not in arguments else None)
+    sizing = arguments["sizing"]
     study = _take_study(arguments, Path(sources[0]).parent if filed and not solvers else Path())
     try:
         with shown_progress() as progress:
             comparison = run_on(arguments.pop("sources"), study, progress, **arguments)
     except Unfinished as unfinished:
-        _show(unfinished.comparison, as_json)
+        _show(unfinished.comparison, study, as_json=as_json, sizing=bool(sizing))
         raise
-    _show(comparison, as_json)
+    _show(comparison, study, as_json=as_json, sizing=bool(sizing))
     if comparison.reused:
         say(f"{comparison.reused:,} finished runs were taken from {study.out}", stderr=True)
     if comparison.interrupted:
         resumes = "; the same command resumes" if study.out else ""
         say(f"Interrupted: these are the results so far{resumes}", stderr=True)
     if filed and not (solvers or sweep or comparison.interrupted):  # These leave out what the file may name.
-        check_choices(comparison, sources[0], saved=study.out is not None)
+        _check_choices(comparison, sources[0], saved=study.out is not None)
     if study.out:
-        show_report(study.out, stderr=as_json)
+        _write_report(study.out, stderr=as_json)
+    elif not as_json:
+        say("Add --out DIR for the report, which has the other tables and the figures.", stderr=True)
     raise Exit(exit_status(comparison))
+
+
+def report(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="A folder that --out wrote, or the study (.toml).", show_default=False)
+    ],
+    metrics: Annotated[
+        list[str] | None, Option(metavar="A,B", help="What to plot and tabulate, as in hit_ratio,mean_delay,gap.")
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="Show a solver, source, swept key or metric by this name. May be repeated."),
+    ] = None,
+    width: Annotated[
+        str | None, Option(metavar="LENGTH", help="Of the figures, as in 3.5in, 88mm or 252pt.  [default: 4.4in]")
+    ] = None,
+    font: Annotated[str | None, Option(metavar="NAME", help="Of the figures: serif, or any installed font.")] = None,
+    font_size: Annotated[
+        str | None, Option(metavar="POINTS", help="Of the figures.  [default: 9, or 8 below 4in]")
+    ] = None,
+    against: Against = None,
+    all_plans: Annotated[bool, Option("--all-plans", help="Write the plan of every run, however many.")] = False,
+) -> None:
+    """Write the report of saved results again. No solver runs."""
+    from ..study.file import read_study
+    from ..study.store import load_results
+    from ..views.metrics import known_names
+
+    options: dict[str, Any] = {"against": against, "all_plans": all_plans}
+    if study := read_study(folder):
+        if "out" not in study:
+            raise InputError(f"{folder} has no key out; add it, or name the results folder")
+        folder = study["out"]
+        options |= {"style": study["style"], "against": against or study.get("against")}
+    names = _names(name, known_names(load_results(folder).results)) if name else None
+    chosen = ",".join(metrics) if metrics else None
+    _write_report(folder, metrics=chosen, names=names, width=width, font=font, font_size=font_size, **options)
 
 
 def _take_study(arguments: dict[str, Any], folder: Path) -> "Study":
@@ -144,18 +184,42 @@ def _values(text: str) -> list[str]:
     return [value.strip() for value in values if value.strip()]
 
 
-def _show(comparison: "Comparison", as_json: bool) -> None:
-    from ..views.renaming import renamed
-    from ..views.wording import warnings
-    from .sizing import show_sizing
-    from .tables import show_comparison
+def _show(comparison: "Comparison", study: "Study", *, as_json: bool, sizing: bool) -> None:
+    from ..report import beside_json, for_the_terminal
 
-    shown = renamed(comparison)
-    for line in warnings(shown):
-        say(line, stderr=as_json)
     if as_json:
         print_json([result.to_json() for result in comparison.results])
+        show(beside_json(comparison, sizing=sizing), stderr=True)
     else:
-        show_comparison(shown)
-    if comparison.sizing:
-        show_sizing(comparison.sizing, stderr=as_json)
+        named = [solver.builtin for solver in study.solvers or ()]
+        show(for_the_terminal(comparison, named=named, sizing=sizing))
+
+
+def _write_report(folder: Path, *, stderr: bool = False, **options: Any) -> None:
+    from .. import write_report
+
+    page = write_report(folder, on_wait=lambda line: say(line, stderr=True), **options)
+    say(f"Report: {page}", stderr=stderr)
+
+
+def _check_choices(comparison: "Comparison", study: str, *, saved: bool) -> None:
+    """Which metrics there are is known only once the study has run."""
+    from ..views.metrics import check_style
+
+    try:
+        check_style(comparison, comparison.style.names, comparison.style.metrics)
+    except InputError as error:
+        advice = f". The runs are saved: mend the file, and run cachegap report {study}" if saved else ""
+        raise InputError(f"{study}: report: {error}{advice}") from None
+
+
+def _names(texts: list[str], known: Collection[str]) -> dict[str, str]:
+    """Either name may hold an equals sign, so the old one is the longest that is known."""
+    names = {}
+    for text in texts:
+        cuts = [at for at, char in enumerate(text) if char == "="]
+        if not cuts:
+            raise InputError(f"--name {text}: expected OLD=NEW")
+        cut = max((at for at in cuts if text[:at].strip() in known), default=cuts[-1])
+        names[text[:cut].strip()] = text[cut + 1 :].strip()
+    return names

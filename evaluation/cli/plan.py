@@ -2,18 +2,13 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from .. import defaults
-from ..render.terminal import print_json, say, show_rows
+from ..render.terminal import print_json, say, show
 from .options import AsJson, OneSource, Seed, given, typed_command, with_source_options
-
-if TYPE_CHECKING:
-    from ..plan import Plan
-
-FORMAT = 1
 
 
 @partial(with_source_options, without=("problem", "slot", "cost", "warmup", "sample"))
@@ -44,63 +39,22 @@ def plan(
     **options: Any,
 ) -> None:
     """Say what to store for a period that has not happened yet, and how well that would have done."""
-    from ..plan import make_plan, write_plan
-    from ..plan.document import check_folder
+    from ..plan import document, make_plan, write_plan
     from .progress import shown_progress
 
     if out:
-        check_folder(out, [*map(Path, source), *filter(None, (current, sites, positions))])
+        document.check_folder(out, [*map(Path, source), *filter(None, (current, sites, positions))])
     options["settings"] = options.get("settings", {}) | given(sites=sites, user_positions=positions)
     options |= given(current=current, max_fetch=max_fetch, seed=seed)
     with shown_progress() as progress:
         made = make_plan(source, period, backtest_periods=backtest, time_limit=time_limit, progress=progress, **options)
     if as_json:
-        print_json(_as_json(made))
+        print_json(document.as_json(made))
     else:
-        _show(made)
+        show(document.for_the_terminal(made))
     if out:
         page = write_plan(made, out, command=typed_command(), on_wait=partial(say, stderr=True))
         say(f"Wrote {out / 'plan.csv'} and {out / 'changes.csv'}", stderr=as_json)
         say(f"Report: {page}", stderr=as_json)
     else:
         say("Add --out DIR to write the plan.", stderr=True)
-
-
-def _show(made: "Plan") -> None:
-
-    from ..plan import document as wording
-
-    for line in ("", wording.title(made), wording.headline(made)):
-        say(line)
-    if made.backtest.reported:
-        rows = wording.comparison(made)
-        show_rows(rows.headings, rows.rows)
-        say(rows.caption)
-    for line in ("", *wording.details(made)):
-        say(line)
-    if made.past.network.usable_stations.max() > 1:
-        say(wording.reach(made))
-
-
-def _as_json(made: "Plan") -> dict[str, Any]:
-    from ..plan import document as wording
-    from ..plan.backtest import mean
-
-    past, tested = made.past, made.backtest
-    fields = ("hit_ratio", "delay", "uncached_delay", "objective")
-    return {
-        "format": FORMAT,
-        "start": past.names[-1],
-        "forecast": tested.method.describe(past.unit, len(made.contents)),
-        "chosen_on": [past.names[period] for period in tested.chosen_on],
-        "reported": [past.names[period] for period in tested.reported],
-        "backtest": {
-            name: {field: mean(outcomes, field) for field in fields}
-            for name, outcomes in wording.strategies(made).items()
-        },
-        "objective": made.objective,
-        "bound": made.bound,
-        "gap": made.gap,
-        "plan": list(made.stored()),
-        "changes": [change._asdict() for change in made.changes()],
-    }

@@ -1,27 +1,154 @@
-"""What the commands that work on one instance have in common."""
+"""The commands that work on a single instance: `cachegap solve`, `score` and `build`."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ...formulations.data.atomic import check_writable
-from ..render.terminal import print_json
-from ..results import Comparison
-from ..runner.problem import imported
-from ..study.cases import Case, Cases
-from ..study.dispatch import Progress
-from .options import refuse_to_overwrite
-from .progress import shown_progress
-from .tables import show_result
+from typer import Argument, Exit, Option
+
+from ...formulations.errors import InputError, Skipped
+from ..render.terminal import complain, print_json, say, show
+from ..runner.process import start_ahead
+from ..shares import read_target_gap
+from .exit import FAILED, exit_status
+from .options import AsJson, OneSource, Seed, TargetGap, TimeLimit, given, refuse_to_overwrite, with_source_options
+
+if TYPE_CHECKING:
+    from ..results import Comparison
+    from ..study.cases import Case
+    from ..study.dispatch import Progress
+
+INSTANCES, MODELS = (".json", ".npz"), (".mps", ".lp")
+
+
+@with_source_options
+def solve(
+    source: OneSource,
+    solver: Annotated[str, Option(metavar="NAME", help="As in exact, greedy:restarts=4 or mine.py:policy.")] = "auto",
+    time_limit: TimeLimit = None,
+    target_gap: TargetGap = None,
+    seed: Seed = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the solution here (.json or .npz).")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Run one solver, and show the bound that it proves itself."""
+    start_ahead()
+    from ...formulations.files import write
+    from ..runner.solver import solver_from
+    from ..study.harness import run_study
+    from ..study.settings import Study
+
+    limits = given(time_limit=time_limit, target_gap=read_target_gap(target_gap))
+    study = Study([solver_from(solver)], reference=False, room=math.inf, **limits)
+    with _single_case(source, seed, options, out, study.paths) as (case, progress):
+        comparison = run_study([case], 1, study, progress=progress)
+    _show(comparison, as_json)
+    if out and (solution := comparison.results[0].solution) is not None:
+        write(solution, out)
+        say(f"Wrote {out}", stderr=True)
+    elif out:
+        say(f"There is no solution to write to {out}", stderr=True)
+    raise Exit(exit_status(comparison))
+
+
+@with_source_options
+def score(
+    source: OneSource,
+    solution: Annotated[Path, Argument(metavar="SOLUTION", help="A solution (.json or .npz), or hits and misses.")],
+    seed: Seed = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Check a solution that was made anywhere, and give its objective."""
+    from ..study.harness import run_study
+    from ..study.settings import Study
+
+    with _single_case(source, seed, options) as (case, progress):
+        comparison = run_study([case], 1, Study([], [solution], reference=False, room=0), progress=progress)
+    _show(comparison, as_json)
+    raise Exit(exit_status(comparison))
+
+
+@with_source_options
+def build(
+    source: OneSource,
+    out: Annotated[Path, Option(metavar="FILE", help="An instance (.json, .npz) or its model (.mps, .lp).")],
+    solve: Annotated[bool, Option("--solve", help="Prove the optimum, and store it in the instance as known.")] = False,
+    time_limit: TimeLimit = None,
+    seed: Seed = None,
+    **options: Any,
+) -> None:
+    """Write a source's instance, or its model for another MILP solver."""
+    from ...formulations.files import write
+    from ..views.wording import number
+
+    allowed = INSTANCES if solve else INSTANCES + MODELS
+    if out.suffix not in allowed:
+        raise InputError(f"{out}: {'with --solve, ' if solve else ''}the name must end in one of {', '.join(allowed)}")
+    with _single_case(source, seed, options, out) as (case, progress):
+        for note in case.notes:
+            progress.say(note)
+        instance, remarks = case.instance, []
+        if out.suffix in MODELS:
+            remarks = _write_model(case, out)
+        else:
+            if solve:
+                instance = instance.replace(known=(known := _optimum(case, time_limit, progress)))
+                remarks = [f"Proved the optimum {number(known['optimum'])}"]
+            write(instance, out)
+    for line in (*remarks, f"Wrote {out}"):
+        say(line)
+
+
+def _write_model(case: "Case", out: Path) -> list[str]:
+    from ...solvers.export import write_model
+    from ..runner.problem import guarded
+
+    try:
+        with guarded(case.chosen.problem):
+            return write_model(case.instance, out, case.chosen.problem)
+    except Skipped as reason:
+        raise InputError(f"{out}: {reason}") from None
+
+
+def _optimum(case: "Case", time_limit: float | None, progress: "Progress") -> dict[str, Any]:
+    from ...formulations.files import to_json
+    from ..runner.problem import is_changed
+    from ..study.harness import run_study
+    from ..study.instance_runner import AUTO
+    from ..study.settings import Study
+    from ..views.wording import reference_line
+
+    if is_changed(case.chosen.problem):
+        raise InputError(
+            f"an instance's known optimum is that of {case.instance.problem}, so --solve cannot store that of "
+            f"{case.chosen.problem.name}; compare --out keeps its proof"
+        )
+    study = Study([AUTO], reference=False, room=math.inf, **given(time_limit=time_limit))
+    comparison = run_study([replace(case, instance=case.instance.replace(), notes=())], 1, study, progress=progress)
+    (result,) = comparison.results
+    if result.status != "optimal" or result.solution is None:
+        cause = result.message if result.objective is None else reference_line(result)
+        advice = "" if result.unsolvable else "; a longer --time-limit may do it"
+        complain(f"no optimum was proven, so nothing was written{advice}. {cause}")
+        raise Exit(exit_status(comparison) or FAILED)
+    return given(optimum=result.objective, empty=result.empty, solution=to_json(result.solution))
 
 
 @contextmanager
-def single_case(
+def _single_case(
     source: list[str], seed: int | None, options: Any, out: Path | None = None, inputs: Iterable[Path] = ()
-) -> Iterator[tuple[Case, Progress]]:
+) -> Iterator[tuple["Case", "Progress"]]:
     """`out` is refused if it cannot be written, or is one of the case's files or of the other `inputs`."""
+    from ...formulations.data.atomic import check_writable
+    from ..runner.problem import imported
+    from ..study.cases import Cases
+    from .progress import shown_progress
+
     if out:
         check_writable(out)
     with shown_progress() as progress, imported(options.pop("problem", None)) as problem:
@@ -34,9 +161,11 @@ def single_case(
         yield case, progress
 
 
-def show_single(comparison: Comparison, as_json: bool) -> None:
+def _show(comparison: "Comparison", as_json: bool) -> None:
+    from ..views.answer import single_result
+
     (result,) = comparison.results
     if as_json:
         print_json(result.to_json())
     else:
-        show_result(result)
+        show(single_result(result))

@@ -1,16 +1,6 @@
-"""Deciding past periods from the periods before them, and scoring the decisions on what then happened.
+"""Ways to decide a period from the periods before it, and their scores on what then happened.
 
-The earlier periods choose the half-life and the blend, and only the later ones are reported. Each period is decided
-from the requests and sizes seen before it, under the plan's download limit and fetch cost, by the plan's search without
-its final polish. A copy whose item turns out larger counts as a miss. Sites start empty, or full if the current
-contents are given.
-
-"Most popular" uses each site's counts or the network's, and ranks by requests or by requests a byte, whichever did
-better on the choosing periods. "Keeping the current contents" flatters contents that were chosen after those periods,
-so the headline ignores it. The hindsight optimum is the best decision for each period from what the plan held before
-it, and a range where it is not proven.
-
-Ways to decide a period from the counts before it and from what is stored.
+docs/reference/methods.md has the method.
 """
 
 import math
@@ -33,12 +23,15 @@ from ...heuristics.coverage.packing import first_fit
 from ...heuristics.coverage.state import state_of
 from ...solvers.coverage.fetch_limits import bracket_limited
 from ..study.dispatch import Progress
-from .forecasts import BLENDS, HALF_LIVES, LAST_PERIOD, Counts, Memory, Method, expected
+from .forecasts import BLENDS, HALF_LIVES, LAST_PERIOD, Counts, DecayedCounts, Method, expected
 from .network import NOTHING_HELD, Network, only
 from .past import Past
 
 Strategy = Callable[[Network, Counts, float, Contents], Contents]
 BACKTEST_ROWS = 1_000
+# For a past that is too short to choose by.
+USUAL = Method(2.0, 0.5)
+HINDSIGHT_ROUNDS = 2
 
 
 def optimized(network: Network, counts: Counts, blend: float, held: Contents) -> Contents:
@@ -64,11 +57,6 @@ def most_popular(network: Network, counts: Counts, blend: float, held: Contents,
         fetches = (size * ~np.isin(wanted, held[site]), network.fetch_limit)
         parts.append(np.sort(wanted[first_fit(np.full(len(wanted), site), size, instance.capacity, fetches)]))
     return Contents.joined(parts)
-
-
-# For a past that is too short to choose by.
-USUAL = Method(2.0, 0.5)
-HINDSIGHT_ROUNDS = 2
 
 
 class Outcome(NamedTuple):
@@ -180,14 +168,14 @@ class _Replay:
     """From period `first` on. Sites start empty, or if they are `running` as the strategy would have filled them."""
 
     def __init__(self, past: Past, first: int, *, running: bool) -> None:
-        self._past, self._network, self._memory = past, past.network, Memory(past)
+        self._past, self._network, self._decayed = past, past.network, DecayedCounts(past)
         self._first, self._running = first, running
         self._actual = cache(self._period)
 
     def steps(self, strategy: Strategy, method: Method, stop: int) -> Iterator[Step]:
         network, periods = self._network, range(self._first, stop)
         held = Contents.empty(network.instance.caches)
-        for period, counts in zip(periods, self._memory.counts_before(periods, method.half_life), strict=True):
+        for period, counts in zip(periods, self._decayed.counts_before(periods, method.half_life), strict=True):
             if period == self._first and self._running:
                 held = strategy(network.unlimited(), counts, method.blend, held)
             contents = strategy(network, counts, method.blend, held)

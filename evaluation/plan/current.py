@@ -26,10 +26,10 @@ class Copy(NamedTuple):
 
 
 class Current(NamedTuple):
-    """`strangers` are the stored items that the log never names."""
+    """`unrequested` are the stored items that the log never names."""
 
     contents: Contents
-    strangers: list[Copy]
+    unrequested: list[Copy]
 
 
 def read_current(path: Path, past: Past) -> Current:
@@ -39,7 +39,7 @@ def read_current(path: Path, past: Past) -> Current:
         {past.label(kind, at): at for at in range(count)}
         for kind, count in (("caches", instance.caches), ("items", instance.items))
     )
-    pairs, strangers = set(), {}
+    pairs, unrequested = set(), {}
     with error_context(path), open_table(path, NAMES) as table:
         for at, (item, cache, size_text, size, row_kind) in enumerate(_rows(table, len(caches))):
             if RowKind.SHORT < row_kind <= RowKind.HEADING:
@@ -53,12 +53,12 @@ def read_current(path: Path, past: Past) -> Current:
                 pairs.add((site, index))
             else:
                 known = (int(size or 0) or None) if past.sized else 1
-                strangers[site, item] = Copy(site, unguarded(item), known)
-    if strangers:
+                unrequested[site, item] = Copy(site, unguarded(item), known)
+    if unrequested:
         with error_context(path):
-            _refuse_lost_zeros({one.name for one in strangers.values()}, items)
+            _refuse_lost_zeros({one.name for one in unrequested.values()}, items)
     cache, item = np.array(list(pairs), np.int64).reshape(-1, 2).T
-    return Current(Contents.from_pairs(instance.caches, cache, item), list(strangers.values()))
+    return Current(Contents.from_pairs(instance.caches, cache, item), list(unrequested.values()))
 
 
 def _rows(table: TextTable, caches: int) -> list[tuple]:

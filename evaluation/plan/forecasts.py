@@ -1,7 +1,5 @@
-"""Forecasts of the next period: decayed counts, each site's blended with the whole network's.
-
-Periods without requests do not count. Each area asks as often as it used to, for what is popular at its home site. On
-large inputs, a site's forecast keeps its likeliest items. Daily or weekly cycles are not modelled.
+"""Forecasts of the next period: decayed counts, each site's blended with the whole network's. docs/reference/methods.md
+has the method.
 """
 
 import math
@@ -48,7 +46,7 @@ class Counts(NamedTuple):
     cacheable: Bools
 
 
-class Memory:
+class DecayedCounts:
     def __init__(self, past: Past) -> None:
         self._past, instance = past, past.network.instance
         keys = instance.home[past.demand.user] * instance.items + past.demand.item

@@ -1,12 +1,4 @@
-"""The requests so far, cut into periods.
-
-Where a log's periods begin and end.
-
-A ragged period at either end is left out, with a note: one in which the log is silent for over half the time at a
-stretch, and which has under half the requests of a usual period. So stray requests after midnight change nothing, a log
-that ends early in a day plans for that day, and a quiet day counts. Periods of more than a day are trimmed by days. In
-a table with a row for each period, one is left out if its count is below the square root of the usual one.
-"""
+"""The requests so far, cut into periods. docs/reference/methods.md says where these begin and end."""
 
 import math
 from collections.abc import Mapping
@@ -150,7 +142,7 @@ def _of_log(source: LogSource, length: float | None) -> Past:
     elif length is None:
         raise InputError("say how long a period to plan for, as in --next 1d")
     else:
-        rows, end = whole_periods(log.time, log.count, length, notes)
+        rows, end = _whole_periods(log.time, log.count, length, notes)
         number = np.minimum((log.time - end) // length, -1).astype(np.int64)
     numbers, demand = _by_period(network, number[rows], homes.user[rows], traffic.item[rows], count[rows])
     names = ["the log", "the end of the log"]
@@ -198,7 +190,7 @@ def _replies(log: Log, period: Ints, cacheable: Bools, notes: list[str]) -> Repl
     return Replies(period[rows], log.item[rows], allowed[rows])
 
 
-def whole_periods(time: Floats, count: Floats | None, length: float, notes: list[str]) -> tuple[slice, float]:
+def _whole_periods(time: Floats, count: Floats | None, length: float, notes: list[str]) -> tuple[slice, float]:
     """The rows between the log's ragged ends, and the time at which their last period ends.
 
     Periods follow the clock, so that their edges do not move with the requests: longer ones end at midnight, UTC.

@@ -28,7 +28,7 @@ from .. import defaults
 from ..study.dispatch import Progress
 from .backtest import Backtest, backtest
 from .current import Copy, Current, read_current
-from .forecasts import Memory, expected
+from .forecasts import DecayedCounts, expected
 from .network import among, only
 from .past import Past, past_of
 
@@ -89,7 +89,7 @@ class Plan:
     def changes(self) -> list[Change]:
         """For each cache the evictions first, which make the room for its additions."""
         before, staying = self.forecast.initial_contents, set(self.staying)
-        leaving = [one for one in (self.current.strangers if self.current else ()) if one not in staying]
+        leaving = [one for one in (self.current.unrequested if self.current else ()) if one not in staying]
         evicted = self._named(only(before, ~among(before, self.contents))) + leaving
         added = self._named(only(self.contents, ~among(self.contents, before)))
         rows = [(one, "evict") for one in evicted] + [(one, "add") for one in added]
@@ -144,13 +144,13 @@ def make_plan(
 
     tested = backtest(past, now and now.contents, most_periods, time_limit, progress)
     progress.begin("planning")
-    (counts,) = Memory(past).counts_before(range(past.periods, past.periods + 1), tested.method.half_life)
+    (counts,) = DecayedCounts(past).counts_before(range(past.periods, past.periods + 1), tested.method.half_life)
     held = now.contents if now else Contents.empty(past.network.instance.caches)
     forecast = expected(past.network, counts, tested.method.blend, held, PLAN_ROWS)
     solution, objective, bound = solve_limited(
         forecast, past.network.fetch_limit, Budget(time_limit), np.random.default_rng(seed)
     )
-    staying = _staying(now.strangers if now else [], forecast, solution.contents)
+    staying = _staying(now.unrequested if now else [], forecast, solution.contents)
     plan = Plan(opened, past, tested, forecast, solution.contents, objective, bound, now, staying)
     if (over := plan.fetched > past.network.fetch_limit).any():
         name = past.label("caches", int(over.argmax()))
@@ -177,18 +177,19 @@ def _current(source: Source, past: Past, path: str | PathLike[str] | None) -> Cu
         initial = instance.initial if isinstance(instance, PlacementInstance) else None
         return None if initial is None else Current(initial, [])
     now = read_current(Path(path), past)
-    if now.strangers:
-        unsized = sum(one.size is None for one in now.strangers)
+    if now.unrequested:
+        unsized = sum(one.size is None for one in now.unrequested)
         advice = f". {unsized:,} have no size, so they are evicted: give it in a column size" if unsized else ""
+        stored = len(now.unrequested) + len(now.contents.item)
         past.notes.append(
-            f"{len(now.strangers):,} of the {len(now.strangers) + len(now.contents.item):,} items in {path} are never "
-            f"asked for, first {now.strangers[0].name!r}; they stay only where there is room{advice}"
+            f"{len(now.unrequested):,} of the {stored:,} items in {path} are never "
+            f"asked for, first {now.unrequested[0].name!r}; they stay only where there is room{advice}"
         )
     return now
 
 
-def _staying(strangers: list[Copy], forecast: PlacementInstance, contents: Contents) -> list[Copy]:
+def _staying(unrequested: list[Copy], forecast: PlacementInstance, contents: Contents) -> list[Copy]:
     room = [int(forecast.capacity[site] - forecast.size[contents[site]].sum()) for site in range(len(contents))]
-    sized = [one for one in strangers if one.size is not None]
+    sized = [one for one in unrequested if one.size is not None]
     cache, size = np.array([(one.cache, one.size) for one in sized], np.int64).reshape(-1, 2).T.copy()
     return list(compress(sized, first_fit(cache, size, np.array(room))))

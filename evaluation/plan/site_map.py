@@ -27,7 +27,7 @@ class Positions(NamedTuple):
     users: Floats
 
 
-def positions_of(plan: Plan) -> Positions | None:
+def _positions(plan: Plan) -> Positions | None:
     scenario = getattr(plan.source, "scenario", None)
     sites = read_sites(scenario.sites) if scenario and scenario.sites else None
     if scenario is None or sites is None or sites.position is None:
@@ -37,7 +37,7 @@ def positions_of(plan: Plan) -> Positions | None:
 
 
 def map_charts(plan: Plan) -> list[Chart]:
-    positions, overlap = positions_of(plan), plan.past.network.usable_stations.max() > 1
+    positions, overlap = _positions(plan), plan.past.network.usable_stations.max() > 1
     return ([_map(plan, positions)] if positions else []) + ([_usable(plan)] if overlap else [])
 
 

@@ -3,11 +3,16 @@
 This imports nothing heavy, since `--help` loads it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import count
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 WIDE = 5.2  # Inches.
+LONGEST_NAME = 80
+DOCUMENTS = ("report.md", "report.tex", "summary.md", "summary.tex")  # Beside report.html.
+SIGNATURE = "Written by cachegap. The next report replaces this file."
 
 
 def plain(text: object) -> str:
@@ -29,10 +34,10 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph. `lead` sets it as the answer that the reader came for."""
+    """A paragraph. The `answer` is what the reader came for, and a `caveat` says how far to trust it."""
 
     text: str
-    lead: bool = False
+    role: Literal["text", "answer", "caveat", "code"] = "text"
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Table:
     """The first cell of a row names it. `words` are the positions of further columns that are not numbers.
 
     The rows of `foot` stand apart, under the others. With a `name`, a table of the summary gets a LaTeX file too.
+    `optional` are the headings of columns that a narrow terminal may leave out, in this order.
     """
 
     headings: Sequence[str]
@@ -48,12 +54,16 @@ class Table:
     words: Sequence[int] = ()
     name: str = ""
     foot: Sequence[Sequence[str | Cell]] = ()
+    optional: Sequence[str] = ()
+
+    def has_words(self, column: int) -> bool:
+        return column == 0 or column in self.words
 
     def cells(self) -> list[list[Cell]]:
         return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in (*self.rows, *self.foot)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chart:
     """`draw` gets empty axes in the house style. `name` becomes that of its files, and `height` is in inches.
 
@@ -88,9 +98,45 @@ class Section:
 Block = Text | Table | Chart | Links | Section
 
 
-def charts_in(blocks: Iterable[Block]) -> Iterator[Chart]:
+class Document(NamedTuple):
+    """`summary` are those of the `blocks` that a paper would quote, and `footer` says how it was made."""
+
+    title: str
+    blocks: Sequence[Block]
+    summary: Sequence[Block]
+    footer: Section
+
+
+def how_it_was_made(command: str, notes: Iterable[str], versions: Mapping[str, str], hardware: str) -> Section:
+    """`notes` tell how the input was read."""
+    software = ", ".join(f"{name} {version}" for name, version in versions.items())
+    return Section("How this was made", [Text(command, "code"), *map(Text, (*notes, software, hardware))])
+
+
+def shown(blocks: Iterable[Block]) -> list[Block]:
+    return [block for block in blocks if not isinstance(block, Section) or shown(block.blocks)]
+
+
+def unfolded(blocks: Iterable[Block], *, every: bool = False) -> Iterator[Block]:
+    """What is in the sections, without their titles. Folded ones are left out, unless `every` one is wanted."""
     for block in blocks:
-        if isinstance(block, Section):
-            yield from charts_in(block.blocks)
-        elif isinstance(block, Chart):
+        if not isinstance(block, Section):
             yield block
+        elif every or not block.folded:
+            yield from unfolded(block.blocks, every=every)
+
+
+def named_charts(blocks: Iterable[Block]) -> dict[str, Chart]:
+    """By the names of their files."""
+    charts: dict[str, Chart] = {}
+    for block in unfolded(blocks, every=True):
+        if isinstance(block, Chart):
+            charts[free_slug(block.name, charts)] = block
+    return charts
+
+
+def free_slug(text: str, taken: Container[str]) -> str:
+    """Safe as the name of a file on any system, in a link, and in LaTeX."""
+    slug = re.sub(r"[^a-z0-9]+", "-", text.lower().replace("%", "pct"))[-LONGEST_NAME:].strip("-") or "x"
+    names = (f"{slug}-{number}" if number > 1 else slug for number in count(1))
+    return next(name for name in names if name not in taken)

@@ -27,8 +27,7 @@ from matplotlib.textpath import text_to_path
 
 from ...formulations.errors import unknown
 from ..style import Style, font_family
-from .blocks import WIDE, Block, Chart, charts_in, plain
-from .output import free_slug
+from .blocks import WIDE, Block, Chart, named_charts, plain
 
 POINTS_AN_INCH = 72
 MOST_LINES = 3  # Of a wrapped label.
@@ -122,11 +121,8 @@ class Figures(Mapping[str, Figure]):
     """Each is drawn when it is first asked for, and then kept with whatever the user changes in it."""
 
     def __init__(self, blocks: Iterable[Block], style: Style) -> None:
-        self._style = style
-        self._charts: dict[str, Chart] = {}
+        self._style, self._charts = style, named_charts(blocks)
         self._drawn: dict[str, Figure] = {}
-        for chart in charts_in(blocks):
-            self._charts[free_slug(chart.name, self._charts)] = chart
 
     def __getitem__(self, name: str) -> Figure:
         if name not in self._charts:

@@ -1,40 +1,19 @@
-"""Blocks as one HTML page, which needs no other file and runs no script."""
+"""A document as one HTML page, which needs no other file and runs no script."""
 
 import base64
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..style import Style
-from .blocks import Block, Chart, Section, plain
-from .figures import render
-from .output import Output
-
-PAGE = "report.html"
+from .blocks import Block, Chart, Document, Text, plain, shown
 
 
-class Origin(NamedTuple):
-    """What the foot of a page says. `notes` tell how the input was read."""
-
-    command: str
-    versions: Mapping[str, str]
-    hardware: str
-    notes: Sequence[str] = ()
-
-
-def write_page(output: Output, title: str, blocks: Sequence[Block], origin: Origin, style: Style | None = None) -> Path:
-    """Each chart is also written as a PDF under figures/."""
-
-    def save(chart: Chart) -> tuple[Markup, str]:
-        name = output.free_name("figures", chart.name, ".pdf")
-        with output.file(name) as draft:
-            svg = render(chart, draft, style or Style())
-        return Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"), name
-
+def whole(document: Document, stems: Mapping[Chart, str], images: Mapping[Chart, bytes]) -> str:
+    """`stems` are the charts' files without their suffixes, and `images` their SVG."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -43,15 +22,15 @@ def write_page(output: Output, title: str, blocks: Sequence[Block], origin: Orig
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    encoded = {chart: Markup(base64.b64encode(svg).decode()) for chart, svg in images.items()}
     template = environment.get_template("page.html.jinja")
-    output.text(PAGE, template.render(title=title, blocks=blocks, origin=origin, save=save, runs=_runs))
-    return output.folder / PAGE
+    return template.render(document=document, stems=stems, images=encoded, runs=_runs)
 
 
 def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
-    """Neighbours of one kind, so that charts can stand side by side."""
-    shown = (block for block in blocks if not isinstance(block, Section) or block.blocks)
-    return [(kind, list(run)) for kind, run in groupby(shown, lambda block: type(block).__name__)]
+    """Neighbours of one kind, so that charts can stand side by side, and the sentences of an answer in one box."""
+    runs = groupby(shown(blocks), lambda block: block.role if isinstance(block, Text) else type(block).__name__)
+    return [(kind, list(run)) for kind, run in runs]
 
 
 def _printable(value: Any) -> Any:

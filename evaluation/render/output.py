@@ -1,23 +1,23 @@
-"""The files of one report.
-
-Users' names as text in CSV, LaTeX, Markdown and file names.
-"""
+"""The files of one report: the document in each format, its figures and tables, and CSV."""
 
 import csv
 import re
-import unicodedata
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ...formulations.data.atomic import replacing
-from ...formulations.errors import error_context
-from .blocks import plain
+from ...formulations.errors import InputError, error_context
+from ..style import Style
+from . import latex, markdown
+from .blocks import SIGNATURE, Document, Table, Text, free_slug, named_charts, unfolded
 
 LIST = ".cachegap.files"
-GENERATED = ("figures/*.pdf", "tables/*.tex", "plans/*.csv")
+GENERATED = ("figures/*.pdf", "figures/*.svg", "tables/*.tex", "plans/*.csv")
+# What a spreadsheet would run as a formula. Leading apostrophes count, so that the guard can be taken off again.
+FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)'*(\s*[-=+@]|[\t\r])")
 
 
 class Output:
@@ -47,7 +47,45 @@ class Output:
         with self.file(name) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             csv.writer(file).writerows(map(guarded, row) for row in chain([headings], rows))
 
-    def finish(self) -> None:
+    def finish(self, document: Document, style: Style) -> Path:
+        """Write the document with its figures and tables, and return the path of its page."""
+        from . import html
+        from .figures import render
+
+        self._refuse_to_overwrite("report.md", "report.tex")
+        stems, images = {}, {}
+        for name, chart in named_charts(document.blocks).items():
+            stems[chart] = f"figures/{name}"
+            with self.file(f"figures/{name}.pdf") as pdf, self.file(f"figures/{name}.svg") as svg:
+                images[chart] = render(chart, pdf, style)
+                svg.write_bytes(images[chart])
+        self._write_summaries(document)
+        self.text("report.md", markdown.whole(document, stems))
+        self.text("report.tex", latex.whole(document, stems))
+        self.text("report.html", html.whole(document, stems, images))
+        self._remove_stale()
+        return self.folder / "report.html"
+
+    def _refuse_to_overwrite(self, *names: str) -> None:
+        """An author may well keep a paper of such a name beside the results."""
+        for path in (self.folder / name for name in names):
+            with error_context(path):
+                if path.is_file() and SIGNATURE.encode() not in path.read_bytes():
+                    raise InputError("this is not from cachegap, and would be overwritten; move it away")
+
+    def _write_summaries(self, document: Document) -> None:
+        """Its paragraphs and tables. A table with a name is also a file under tables/."""
+        blocks = [block for block in unfolded(document.summary) if isinstance(block, Text | Table)]
+        labels = {}
+        for at, block in enumerate(blocks):
+            if isinstance(block, Table) and block.name:
+                name = self.free_name("tables", block.name, ".tex")
+                labels[at] = Path(name).stem
+                self.text(name, latex.for_a_paper([block], {0: labels[at]}))
+        self.text("summary.md", markdown.fragment(blocks, {}))
+        self.text("summary.tex", latex.for_a_paper(blocks, labels))
+
+    def _remove_stale(self) -> None:
         with error_context(self.folder):
             listed = self.folder / LIST
             stale = set(listed.read_text(errors="replace").split() if listed.exists() else ()) - self._written
@@ -57,24 +95,6 @@ class Output:
         self.text(LIST, "\n".join(sorted(self._written)))
 
 
-# What a spreadsheet would run as a formula. Leading apostrophes count, so that the guard can be taken off again.
-FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?\Z)'*(\s*[-=+@]|[\t\r])")
-# pdfLaTeX stops at these characters. The Greek letters that are left out look like Latin ones.
-GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-MATHS = {"×": r"\times", "≤": r"\leq", "≥": r"\geq", "≈": r"\approx", "≠": r"\neq", "∞": r"\infty", "−": "-"} | {
-    char: "\\" + (str.lower if char.islower() else str.title)(unicodedata.name(char).split()[-1]).replace("md", "mbd")
-    for char in GREEK
-}
-LATEX = str.maketrans(
-    {char: rf"\{char}" for char in "#$%&_{}"}
-    | {char: f"{{{char}}}" for char in "[]*"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "`": r"\textasciigrave{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--"}
-    | {char: f"${command}$" for char, command in MATHS.items()}
-)
-LONGEST_NAME = 80
-
-
 def guarded(cell: Any) -> Any:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
@@ -82,22 +102,3 @@ def guarded(cell: Any) -> Any:
 
 def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
-
-
-def latex(text: str) -> str:
-    signed = re.sub(r"(?<![^\s\[])-(?=\d)", "−", plain(text))
-    return "-{}".join(part.translate(LATEX) for part in re.split("-(?=-)", signed))
-
-
-def markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|#~&$@]|:(?=//)|(?<=www)\.|^[-+]", r"\\\g<0>", plain(text))
-
-
-def slug(text: str) -> str:
-    """Safe as the name of a file on any system, in a link, and in LaTeX."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower().replace("%", "pct"))[-LONGEST_NAME:].strip("-") or "x"
-
-
-def free_slug(text: str, taken: Container[str]) -> str:
-    names = (f"{slug(text)}{f'-{number}' if number > 1 else ''}" for number in count(1))
-    return next(name for name in names if name not in taken)

@@ -20,12 +20,13 @@ from ...formulations.instance import Instance
 from ...formulations.problem import Problem
 from ...formulations.problems import PROBLEMS
 from ...formulations.solution import Solution
+from ..render.blocks import DOCUMENTS
 from ..results import FORMAT, Comparison, Run
 from ..sizing_results import Sizing
 
 INDEX, LOCK = "results.json", ".cachegap.lock"
 # What `compare` and `report` replace in a folder each time.
-REWRITTEN = (INDEX, "results.csv", "report.html", "summary.md", "summary.tex", "figures", "tables", "plans")
+REWRITTEN = (INDEX, "results.csv", "report.html", *DOCUMENTS, "figures", "tables", "plans")
 MEND = "the command that wrote this folder mends it if you run it again"
 _reader = cache(TypeAdapter)  # Making one takes a while, and most commands need none.
 

@@ -11,7 +11,6 @@ from ..results import Result
 from .palette import Palette
 from .ranking import Column, by_solver
 from .standings import Group, Standing
-from .sweeps import Slice
 from .wording import mean_note, number
 
 MOST_METRICS = 4
@@ -54,6 +53,10 @@ class ProblemViews:
     def columns(self, group: Group) -> dict[str, Column]:
         """Further columns of the ranking in the terminal, where no instance is at hand."""
         return {}
+
+    def ratio(self, group: Group) -> str | None:
+        """What the objective is called as a share of that with nothing cached, where people think in that share."""
+        return None
 
     def conclusion(self, results: Sequence[Result]) -> str:
         """What the sweep of one source shows, if anything."""
@@ -107,7 +110,8 @@ class ProblemViews:
         """The label and value of a further line along a sweep, which all runs on an instance share."""
         return None
 
-    def remark(self, sweep: Slice, metric: str) -> str:
+    def remark(self, group: Group, metric: str) -> str:
+        """For the caption of a metric's chart along a sweep."""
         return ""
 
     def plan(self, instance: Any, solution: Any) -> dict[str, Ints]:

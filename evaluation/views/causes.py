@@ -1,8 +1,4 @@
-"""Charts of where a gap comes from, which each problem fills in its own terms.
-
-An online solver's gap is split in two: the gap of `rolling` or `static`, which estimates the price of not knowing the
-future, and the rest. Neither of those is the best possible online policy.
-"""
+"""Charts of where a gap comes from, which each problem fills in its own terms. docs/reference/methods.md has more."""
 
 import math
 from collections.abc import Mapping, Sequence

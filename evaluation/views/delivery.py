@@ -74,6 +74,14 @@ class DeliveryViews(ProblemViews):
             columns = metric_shares(miss_ratio="request misses", byte_miss_ratio="byte misses")
         return columns | (SAVED if any(map(_saved, solved)) else {})
 
+    def ratio(self, group: Group) -> str | None:
+        scored = [(run.objective, run.empty, run.metrics) for run in group.results if run.objective is not None]
+        scored += [(run.best_known, run.empty, run.best_metrics) for run in group.results if run.best_known]
+        for metric, heading in () if group.is_variant else RATIOS.values():
+            if all(empty and share(cost, empty) == metrics.get(metric) for cost, empty, metrics in scored):
+                return heading
+        return None
+
     def causes(self, group: Group) -> list[Block]:
         columns = metric_shares(**HEADINGS)
         future = foresight(group, "static", "fills the best fixed caches for the true request probabilities")
@@ -150,7 +158,11 @@ class DeliveryViews(ProblemViews):
         def floor(run: Result) -> float:
             return traces[run.case].floor[self._facts(run).in_bytes]
 
-        room = "expiry, no-store or lack of room" if any(one.expiring for one in traces.values()) else "lack of room"
+        room = (
+            "expiry, uncacheable items or lack of room"
+            if any(one.expiring for one in traces.values())
+            else "lack of room"
+        )
         causes: dict[str, Callable[[Result], float]] = {
             "first requests": floor,
             room: lambda run: share(run.best_known or 0, run.empty or 0) - floor(run),

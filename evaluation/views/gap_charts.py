@@ -1,9 +1,4 @@
-"""The gap by solver, against time, and as a performance profile.
-
-Gap against time stretches each run of a solver to their mean time, and averages the gaps.
-
-The curves that solvers record, such as those of their training.
-"""
+"""The gap by solver, against time and as a performance profile, and the curves that solvers record."""
 
 import math
 from typing import TYPE_CHECKING, Any, Literal
@@ -26,6 +21,9 @@ if TYPE_CHECKING:
 MOST_VECTOR_POINTS = 300
 MARKERS_ON_A_PROFILE = 4
 QUICKEST = 1e-4
+MOST_MARKERS = 12
+AXES = {"learning": ("seconds of training", "validation score")}
+CAPTIONS = {"learning": "Learning curves, on the validation data of each policy's own training; higher is better."}
 
 
 def gap_charts(group: Group, palette: Palette) -> list[Chart]:
@@ -42,7 +40,7 @@ def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
     def draw(axes: "Axes") -> None:
         for row, standing in enumerate(shown):
             style: dict[str, Any] = palette.line_of(standing) | {"linestyle": "none"}
-            colour, (mean, interval) = style["color"], standing.gap
+            colour, mean, interval = style["color"], standing.gap.mean, standing.gap.interval
             low, high = np.array(list(map(gap_of, standing.solved))).T
             if several:
                 heights = row + np.linspace(-0.32, 0.32, len(high) + 2)[1:-1]
@@ -87,7 +85,7 @@ def _by_solver(group: Group, shown: list[Standing], palette: Palette) -> Chart:
 def _against_time(group: Group, shown: list[Standing], palette: Palette) -> Chart:
     def draw(axes: "Axes") -> None:
         for standing in palette.ordered(shown):
-            seconds, gap = _mean_course(standing)
+            seconds, gap = _mean_trajectory(standing)
             style = palette.line_of(standing)
             style |= {"linestyle": "none"} if len(gap) == 1 else {}
             axes.plot(seconds, gap, drawstyle="steps-post", markevery=[-1], clip_on=False, **style)
@@ -104,17 +102,17 @@ def _against_time(group: Group, shown: list[Standing], palette: Palette) -> Char
     return Chart(f"{group.stem}: gap against time", caption + mean_note(group), draw, 2.7)
 
 
-def _mean_course(standing: Standing) -> tuple[Floats, Floats]:
+def _mean_trajectory(standing: Standing) -> tuple[Floats, Floats]:
     """Each run is stretched to the mean time, so the line ends at the ranking's time and gap.
 
     It starts where every run has a solution. A solver that gives only one is a point.
     """
-    courses = {run.key: _course(run) for run in standing.solved}
-    first = max(elapsed[0] for elapsed, _ in courses.values())
+    trajectories = {run.key: _trajectory(run) for run in standing.solved}
+    first = max(elapsed[0] for elapsed, _ in trajectories.values())
     moments = np.geomspace(first, 1, 120 if first < 1 else 1)
 
     def gap_then(run: Result) -> Floats:
-        elapsed, gap = courses[run.key]
+        elapsed, gap = trajectories[run.key]
         return gap[np.searchsorted(elapsed, moments, side="right").clip(min=1) - 1]
 
     times = (moments * standing.seconds).clip(min=QUICKEST)
@@ -122,7 +120,7 @@ def _mean_course(standing: Standing) -> tuple[Floats, Floats]:
     return times, np.mean([np.mean(list(map(gap_then, runs)), axis=0) for runs in samples], axis=0)
 
 
-def _course(run: Result) -> tuple[Floats, Floats]:
+def _trajectory(run: Result) -> tuple[Floats, Floats]:
     """Shares of the run's time, and the gap then. Caching nothing, which provers report first, is left out."""
     assert run.seconds is not None and run.bound is not None
     points = [
@@ -179,11 +177,6 @@ def _gap_axis(axes: "Axes", which: Literal["x", "y"], values: Floats) -> None:
         limits = -0.2 * linear, 1.4 * largest
     axes.set(**{f"{which}lim": limits})
     in_percent(axis)
-
-
-MOST_MARKERS = 12
-AXES = {"learning": ("seconds of training", "validation score")}
-CAPTIONS = {"learning": "Learning curves, on the validation data of each policy's own training; higher is better."}
 
 
 def curve_blocks(group: Group, palette: Palette) -> list[Block]:

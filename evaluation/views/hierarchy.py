@@ -18,7 +18,6 @@ from .plans import stays
 from .ranking import Column, by_solver, metric_shares
 from .renaming import stored
 from .standings import Group, split
-from .sweeps import Slice
 from .wording import mean_note
 
 RATIOS = {
@@ -75,13 +74,11 @@ class HierarchyViews(ProblemViews):
         in_bytes, only_origin = self._terms(run)
         return Linear(run.empty) if only_origin and run.empty and metric == ORIGIN_RATIOS[in_bytes] else None
 
-    def remark(self, sweep: Slice, metric: str) -> str:
-        if sweep.group.is_variant:
+    def remark(self, group: Group, metric: str) -> str:
+        is_traffic = metric == ORIGIN_RATIOS[self._terms(group.results[0])[0]]
+        if group.is_variant or not is_traffic or all(self.linear(run, metric) for run in group.results):
             return ""
-        if metric != "objective" and not all(self.linear(run, metric) for run in sweep.group.results):
-            usual = metric == ORIGIN_RATIOS[self._terms(sweep.group.results[0])[0]]
-            return "For the optimum of the origin's traffic alone, set link_cost=[0, 1]." if usual else ""
-        return self.conclusion(sweep.group.results) if sweep.stored_key == SPLIT else ""
+        return "For the optimum of the origin's traffic alone, set link_cost=[0, 1]."
 
     def plan(self, instance: HierarchyInstance, solution: HierarchySolution) -> dict[str, Ints]:
         (cache, item), time = instance.requests.columns(), np.arange(len(instance.requests))

@@ -1,7 +1,4 @@
-"""What can be plotted and tabulated: a result's own fields, and the metrics of scorers and solvers.
-
-The names and metrics that a user chose, checked against the results.
-"""
+"""What can be plotted and tabulated, and the check of the metrics and names that a user chose."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -15,7 +12,7 @@ from .problems import VIEWS
 from .renaming import clash
 from .standings import Group, captured_of, gap_of, split
 from .statistics import Range
-from .wording import Figure, amount, duration, field, share
+from .wording import Quantity, amount, duration, field, share
 
 Reader = Callable[[Mapping[str, Number]], float | None]
 SHOW: dict[Unit, Callable[[float], str]] = {"share": share, "seconds": duration, "number": amount}
@@ -34,28 +31,28 @@ class Metric(NamedTuple):
     """`read` takes it from a solution's metrics, if it is one of them. Of a range, curves follow the end `plotted`."""
 
     name: str
-    figure: Figure
+    quantity: Quantity
     unit: Unit
     read: Reader | None = None
     plotted: Literal["low", "high"] = "low"
 
     def point(self, run: Result) -> Range:
-        return Range(*[getattr(self.figure.value(run), self.plotted)] * 2)
+        return Range(*[getattr(self.quantity.value(run), self.plotted)] * 2)
 
     def headed(self, heading: str) -> "Metric":
-        return self._replace(figure=self.figure._replace(heading=heading))
+        return self._replace(quantity=self.quantity._replace(heading=heading))
 
 
 def metrics_of(group: Group) -> dict[str, Metric]:
     """All that some run has, by name. A metric that has the name of a field is `metrics.NAME`, as in results.csv."""
     found = {
-        "objective": Metric("objective", Figure("objective", field("objective"), amount), "number"),
-        "gap": Metric("gap", Figure("gap", gap_of, share), "share", plotted="high"),
-        "captured": Metric("captured", Figure("captured", captured_of, share), "share"),
-        "seconds": Metric("seconds", Figure("time", field("seconds"), duration), "seconds"),
+        "objective": Metric("objective", Quantity("objective", field("objective"), amount), "number"),
+        "gap": Metric("gap", Quantity("gap", gap_of, share), "share", plotted="high"),
+        "captured": Metric("captured", Quantity("captured", captured_of, share), "share"),
+        "seconds": Metric("seconds", Quantity("time", field("seconds"), duration), "seconds"),
     }
-    for name, figure in online.named_figures(group).items():
-        found[name] = Metric(name, figure, "share" if figure.show is share else "number")
+    for name, quantity in online.quantities(group).items():
+        found[name] = Metric(name, quantity, "share" if quantity.show is share else "number")
     built_in = group.base in VIEWS
     readers: dict[str, Reader] = {}
     for name in dict.fromkeys(name for run in group.results for name in run.metrics):
@@ -75,7 +72,7 @@ def _scored(name: str, read: Reader, unit: Unit) -> Metric:
     def value(run: Result) -> Range:
         return Range.between(read(run.metrics), read(run.metrics))
 
-    return Metric(name, Figure(name.removeprefix("metrics.").replace("_", " "), value, SHOW[unit]), unit, read)
+    return Metric(name, Quantity(name.removeprefix("metrics.").replace("_", " "), value, SHOW[unit]), unit, read)
 
 
 def check_style(comparison: Comparison, names: Iterable[str], metrics: Iterable[str]) -> None:

@@ -1,7 +1,4 @@
-"""Regret and the online gap in figures and words.
-
-Tables of regret and the online gap, and of the paired differences from a chosen solver.
-"""
+"""Regret and the online gap, in a table, a chart and words."""
 
 from typing import TYPE_CHECKING
 
@@ -10,23 +7,40 @@ import numpy as np
 from ...formulations.data.arrays import Floats
 from .. import registry
 from ..registry import BEST_FIXED
-from ..render.blocks import Block, Cell, Chart, Section, Table, Text
+from ..render.blocks import Block, Cell, Chart, Table
 from ..results import Result
-from . import ranking as pairs
 from .base import ProblemViews
 from .palette import MUTED, Palette
 from .problems import views_of
-from .ranking import MOST_ROWS
+from .ranking import MOST_ROWS, cut_note
 from .renaming import stored
-from .standings import Group, Standing, split
-from .statistics import Estimate, Range
-from .wording import Figure, amount, examined_note, field, intervals_note, mean_note, share
+from .standings import Group, Standing
+from .statistics import Range
+from .wording import Quantity, amount, examined_note, field, intervals_note, mean_note, share
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+POINTS = 96
 
-def measured(group: Group) -> list[Standing]:
+
+def online_table(group: Group, palette: Palette) -> list[Block]:
+    """Regret is in the units of an objective, so it is never averaged across sources or the points of a sweep."""
+    columns, several = quantities(group).values(), len(group.points) > 1
+    rows: list[list[str | Cell]] = [
+        [palette.name(one), *([group.place_of(point)] if several else []), *(q.cell(q.mean(one)) for q in columns)]
+        for point in group.points
+        for one in _measured(point)
+    ]
+    if not rows:
+        return []
+    headings = ["solver", *(["on"] if several else []), *(quantity.heading for quantity in columns)]
+    caption = " ".join(filter(None, (_online_note(group), _regret_note(group))))
+    caption += ("" if several else mean_note(group)) + intervals_note(group) + cut_note(len(rows))
+    return [Table(headings, rows[:MOST_ROWS], caption, words=[1] if several else [], name=f"{group.stem} online")]
+
+
+def _measured(group: Group) -> list[Standing]:
     """The solvers that have a regret or an expected objective, the best first."""
     found = [one for one in group.solved if any((run.regret, run.expected) != (None, None) for run in one.solved)]
     if all(run.expected is not None for one in found for run in one.solved):
@@ -34,26 +48,17 @@ def measured(group: Group) -> list[Standing]:
     return found
 
 
-def figures(group: Group) -> list[Figure]:
-    return list(named_figures(group).values())
-
-
-def named_figures(group: Group) -> dict[str, Figure]:
+def quantities(group: Group) -> dict[str, Quantity]:
     """Those that some result has."""
     unproven = " (not proven)" if any(run.online_found is not None for run in group.results) else ""
     each = {
-        "expected": Figure("expected", field("expected"), amount),
-        "online_gap": Figure(f"online gap{unproven}", field("online_gap"), share),
-        "regret": Figure("regret", field("regret", "regret_at_most"), amount),
-        "average_regret": Figure(f"regret a {views_of(group.base).round}", _average_regret, amount),
-        "preloaded_regret": Figure("preloaded regret", field("preloaded_regret", "preloaded_regret_at_most"), amount),
+        "expected": Quantity("expected", field("expected"), amount),
+        "online_gap": Quantity(f"online gap{unproven}", field("online_gap"), share),
+        "regret": Quantity("regret", field("regret", "regret_at_most"), amount),
+        "average_regret": Quantity(f"regret a {views_of(group.base).round}", _average_regret, amount),
+        "preloaded_regret": Quantity("preloaded regret", field("preloaded_regret", "preloaded_regret_at_most"), amount),
     }
     return {name: one for name, one in each.items() if any(getattr(run, name) is not None for run in group.results)}
-
-
-def notes(group: Group) -> list[str]:
-    """What the figures are measured against, and what of that is proven."""
-    return [line for line in (_online_note(group), _regret_note(group)) if line]
 
 
 def online_sentence(standing: Standing) -> str:
@@ -103,30 +108,6 @@ def _regret_note(group: Group) -> str:
     return line
 
 
-POINTS = 96
-
-
-def online_section(group: Group, palette: Palette, views: ProblemViews) -> Section:
-    """Regret is in the units of an objective, so it is never averaged across sources or the points of a sweep."""
-    points = split(group.results, lambda run: (run.source, *(f"{key}={run.sweep[key]}" for key in group.sweep)))
-    columns, rows = figures(group), list[list[str | Cell]]()
-    for label, results in points.items():
-        part = group if len(points) == 1 else Group(results)
-        where = [", ".join(label if len(group.sources) > 1 else label[1:])] if len(points) > 1 else []
-        for one in measured(part):
-            rows.append([_name(one, palette), *where, *(_cell(figure, figure.mean(one)) for figure in columns)])
-    if not rows:
-        return Section("", [])
-    headings = ["solver", *(["on"] if len(points) > 1 else []), *(figure.heading for figure in columns)]
-    caption = " ".join(notes(group)) + (mean_note(group) if len(points) == 1 else "") + intervals_note(group)
-    if len(rows) > MOST_ROWS:
-        caption += f" The first {MOST_ROWS} rows of {len(rows):,}; results.csv has all."
-    table = Table(
-        headings, rows[:MOST_ROWS], caption, words=[1] if len(points) > 1 else [], name=f"{group.stem} online"
-    )
-    return Section("Among online solvers", [table, *(_regret_chart(group, palette, views) if len(points) == 1 else [])])
-
-
 def regret_curves(group: Group, views: ProblemViews) -> dict[str, Floats]:
     """Two rows for each online solver: numbers of rounds, and the regret a round by then. Means over instances."""
     curves: dict[str, list[Floats]] = {}
@@ -144,8 +125,10 @@ def regret_curves(group: Group, views: ProblemViews) -> dict[str, Floats]:
     return {solver: np.mean(each, axis=0) for solver, each in curves.items()}
 
 
-def _regret_chart(group: Group, palette: Palette, views: ProblemViews) -> list[Block]:
-    curves, unit = regret_curves(group, views), views.round
+def regret_chart(group: Group, views: ProblemViews) -> list[Block]:
+    if len(group.points) > 1:
+        return []
+    curves, unit, palette = regret_curves(group, views), views.round, views.palette
 
     def draw(axes: "Axes") -> None:
         axes.axhline(0, color=MUTED, linestyle=":", label=group.style.shown(BEST_FIXED))
@@ -158,33 +141,5 @@ def _regret_chart(group: Group, palette: Palette, views: ProblemViews) -> list[B
         axes.locator_params(axis="x", nbins=5, steps=None, integer=True)
 
     caption = f"The regret so far, against the contents that are best for all {unit}s.{examined_note(group)}"
-    has_a_course = any(rounds[-1] > 1 for rounds, _ in curves.values())
-    return [Chart(f"{group.stem}: regret", caption, draw)] if has_a_course else []
-
-
-def pairs_section(group: Group, palette: Palette) -> Section:
-    columns, blocks = pairs.differences(group), list[Block]()
-    rows = [
-        [_name(one, palette), *(_cell(figure, pairs.difference(one, figure)) for figure in columns)]
-        for one in pairs.others(group)
-    ]
-    if rows:
-        blocks.append(
-            Table(
-                ["solver", *(figure.heading for figure in columns)],
-                rows,
-                pairs.pairs_note(group),
-                name=f"{group.stem} differences",
-            )
-        )
-    elif group.against and not group.rival:
-        blocks.append(Text(pairs.pairs_note(group)))
-    return Section(f"Against {group.against}", blocks)
-
-
-def _name(standing: Standing, palette: Palette) -> Cell:
-    return Cell(standing.solver, colour=palette.colour(standing.solver))
-
-
-def _cell(figure: Figure, estimate: Estimate) -> Cell:
-    return Cell(figure.text(estimate), figure.interval(estimate))
+    has_a_curve = any(rounds[-1] > 1 for rounds, _ in curves.values())
+    return [Chart(f"{group.stem}: regret", caption, draw)] if has_a_curve else []

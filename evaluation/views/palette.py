@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import registry
+from ..render.blocks import Cell
 from .standings import Standing
 
 # Okabe and Ito's colours, then mostly Paul Tol's. Past seven, colour alone is not enough, so markers differ too.
@@ -37,6 +38,9 @@ class Palette:
     def colour(self, name: str) -> str:
         self._assign(name, self._colours)
         return self._colours[name]
+
+    def name(self, standing: Standing) -> Cell:
+        return Cell(standing.solver, colour=self.colour(standing.solver))
 
     def line(self, name: str, *, online: bool | None = True) -> dict[str, Any]:
         """Keywords for `Axes.plot`. A solver that knew the future has a dashed line and a hollow marker."""

@@ -16,7 +16,7 @@ from .base import Linear, ProblemViews, per_instance
 from .causes import DELAY, foresight, loss_chart
 from .gap_charts import MOST_MARKERS
 from .palette import MUTED, OPTIMUM, SHADES, Palette
-from .plans import stored
+from .plans import contents_preview
 from .ranking import by_solver, metric_shares
 from .standings import Group
 from .sweeps import MOST_SLICES, Slice, slices
@@ -113,7 +113,7 @@ class PlacementViews(ProblemViews):
     def preview(self, run: Result) -> list[Block]:
         solution = run.solution
         assert isinstance(solution, PlacementSolution)
-        return [stored(run, solution.in_slot(0), " in the first slot" if solution.slots > 1 else "")]
+        return [contents_preview(run, solution.in_slot(0), " in the first slot" if solution.slots > 1 else "")]
 
 
 def _lines(instance: PlacementInstance) -> dict[str, Linear]:

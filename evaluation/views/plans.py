@@ -1,7 +1,4 @@
-"""The plans themselves: what each cache stores, under the user's own names.
-
-A solution's keeps as the stays of items in caches.
-"""
+"""The plans themselves: what each cache stores, under the user's own names."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -16,23 +13,24 @@ from ...formulations.instance import Instance
 from ..render.blocks import Block, Links, Section, Table, Text
 from ..render.output import Output
 from ..results import Comparison, Result
-from . import renaming
 from .base import ProblemViews
+from .renaming import stored
 from .standings import Group
 
 MOST_FILES, MOST_ROWS = 100, 1_000_000
 MOST_CACHES, MOST_NAMES = 50, 12
 KINDS = {"cache": "caches", "item": "items"}
+PlanFiles = dict[tuple[int, str, int], str]  # The file of each run, by case, solver and seed.
 
 
 def write_plans(
     output: Output, comparison: Comparison, views: Mapping[str, ProblemViews], *, everything: bool
-) -> dict[tuple[int, str, int], str]:
-    """The file of each run, by case, solver and seed. In a large study, each source's first instance comes first."""
+) -> PlanFiles:
+    """In a large study, each source's first instance comes first."""
     cases = [[run for run in _solved(runs) if views[run.base].plan_text] for runs in comparison.cases()]
     firsts = {runs[0].source: runs for runs in reversed(cases) if runs}
     best = [runs[0] for runs in reversed(firsts.values())]
-    files: dict[tuple[int, str, int], str] = {}
+    files: PlanFiles = {}
     rows, instance, loaded = 0, None, ""
     for at, run in enumerate(chain(best, *reversed(firsts.values()), *cases)):
         if not everything and at >= len(best) and (len(files) >= MOST_FILES or rows >= MOST_ROWS):
@@ -44,14 +42,14 @@ def write_plans(
         columns = views[run.base].plan(instance, run.solution)
         columns["size"] = instance.size[columns["item"]]
         seed = f" seed {run.seed}" if run.instance_seed is None and run.seed > 0 else ""
-        original = renaming.stored(run)
+        original = stored(run)
         files[key] = output.free_name("plans", f"{original.label} {original.solver}{seed}", ".csv")
-        output.csv(files[key], list(columns), named_rows(instance, columns))
+        output.csv(files[key], list(columns), _named_rows(instance, columns))
         rows += len(columns["item"])
     return files
 
 
-def plan_blocks(group: Group, views: ProblemViews, files: dict[tuple[int, str, int], str]) -> list[Block]:
+def plan_blocks(group: Group, views: ProblemViews, files: PlanFiles) -> list[Block]:
     solved = _solved(group.results)
     written = [(run, name) for run in solved if (name := files.get((run.case, run.solver, run.seed)))]
     if not written:
@@ -69,14 +67,14 @@ def _solved(results: Sequence[Result]) -> list[Result]:
     return [run for run in results if run.objective is not None and not run.logged]
 
 
-def named_rows(instance: Instance, columns: dict[str, Ints]) -> Iterator[Sequence[Any]]:
+def _named_rows(instance: Instance, columns: dict[str, Ints]) -> Iterator[Sequence[Any]]:
     def cells(heading: str, column: Ints) -> list[Any]:
         return [instance.label(KINDS[heading], at) for at in column.tolist()] if heading in KINDS else column.tolist()
 
     return zip(*(cells(heading, column) for heading, column in columns.items()), strict=True)
 
 
-def stored(run: Result, contents: Contents, when: str = "") -> Section:
+def contents_preview(run: Result, contents: Contents, when: str = "") -> Section:
     instance = run.load_instance()
     show = show_bytes if instance.size.max() > 1 else "{:,}".format
     rows = []

@@ -1,23 +1,19 @@
-"""The ranking of a group, and the tables behind it.
-
-Each solver's paired differences from the one that the user chose.
-"""
+"""Solvers against each other: the ranking, the table of a sweep, paired differences, and what went wrong."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from ...formulations.data.units import counted
-from ..render.blocks import Block, Cell, Section, Table
-from ..results import Result
+from ..render.blocks import Block, Cell, Table, Text
+from ..results import KNOWN, Number, Result
 from .palette import Palette
-from .standings import Group, Standing, captured_of, gap_of, split
+from .standings import Group, Standing, captured_of, gap_of
 from .statistics import Estimate, Range
 from .wording import (
-    KNEW_THE_FUTURE,
-    Figure,
+    Quantity,
     amount,
     duration,
     field,
@@ -32,6 +28,8 @@ from .wording import (
 )
 
 MOST_ROWS = 200
+KNEW_THE_FUTURE = {True: "no", False: "yes", None: "?"}
+RECORD = "wins–ties–losses"
 Column = Callable[[Standing], str | Cell]
 
 
@@ -39,26 +37,44 @@ def by_solver(group: Group, palette: Palette, columns: Mapping[str, Column], cap
     """A row for each solver that has a solution. Columns that are empty throughout are left out."""
     filled = {heading: list(map(column, group.solved)) for heading, column in columns.items()}
     filled = {heading: cells for heading, cells in filled.items() if any(cells)}
-    names = [Cell(standing.solver, colour=palette.colour(standing.solver)) for standing in group.solved]
+    names = map(palette.name, group.solved)
     return Table(["solver", *filled], list(zip(names, *filled.values(), strict=True)), caption)
 
 
 def ranking(group: Group, palette: Palette) -> Table:
+    """In full, as a paper would print it."""
     several = len(group.results) > len(group.standings)
-    columns: dict[str, Column] = {"gap": lambda s: _estimated(s.gap), "captured": lambda s: _estimated(s.captured)}
-    if len(group.sources) == 1 and not group.sweep:
-        columns["objective"] = lambda s: number(s.objective or 0)
-    if several:
-        columns["worst gap"] = _worst_gap
-    columns["wins–ties–losses"] = _record
-    if several:
-        columns["failed"] = failures
-    columns["time"] = lambda s: _duration(s.seconds)
-    columns["training"] = lambda s: _duration(s.mean_of(lambda run: run.training_seconds))
-    columns["knew the future"] = lambda s: KNEW_THE_FUTURE[s.online]
+    headings = ["gap", "captured", *(["objective"] if len(group.points) == 1 else [])]
+    headings += ["worst gap", RECORD, "failed"] if several else [RECORD]
+    headings += ["time", "training", "knew the future"]
     caption = f"{ranking_caption(group)}{_rivals(group)} {grouping_line(group.results)}".rstrip()
-    table = by_solver(group, palette, columns, caption)
+    table = by_solver(group, palette, _columns(headings, intervals=True), caption)
     return with_unsolved(replace(table, name=f"{group.stem} ranking"), group, palette)
+
+
+def short_ranking(point: Group, palette: Palette, further: Mapping[str, Column], *, intervals: bool) -> Table:
+    """At one point, with each solver's status and the problem's `further` columns."""
+    columns = _columns(["status", "objective", "gap", "captured"], intervals=intervals) | dict(further)
+    columns |= _columns(["time", "knew the future"], intervals=intervals)
+    caption = f"{ranking_caption(point, intervals=intervals)} {grouping_line(point.results)}".rstrip()
+    table = with_unsolved(by_solver(point, palette, columns, caption), point, palette)
+    return replace(table, words=[1], optional=["time", "captured", *reversed(list(further))])
+
+
+def _columns(headings: Sequence[str], *, intervals: bool) -> dict[str, Column]:
+    columns: dict[str, Column] = {
+        "status": _status,
+        "objective": lambda one: number(one.objective or 0),
+        "gap": lambda one: _estimated(one.gap, intervals=intervals),
+        "captured": lambda one: _estimated(one.captured, intervals=intervals),
+        "worst gap": _worst_gap,
+        RECORD: _record,
+        "failed": failures,
+        "time": lambda one: _duration(one.seconds),
+        "training": lambda one: _duration(one.mean_of(lambda run: run.training_seconds)),
+        "knew the future": lambda one: KNEW_THE_FUTURE[one.online],
+    }
+    return {heading: columns[heading] for heading in headings}
 
 
 def with_unsolved(table: Table, group: Group, palette: Palette) -> Table:
@@ -68,29 +84,99 @@ def with_unsolved(table: Table, group: Group, palette: Palette) -> Table:
     return replace(table, rows=[*table.rows, *unsolved])
 
 
-def messages(group: Group) -> Section:
-    counts = Counter((result.solver, result.status, result.message) for result in group.results if result.message)
-    rows = [[solver, status, f"{count:,}", text] for (solver, status, text), count in counts.items()]
-    table = Table(["solver", "status", "runs", "message"], rows[:MOST_ROWS], _cut(len(rows)), words=[3])
-    failed = any(status in ("failed", "infeasible") for _, status, _ in counts)
-    return Section("Failures and other messages", [table] if rows else [], folded=not failed)
+def by_point(group: Group, palette: Palette, ratio: str | None) -> Table:
+    """Solvers against the points of a sweep, or against sources. Whichever are more run down the page.
+
+    With a `ratio`, objectives are shown under that name, as shares of the objective with nothing cached.
+    """
+
+    def value(run: Result, *ends: Number | None) -> Range:
+        return Range.between(*(end / run.empty if end and run.empty and ratio else end for end in ends))
+
+    def cell(one: Standing | None) -> Cell:
+        if one is None or not one.solved or not one.is_complete:
+            return Cell(_status(one) if one else "")
+        mean = one.mean(lambda run: value(run, run.objective, run.objective))
+        return Cell(show(mean.mean), f"({share(one.gap.mean.high)})")
+
+    def optimum(point: Group) -> Cell:
+        firsts = [runs[0] for runs in point.solvable]
+        if not firsts or any(run.bound is None for run in firsts):
+            return Cell("no bound" if firsts else "no solution")
+        ends = point.estimate(
+            (run, value(run, run.best_known if run.proven else run.bound, run.best_known)) for run in firsts
+        )
+        if math.isnan(ends.mean.high) or point.is_contradicted:
+            return Cell(f"{'≤' if group.maximise else '≥'} {show(Range(ends.mean.low, ends.mean.low))}")
+        return Cell(show(ends.mean))
+
+    def show(ends: Range) -> str:
+        texts = (number(int(end) if end.is_integer() else end) for end in ends)
+        return span(ends) if ratio else " to ".join(dict.fromkeys(texts))
+
+    points = group.points[:MOST_ROWS]
+    claimed = any(run.reference == KNOWN for run in group.results)
+    names = [Cell("claimed optimum" if claimed else "optimum"), *map(palette.name, group.standings)]
+    cells = []
+    for point in points:
+        there = {one.solver: one for one in point.standings}
+        cells.append([optimum(point), *(cell(there.get(one.solver)) for one in group.standings)])
+
+    caption = f"Each solver's {ratio or 'objective'}, and in brackets its gap{'' if group.settled else ' at most'}."
+    if means := mean_note(max(points, key=lambda point: len(point.cases))):
+        caption += means if all(len(point.cases) > 1 for point in points) else f"{means[:-1]}, where there are several."
+    caption += f"{cut_note(len(group.points))} {grouping_line(group.results)}".rstrip()
+    name = f"{group.stem} {'sweep' if group.sweep else 'sources'}"
+    if len(names) > len(points):
+        rows = list(zip(names, *cells, strict=True))
+        return Table(["solver", *map(group.place_of, points)], rows, caption, name=name)
+    keys = [*(["source"] if len(group.sources) > 1 else []), *group.sweep]
+    places = [[point.results[0].sweep.get(key, point.name) for key in keys] for point in points]
+    headings = [*keys, *(one.text for one in names)]
+    lines: list[list[str | Cell]] = [[*place, *row] for place, row in zip(places, cells, strict=True)]
+    return Table(headings, lines, caption, range(len(keys)), name)
 
 
-def gaps_by(group: Group, what: str, key: Callable[[Result], str]) -> Block:
-    """The gap of each solver on each part of the group."""
-    parts, solvers = split(group.results, key), [standing.solver for standing in group.solved]
+def paired_differences(group: Group, palette: Palette, *, with_record: bool) -> list[Block]:
+    """From the solver that the user chose. Objectives compare only at one point; elsewhere the share captured does."""
+    if (rival := group.rival) is None:
+        missing = f"{group.against} has no solution here, so there are no differences from it."
+        return [Text(missing)] if group.against else []
+    if len(group.points) > 1:
+        quantities = [Quantity("points captured", captured_of, lambda value: f"{100 * value + 0:+,.2f}")]
+    else:
+        names = ["objective", "expected"] if all(run.expected is not None for run in rival.solved) else ["objective"]
+        quantities = [Quantity(name, field(name), partial(amount, signed=True)) for name in names]
     rows = []
-    for name, results in list(parts.items())[:MOST_ROWS]:
-        cells = {
-            one.solver: _estimated(one.gap) if one.solved else one.runs[0].status for one in Group(results).standings
-        }
-        rows.append([name, *(cells.get(solver, "") for solver in solvers)])
-    table = Table([what, *solvers], rows, _cut(len(parts)))
-    return Section(f"The gap at each {what}", [table] if len(parts) > 1 else [], folded=True)
+    for one in group.solved:
+        if one is not rival:
+            cells = [quantity.cell(one.lead_over(rival, quantity.value)) for quantity in quantities]
+            rows.append([palette.name(one), *cells, *([Cell(_record(one))] if with_record else [])])
+    headings = ["solver", *(quantity.heading for quantity in quantities), *([RECORD] if with_record else [])]
+    caption = f"Each solver less {group.against}, on the instances that both solved.{intervals_note(group)}"
+    return [Table(headings, rows, caption, name=f"{group.stem} differences")] if rows else []
 
 
-def _estimated(value: Estimate) -> Cell:
-    if value.interval is None:
+def messages(group: Group, *, of_logs: bool = False) -> list[Block]:
+    """Why solvers failed or were skipped, and what else they said."""
+    said = [run for run in group.results if run.message and (of_logs or not run.logged)]
+    counts = Counter(
+        (run.solver, run.status, run.message) for run in said if not (run.status == "infeasible" and run.unsolvable)
+    )
+    lines = []
+    for (solver, status, message), count in list(counts.items())[:MOST_ROWS]:
+        cause = "" if status in ("optimal", "feasible", "logged") else f" {status}"
+        lines.append(f"{solver}{cause}{f' ({count:,} runs)' if count > 1 else ''}: {message}")
+    return [Text(line) for line in (*lines, cut_note(len(counts)).strip()) if line]
+
+
+def _status(standing: Standing) -> str:
+    counts = Counter(run.status for run in standing.runs)
+    return standing.runs[0].status if len(counts) == 1 else ", ".join(f"{n} {name}" for name, n in counts.items())
+
+
+def _estimated(value: Estimate, *, intervals: bool) -> Cell:
+    if not intervals or value.interval is None:
         return Cell(span(value.mean))
     return Cell(span(value.mean), f"[{share(value.interval.low).removesuffix('%')}, {share(value.interval.high)}]")
 
@@ -117,7 +203,7 @@ def _rivals(group: Group) -> str:
 
 def failures(standing: Standing) -> Cell:
     tried = len(standing.tried)
-    left_out = sum(not runs[0].unsolvable for runs in standing.group.cases.values()) - len(standing.objectives)
+    left_out = len(standing.group.solvable) - len(standing.objectives)
     return Cell(f"{tried - len(standing.solved):,} of {tried:,}", f"not run on {left_out:,}" if left_out else "")
 
 
@@ -126,27 +212,25 @@ def _duration(seconds: float) -> str:
 
 
 def _unsolved_row(standing: Standing, table: Table, palette: Palette) -> list[str | Cell]:
-    status = ", ".join(dict.fromkeys(run.status for run in standing.runs))
     rest = [failures(standing) if heading == "failed" and standing.objectives else "" for heading in table.headings[2:]]
-    return [Cell(standing.solver, colour=palette.colour(standing.solver)), status, *rest]
+    return [palette.name(standing), _status(standing), *rest]
 
 
-def ranking_caption(group: Group) -> str:
+def ranking_caption(group: Group, *, intervals: bool = True) -> str:
     firsts = [runs[0] for runs in group.cases.values()]
     if len(firsts) == 1:
         seeds = " Means over each solver's seeds." if len(group.results) > len(group.standings) else ""
         return f"{reference_line(firsts[0])}{seeds}"
-    if not group.has_intervals:
-        intervals = f"Means over {scope(group)}, with no interval: these are not independent samples."
-    else:
-        intervals = mean_note(group).strip() + intervals_note(group)
+    means = mean_note(group).strip() + (intervals_note(group) if intervals else "")
+    if intervals and not group.has_intervals:
+        means = f"Means over {scope(group)}, with no interval: these are not independent samples."
     proven = sum(result.proven for result in firsts)
     ranges = "" if group.settled else "; a range runs from the best known solution to the bound"
-    return f"{intervals} The optimum is known on {proven:,} of {counted(len(firsts), 'instance')}{ranges}."
+    return f"{means} The optimum is known on {proven:,} of {counted(len(firsts), 'instance')}{ranges}."
 
 
-def _cut(count: int) -> str:
-    return f"The first {MOST_ROWS} of {count:,}; results.csv has all." if count > MOST_ROWS else ""
+def cut_note(count: int) -> str:
+    return f" The first {MOST_ROWS} of {count:,}; results.csv has all." if count > MOST_ROWS else ""
 
 
 def metric_shares(**headings: str) -> dict[str, Column]:
@@ -155,29 +239,3 @@ def metric_shares(**headings: str) -> dict[str, Column]:
         heading: lambda standing, name=name: share(standing.mean_metric(name))  # type: ignore[misc]
         for name, heading in headings.items()
     }
-
-
-def differences(group: Group) -> list[Figure]:
-    """Objectives compare only within one source and one point of a sweep. Elsewhere the share captured does."""
-    if group.rival is None:
-        return []
-    if len(group.sources) > 1 or group.sweep:
-        return [Figure("points captured", captured_of, lambda value: f"{100 * value + 0:+,.2f}")]
-    names = ["objective", "expected"] if all(run.expected is not None for run in group.rival.solved) else ["objective"]
-    return [Figure(name, field(name), partial(amount, signed=True)) for name in names]
-
-
-def others(group: Group) -> list[Standing]:
-    return [one for one in group.solved if one is not group.rival] if group.rival else []
-
-
-def difference(standing: Standing, figure: Figure) -> Estimate:
-    assert standing.group.rival is not None
-    return standing.lead_over(standing.group.rival, figure.value)
-
-
-def pairs_note(group: Group) -> str:
-    if group.rival is None:
-        return f"{group.against} has no solution here, so there are no differences from it."
-    note = f"Each solver less {group.against}, on the instances that both solved."
-    return note + intervals_note(group)

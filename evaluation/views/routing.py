@@ -9,7 +9,7 @@ from ..results import Result
 from .base import Linear, ProblemViews, per_instance
 from .causes import DELAY, bars, loss_chart
 from .palette import Palette
-from .plans import stored
+from .plans import contents_preview
 from .ranking import by_solver, metric_shares
 from .standings import Group
 from .wording import mean_note
@@ -55,7 +55,7 @@ class RoutingViews(ProblemViews):
     def preview(self, run: Result) -> list[Block]:
         solution = run.solution
         assert isinstance(solution, RoutingSolution)
-        return [stored(run, solution.placement)]
+        return [contents_preview(run, solution.placement)]
 
 
 def _lines(instance: RoutingInstance) -> dict[str, Linear]:

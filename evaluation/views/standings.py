@@ -74,6 +74,11 @@ class Standing:
         return sum(objective is not None for objective in self.objectives.values())
 
     @property
+    def is_complete(self) -> bool:
+        """A mean over fewer instances than the optimum's could seem to beat it."""
+        return self.instances_solved == len(self.group.solvable)
+
+    @property
     def online(self) -> bool | None:
         """One run that knew the future is enough."""
         runs = self.solved or self.runs
@@ -204,6 +209,27 @@ class Group:
         return {option: list(texts) for option, texts in values.items() if len(texts) > 1}
 
     @cached_property
+    def points(self) -> list["Group"]:
+        """The results of each source at each point of the sweep."""
+        points = split(self.results, lambda result: (result.source, *result.sweep.values()))
+        return [Group(results, self.against) for results in points.values()] if len(points) > 1 else [self]
+
+    @property
+    def title(self) -> str:
+        """Of a group that is one point."""
+        return ", ".join([self.name, *(f"{key}={value}" for key, value in self.results[0].sweep.items())])
+
+    def place_of(self, point: "Group") -> str:
+        """What sets one of the `points` apart from the others."""
+        source = [point.name] if len(self.sources) > 1 else []
+        return ", ".join([*source, *(f"{key}={point.results[0].sweep[key]}" for key in self.sweep)])
+
+    @property
+    def is_contradicted(self) -> bool:
+        """Whether a log's own cache status contradicts the replays."""
+        return any(result.calibrated is False for result in self.results)
+
+    @cached_property
     def standings(self) -> list[Standing]:
         """Best first. A mean over fewer instances is not comparable, so it comes after all complete ones."""
         beaten = Counter[str]()
@@ -229,6 +255,11 @@ class Group:
         return [standing for standing in self.standings if standing.solved]
 
     @cached_property
+    def solvable(self) -> list[list[Result]]:
+        """The runs of each instance that may have a solution."""
+        return [runs for runs in self.cases.values() if not runs[0].unsolvable]
+
+    @cached_property
     def examined(self) -> list[list[Result]]:
         """The solved runs of some instances."""
         cases = [solved for runs in self.cases.values() if (solved := [r for r in runs if r.objective is not None])]
@@ -240,7 +271,7 @@ class Group:
 
     def estimate(self, values: Iterable[tuple[Result, Range]]) -> Estimate:
         found = estimate((self.sample_of(result), value) for result, value in values)
-        return found if self._independent else found._replace(interval=None)
+        return found if self._independent else Estimate(found.mean)
 
     @property
     def rival(self) -> Standing | None:

@@ -1,17 +1,9 @@
-"""Means with intervals, paired counts and performance profiles.
-
-Intervals are 95% bootstrap percentile intervals of the mean, from 10,000 resamples, widened to where Student's t puts
-the percentiles. The interval of a range covers both its ends. A solver's own seeds, and in a ranking the points of a
-sweep, are first averaged within a sample. Objectives are never averaged across sources or sweeps.
-
-Wins, ties and losses are against `--against`, or else the best built-in heuristic that is not learned; an online solver
-meets the best online one. A failure loses, and a skipped run is left out. The performance profile gives the share of
-all instances that a solver solves within a given distance of the best known solution.
-"""
+"""Means with intervals, paired counts and performance profiles. docs/reference/methods.md has the methods."""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
@@ -37,11 +29,19 @@ class Range(NamedTuple):
         return cls(*reversed(ends)) if ends[0] > ends[1] else cls(*ends)
 
 
-class Estimate(NamedTuple):
-    """The mean of a value that is known only within a range, and an interval that covers both ends of that."""
+@dataclass(frozen=True)
+class Estimate:
+    """The mean of a value that is known only within a range, and the independent `samples` that it is the mean of."""
 
     mean: Range
-    interval: Range | None
+    samples: Sequence[Range] = ()
+
+    @cached_property
+    def interval(self) -> Range | None:
+        """It covers both ends of the mean. Only what shows it pays for the bootstrap."""
+        below = bootstrap_interval([sample.low for sample in self.samples])
+        above = bootstrap_interval([sample.high for sample in self.samples])
+        return Range(below.low, above.high) if below and above else None
 
 
 class Record(NamedTuple):
@@ -85,9 +85,7 @@ def estimate(values: Iterable[tuple[Hashable, Range]]) -> Estimate:
     """Each value comes with the sample that it belongs to. Those of one sample depend on each other, and count once."""
     samples = list(means_by(values).values()) or [Range(math.nan, math.nan)]
     lows, highs = zip(*samples, strict=True)
-    below = bootstrap_interval(lows)
-    above = below if lows == highs else bootstrap_interval(highs)
-    return Estimate(Range(fmean(lows), fmean(highs)), Range(below.low, above.high) if below and above else None)
+    return Estimate(Range(fmean(lows), fmean(highs)), samples)
 
 
 def paired_record(problem: gaps.Aimed, pairs: Iterable[tuple[float | None, float | None]]) -> Record:

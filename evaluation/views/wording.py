@@ -1,19 +1,15 @@
-"""Numbers and references in words.
-
-A column of means over results, which the terminal and the report both show.
-"""
+"""Numbers, means and references in words."""
 
 import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ...formulations.data.units import counted
-from ..results import KNOWN, Comparison, Number, Result
+from ..render.blocks import Cell
+from ..results import KNOWN, Number, Result
 from ..shares import UNDEFINED, between, percent
 from .standings import FEW_SAMPLES, Group, Standing, split
 from .statistics import Estimate, Range
-
-KNEW_THE_FUTURE = {True: "no", False: "yes", None: "?"}
 
 
 def share(value: float | None) -> str:
@@ -22,16 +18,6 @@ def share(value: float | None) -> str:
 
 def span(value: Range) -> str:
     return between(share(value.low), share(value.high))
-
-
-def warnings(comparison: Comparison) -> list[str]:
-    """What must be read before any figure: where a log contradicts the replays, and what is assumed of one."""
-    lines = []
-    for rows in split((result for result in comparison.results if result.logged), lambda row: row.source).values():
-        if contradicted := [row for row in rows if row.calibrated is False]:
-            others = f" That goes for {len(contradicted):,} of its {len(rows):,} windows." if len(rows) > 1 else ""
-            lines.append(f"{contradicted[0].label}: {contradicted[0].message}{others}")
-    return lines + comparison.caveats
 
 
 def reference_line(result: Result) -> str:
@@ -109,8 +95,8 @@ def examined_note(group: Group) -> str:
     return f" Means over {count} of the {total:,} instances." if count < total else mean_note(group)
 
 
-class Figure(NamedTuple):
-    """`value` is a range, whose high end is NaN where only the low one is known."""
+class Quantity(NamedTuple):
+    """A column of means over results. `value` is a range, whose high end is NaN where only the low one is known."""
 
     heading: str
     value: Callable[[Result], Range]
@@ -119,9 +105,9 @@ class Figure(NamedTuple):
     def mean(self, standing: Standing) -> Estimate:
         """Where only the low end is known, the interval is that end's."""
         found = standing.mean(self.value)
-        if not math.isnan(found.mean.high):
-            return found
-        return found._replace(interval=standing.mean(lambda run: Range(*[self.value(run).low] * 2)).interval)
+        if math.isnan(found.mean.high):
+            return Estimate(found.mean, [Range(sample.low, sample.low) for sample in found.samples])
+        return found
 
     def text(self, estimate: Estimate) -> str:
         low, high = estimate.mean
@@ -131,8 +117,9 @@ class Figure(NamedTuple):
             return f"≥ {self.show(low)}"
         return " to ".join(dict.fromkeys(map(self.show, (low, high))))
 
-    def interval(self, estimate: Estimate) -> str:
-        return "" if estimate.interval is None else f"[{', '.join(map(self.show, estimate.interval))}]"
+    def cell(self, estimate: Estimate) -> Cell:
+        interval = "" if estimate.interval is None else f"[{', '.join(map(self.show, estimate.interval))}]"
+        return Cell(self.text(estimate), interval)
 
 
 def field(name: str, upper: str = "") -> Callable[[Result], Range]:

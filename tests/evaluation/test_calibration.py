@@ -76,7 +76,7 @@ def test_a_log_that_contradicts_the_replays_is_said_first_with_its_cause(cachega
     assert outcome.status == 0
     assert "contradicts the replays" in first
     assert f"The likely cause is {cause}" in first
-    assert not re.search("optimal|Policy or disk|needs", outcome.out)
+    assert not re.search("optimal|Policy or disk|comes first|needs", outcome.out)
 
 
 def test_only_the_bound_is_left_where_the_log_contradicts_the_replays(cachegap):
@@ -86,7 +86,7 @@ def test_only_the_bound_is_left_where_the_log_contradicts_the_replays(cachegap):
     assert (found.sizing, {row.status for row in found.results}) == (None, {"feasible", "logged"})
     assert (logged.gap_to_best, logged.gap) == (0, pytest.approx(misses / logged.bound - 1))
     page = Path("out/report.html").read_text()
-    assert "contradicts the replays" in re.search('class="lead">(.*)', page)[1]
+    assert "contradicts the replays" in re.search('</h1>\n<div class="caveat">(.*)', page)[1]
     assert "if it had the size given, started empty" in page
     assert not re.search("optimal|proven optimum", page)
 
@@ -201,4 +201,48 @@ def test_a_policy_other_than_lru_must_agree_by_bytes_too(cachegap):
     save(with_a_large_item_missed(served(capacity=80, lifetimes=[9000])))
     said = cachegap(f"compare log.csv --capacity {10**6 + ROOM - 1} --solvers lru --target-gap 5%").out
     assert re.match("log: The log contradicts the replays.*but with a byte miss ratio.*cause is capacity", said)
-    assert "Policy or disk" not in said
+    assert not re.search("comes first|equals LRU", said)
+
+
+def test_that_the_replay_agrees_stands_beside_the_answer_once_in_every_format(cachegap):
+    save(served())
+    said = cachegap(f"{LINE} --out out").out
+    files = [Path("out", name).read_text() for name in ("report.html", "report.md", "report.tex", "summary.md")]
+    for text, table in zip([said, *files], ("───", "<table", "| --- |", "toprule", "| --- |"), strict=True):
+        assert text.index("comes first") < text.index("The replay agrees with the log") < text.index(table)
+        assert text.count("which is within 3 points") == 1
+    assert "The replay agrees with the log" in cachegap(f"{LINE} --json").err
+
+
+def test_each_window_of_a_log_is_accounted_for(cachegap):
+    save(served(lifetimes=[0]).assign(cache_control="max-age=1"))
+    said = cachegap(f"{LINE} --windows 2 --out out").out
+    assert said.count("The replay agrees with the log in all 2 windows") == said.count("within 3 points") == 1
+    assert all(row.message in Path("out/report.html").read_text() for row in load_results("out").results if row.logged)
+
+
+HTTP_WORDS = "TTL|Cache-Control|private|origin|nginx|HTTP|no-store|replies|Range|host|query"
+
+
+@pytest.mark.parametrize(
+    ("rows", "without", "remedy"),
+    [
+        (lambda: served(), ["cache_control", "cache_status"], "comes first"),
+        (lambda: served(lifetimes=[20, 9000]), [], "every lifetime saves"),
+        (lambda: served(lifetimes=[25]), ["cache_control"], "Give them with --ttl"),
+        (lambda: served(lifetimes=[9000], parts=6), [], "with --key"),
+        (lambda: served(lifetimes=[9000], items=60)[-300:], [], "with --warmup"),
+    ],
+)
+def test_a_log_of_keys_gets_no_advice_about_http(cachegap, rows, without, remedy):
+    keys = rows().rename(columns={"url": "key"})
+    save(keys.assign(key=keys.key.str.replace("/", "user:")), *without)
+    said = cachegap(f"{LINE} --sizing").out
+    assert remedy in said
+    assert not re.search(HTTP_WORDS, said)
+
+
+def test_a_scenario_gets_no_advice_about_http(cachegap):
+    said = cachegap("compare delivery-small --set sharing=none --solvers lru --out out").out
+    assert "comes first" in said
+    assert not re.search(f"{HTTP_WORDS}|lifetime|expire|cacheable", said + Path("out/report.md").read_text())

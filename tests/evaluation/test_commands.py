@@ -35,7 +35,7 @@ def test_compare_ranks_against_a_reference_that_was_not_named(cachegap):
         ("mine.py:policy", 8, 4, 1.0, 0.0, False),
     ]
     table = cachegap("compare trace.json --solvers lru,exact").out
-    assert table.index("exact") < table.index("lru")
+    assert table.index("\nexact ") < table.index("\nlru ")
     assert "75.00%" in table
     assert "the optimum 4, proven by exact" in table
 

@@ -193,7 +193,9 @@ def test_a_bad_problem_is_refused_once(cachegap, arguments, message):
 def test_a_point_without_a_solution_does_not_end_the_sweep(cachegap):
     ran = cachegap(f"compare {TINY} --problem mine.py:required --sweep least=1,999 --solvers greedy --out out")
     assert ran.status == 0
-    assert "Reference: required has no solution on this instance, as auto proved." in ran.out
+    assert "It is proven that there is no solution on 1 instance." in ran.out
+    assert ["999", "no", "solution", "infeasible"] in map(str.split, ran.out.splitlines())
+    assert "required has no solution on this instance, as auto proved." in Path("out/report.md").read_text()
     assert "nothing cached" not in ran.out
     some, none = load_results("out").results
     assert (some.empty, some.captured, some.proven, some.unsolvable) == (None, None, True, False)

@@ -14,7 +14,7 @@ from unittest.mock import Mock
 import pytest
 from cachegap.evaluation import compare, figures, load_results, solve, write_report
 from cachegap.evaluation.study import harness
-from cachegap.evaluation.views.metric_views import reference_of
+from cachegap.evaluation.views.metric_blocks import reference_of
 from cachegap.evaluation.views.metrics import metrics_of
 from cachegap.evaluation.views.problems import views_of
 from cachegap.evaluation.views.standings import Group
@@ -48,7 +48,7 @@ BY_CAPACITY = "delivery-small-hit-ratio-by-capacity"
 @pytest.fixture(autouse=True)
 def no_pdfs(monkeypatch):
     """Drawing takes most of a report's time. These tests draw only the figures that they look at."""
-    monkeypatch.setattr("cachegap.evaluation.render.html.render", lambda chart, path, style: path.touch() or b"")
+    monkeypatch.setattr("cachegap.evaluation.render.figures.render", lambda chart, path, style: path.touch() or b"")
 
 
 @pytest.fixture(scope="module")

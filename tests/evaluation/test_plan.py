@@ -7,7 +7,7 @@ import pytest
 from cachegap.evaluation.plan import make_plan, write_plan
 from cachegap.evaluation.plan.backtest import mean
 from cachegap.evaluation.plan.document import headline
-from cachegap.evaluation.plan.forecasts import Memory, expected
+from cachegap.evaluation.plan.forecasts import DecayedCounts, expected
 from cachegap.formulations import InputError, PlacementSolution, score
 
 DAY, START, DAYS = 86400, 1_700_006_400, 13
@@ -92,7 +92,7 @@ def test_a_fetch_cost_holds_back_downloads_and_is_charged_to_all(log):
 
 def test_cutting_the_forecast_short_leaves_the_objective_of_a_plan_as_it_was(log):
     plan = make_plan(log, "1d", capacity=250, settings={"fetch_cost": 0.1, "weights": "0.3,0,0.7"})
-    (counts,) = Memory(plan.past).counts_before(range(DAYS, DAYS + 1), 2.0)
+    (counts,) = DecayedCounts(plan.past).counts_before(range(DAYS, DAYS + 1), 2.0)
     cut, whole = (expected(plan.past.network, counts, 0.5, plan.contents, rows) for rows in (0, 10**6))
     assert len(cut.demand) < len(whole.demand) / 2
     assert whole.weights.rows() == [pytest.approx([0.3, 0, 0.7])]

@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 from cachegap.evaluation import load_results, solve
 from cachegap.evaluation.advice import sizing as analysis
+from cachegap.evaluation.advice.blocks import SiteAdvice
 from cachegap.evaluation.advice.sizing import size_up
+from cachegap.evaluation.render.terminal import show
 from cachegap.formulations import open_source
 
 SITES = [f"site{number:02}" for number in range(12)]
@@ -109,7 +111,7 @@ def test_json_stays_json(cachegap, log):
 
 def test_names_of_sites_stay_text(cachegap):
     Path("odd.csv").write_text("cache,url\n" + "[red]a,1\n<b>\x1b[2J,2\n" * 3)
-    said = cachegap("compare odd.csv --capacity 1 --solvers lru").out
+    said = cachegap("compare odd.csv --capacity 1 --solvers lru --sizing").out
     assert "[red]a" in said
     assert r"<b>\x1b[2J" in said
 
@@ -134,10 +136,10 @@ def test_a_question_without_an_answer_is_refused(cachegap, log, line, message):
 def test_the_best_possible_is_what_the_ranking_proved(cachegap, log, files):
     line = f"compare {files} --capacity 60 --cost bytes --time-limit 600 --out out"
     cachegap(f"{line} --solvers lru --target-gap 50%")  # Its looser answer is saved, and must not be reused.
-    said = cachegap(f"{line} --solvers exact").out
+    said = cachegap(f"{line} --solvers exact --sizing").out
     found = load_results("out")
     assert (found.sizing.total.bound, found.sizing.total.feasible) == (found["exact"].objective,) * 2
-    assert re.search(r"best possible \(proven\) +[\d.]+% *\n", said)
+    assert re.search(r"any, at best \(proven\) +[\d.]+% ", said)
 
 
 @pytest.mark.parametrize(
@@ -147,9 +149,12 @@ def test_the_best_possible_is_what_the_ranking_proved(cachegap, log, files):
         ("cdn-day", "logs/cdn-day.csv.xz", "--where 'server!=shield' --capacity 200MiB --solvers lru"),
     ],
 )
-def test_the_whole_answer_on_a_known_log(cachegap, data, name, path, options):
+def test_the_whole_answer_on_a_known_log(cachegap, capsys, data, name, path, options):
     if not (log := data.parent / path).exists():
         pytest.skip(f"{log} is missing")
-    outcome = cachegap(f"compare {shlex.quote(str(log))} {options} --target-gap 1% --time-limit 600")
+    cachegap(f"compare {shlex.quote(str(log))} {options} --target-gap 1% --time-limit 600 --out out")
+    sizing = load_results("out").sizing
+    advice = SiteAdvice(sizing, sizing.total)
+    show([*advice.sentences(), *advice.details()])
     expected = (Path(__file__).parent / "answers" / f"{name}.txt").read_text(encoding="utf-8")
-    assert " ".join(expected.split()) in " ".join(outcome.out.split())
+    assert expected.split() == capsys.readouterr().out.split()

@@ -48,7 +48,7 @@ def test_a_sweep_covers_every_source_value_and_seed(cachegap, counted):
     assert {row["objective"] for row in lru if row["source"] == "trace" and row["sweep"]["capacity"] == "0"} == {8}
     # The file is one instance whatever the seed, so its bound is proven once. The scenario gives one for each seed.
     assert [row["source"] for row in rows if row["solver"] == "exact"] == ["trace"] * 4 + ["delivery-small"] * 8
-    assert "mean of 2 instances" in cachegap(line).out
+    assert "Means over 2 seeds, where there are several." in cachegap(line).out
 
 
 def test_seeds_may_be_listed(cachegap, counted):

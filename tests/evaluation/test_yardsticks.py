@@ -87,7 +87,7 @@ def test_equal_instances_of_a_sweep_share_their_online_gap():
 
 
 def test_a_study_with_against_is_shown_saved_resumed_and_reported(cachegap, monkeypatch):
-    monkeypatch.setattr("cachegap.evaluation.render.html.render", lambda chart, path, style: path.touch() or b"")
+    monkeypatch.setattr("cachegap.evaluation.render.figures.render", lambda chart, path, style: path.touch() or b"")
     Path("study.toml").write_text(
         'sources = ["delivery-small"]\nsolvers = ["lru", "lfu", "best-fixed"]\nagainst = "lfu"\nseeds = 2\n'
         'out = "out"\n[set]\nsharing = "none"\n'
@@ -95,7 +95,7 @@ def test_a_study_with_against_is_shown_saved_resumed_and_reported(cachegap, monk
     shown, saved = cachegap("compare study.toml").out, load_results("out")
     lru, lfu = ([r for r in saved.results if r.solver == name] for name in ("lru", "lfu"))
     lead = sum(a.objective - b.objective for a, b in zip(lru, lfu, strict=True)) / 2
-    assert shown.partition("against lfu")[2].partition("\nlru")[2].split()[0] == f"{lead:+g}"
+    assert shown.partition("Against lfu")[2].partition("\nlru")[2].split()[0] == f"{lead:+g}"
     assert [row["expected"] for row in cachegap("compare study.toml --json").json] == [
         r.expected for r in saved.results
     ]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from cachegap.evaluation import load_results
-from cachegap.evaluation.cli.tables import show_comparison
+from cachegap.evaluation.render.terminal import show
+from cachegap.evaluation.report import for_the_terminal
 from cachegap.evaluation.results import Comparison
 from cachegap.evaluation.views.gap_charts import gap_charts
 from cachegap.evaluation.views.palette import Palette
@@ -27,7 +28,7 @@ def run(solver, case, objective, seconds, **changes):
 
 
 def both_tables(results, capsys):
-    show_comparison(Comparison(results))
+    show(for_the_terminal(Comparison(results)))
     lines = [line.split() for line in capsys.readouterr().out.splitlines()]
     table = ranking(Group(results), Palette())
     report = {row[0].text: dict(zip(table.headings, row, strict=True)) for row in table.cells()}
@@ -48,7 +49,7 @@ def test_a_solver_that_was_not_run_everywhere_comes_last_in_both(capsys):
 def test_both_give_the_time_and_foresight_of_the_solved_runs(capsys):
     results = [run("a", 0, None, 50, online=None), run("a", 1, 1100, 2, online=True), run("a", 2, 11, 4)]
     terminal, report = both_tables(results, capsys)
-    assert "3.00 s yes" in terminal["a"]
+    assert "3 s yes" in terminal["a"]
     assert (report["a"]["time"].text, report["a"]["knew the future"].text) == ("3 s", "yes")
 
 

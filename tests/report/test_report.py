@@ -9,8 +9,9 @@ from statistics import fmean
 import numpy as np
 import pytest
 from cachegap.evaluation import compare, figures, load_results, solve, write_report
-from cachegap.evaluation.render.output import guarded, latex, markdown, unguarded
-from cachegap.evaluation.report import MOST_CHAPTERS
+from cachegap.evaluation.render import latex, markdown
+from cachegap.evaluation.render.output import guarded, unguarded
+from cachegap.evaluation.views.comparison import MOST_CHAPTERS
 from cachegap.evaluation.views.delivery import facts_of
 from cachegap.evaluation.views.palette import Palette
 from cachegap.evaluation.views.placement import runs_by_slot
@@ -148,9 +149,9 @@ def test_names_stay_text_in_every_format(study):
     assert HOSTILE in html.unescape(read_page(study))
     rendered = MarkdownIt().enable("table").render((study / "summary.md").read_text())
     assert rendered.count(f"<td>{html.escape(HOSTILE)}</td>") == 3
-    assert latex(HOSTILE) in (study / "summary.tex").read_text()
-    assert latex(r"\input{x}_50%--[a]") == r"\textbackslash{}input\{x\}\_50\%-{}-{[}a{]}"
-    assert markdown("a\nb") == r"a\\nb"
+    assert latex.escaped(HOSTILE) in (study / "summary.tex").read_text()
+    assert latex.escaped(r"\input{x}_50%--[a]") == r"\textbackslash{}input\{x\}\_50\%-{}-{[}a{]}"
+    assert markdown.escaped("a\nb") == r"a\\nb"
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@a", "\tx", " =1", "'=1", "''-a"])

@@ -24,7 +24,8 @@ def test_a_large_sample_gets_students_interval():
 def test_no_interval_from_one_sample_or_an_undefined_one():
     assert bootstrap_interval([0.3]) is None
     assert bootstrap_interval([0.3, math.nan]) is None
-    assert estimate(("seed 0", Range(value, value)) for value in (1, 2, 6)) == (Range(3, 3), None)
+    one_seed = estimate(("seed 0", Range(value, value)) for value in (1, 2, 6))
+    assert (one_seed.mean, one_seed.interval) == (Range(3, 3), None)
 
 
 def test_repeating_a_sample_neither_weighs_it_more_nor_narrows_the_interval():

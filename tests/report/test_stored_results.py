@@ -1,6 +1,7 @@
 """Results folders that release 0.1.0 wrote from generated data. Every later release must open them as they are."""
 
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -21,6 +22,6 @@ def test_results_of_format_1_still_open_and_give_a_report(name, tmp_path):
 
     page = write_report(folder).read_text(encoding="utf-8")
     assert "Where the gap comes from" in page
-    assert ("LRU misses 78.33% of the requests" in page) == (name == "sizing")
+    assert bool(re.search("today: LRU with.*\n.*78.33%", page)) == (name == "sizing")
     with (folder / "results.csv").open(encoding="utf-8") as file:
         assert [float(row["objective"]) for row in csv.DictReader(file)] == expected

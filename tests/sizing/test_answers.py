@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from cachegap.evaluation.advice.blocks import SiteAdvice
 from cachegap.evaluation.advice.sizing import size_up
-from cachegap.evaluation.advice.wording import cautions, headline, target_lines
 from cachegap.formulations import DeliveryInstance
 from cachegap.heuristics.replacement import count_misses
 from tiny import brute_force
@@ -47,7 +47,7 @@ def test_lru_capacities_are_exact_even_where_more_capacity_misses_more():
         check_against_curve(answer, sizing.in_bytes, capacity[answer.capacity :], curve[answer.capacity :])
         if answer.lru_steady > answer.lru_equal:
             unsteady += 1
-            assert "not monotone" in cautions(sizing, answer)[0]
+            assert "not monotone" in SiteAdvice(sizing, answer).cautions()[0]
         meets = 10 * curve <= 4 * answer.asked.cost(sizing.in_bytes)
         assert (answer.needs is not None) == meets.any()
         if answer.needs:
@@ -99,13 +99,13 @@ def one_cache(items, capacity):
 )
 def test_headlines(items, capacity, expected):
     sizing = size_up(one_cache(items, capacity))
-    assert headline(sizing, sizing.total).startswith(expected)
-    assert not cautions(sizing, sizing.total)
+    assert SiteAdvice(sizing, sizing.total).headline().startswith(expected)
+    assert not SiteAdvice(sizing, sizing.total).cautions()
 
 
 def test_a_target_below_the_first_requests_is_out_of_reach():
     sizing = size_up(one_cache([0, 1, 0, 1], 1), target_miss="49%")
-    assert target_lines(sizing, sizing.total) == [
+    assert SiteAdvice(sizing, sizing.total).target_lines() == [
         "No capacity reaches a request miss ratio of 49%: first requests, which every cache misses, are 50.00%."
     ]
     assert size_up(one_cache([0, 1, 0, 1], 1), target_miss="50%", seconds=600).total.needs.least == 2
@@ -121,6 +121,14 @@ def test_a_site_without_requests_or_capacity():
 def test_it_says_when_less_disk_would_do():
     """Once the large item fits, it pushes out the three small ones."""
     sizing = size_up(one_cache([0, 1, 2, 3] * 9, 8).replace(size=[1, 1, 1, 8]))
-    rise, less = cautions(sizing, sizing.total)
+    rise, less = SiteAdvice(sizing, sizing.total).cautions()
     assert "request miss ratio rises from 33.33% at 7 bytes to 100% at 8 bytes" in rise
     assert less == "With only 3 bytes, LRU does as well as any built-in policy does today."
+
+
+@pytest.mark.parametrize(("capacity", "beside_the_answer"), [(7, True), (11, False)])
+def test_a_rise_is_a_caveat_only_where_more_disk_would_meet_it(capacity, beside_the_answer):
+    sizing = size_up(one_cache([0, 1, 2, 3] * 9, capacity).replace(size=[1, 1, 1, 8]))
+    advice = SiteAdvice(sizing, sizing.total)
+    said = ["not monotone" in str(blocks) for blocks in (advice.sentences(), advice.details())]
+    assert said == [beside_the_answer, not beside_the_answer]

@@ -1,9 +1,8 @@
 """Sizing and the causes of misses where copies expire, against replays and exhaustive search."""
 
 import numpy as np
-from cachegap.evaluation.advice import changes as advice
+from cachegap.evaluation.advice.blocks import SiteAdvice
 from cachegap.evaluation.advice.sizing import size_up
-from cachegap.evaluation.advice.wording import headline, policy_rows, sentences, target_lines
 from cachegap.formulations import DeliveryInstance
 from cachegap.heuristics.replacement import count_misses
 from tiny import brute_force, random_expiry
@@ -31,9 +30,9 @@ def test_the_causes_add_up_and_hold_the_optimum():
         floor = causes["first"] + causes["uncacheable"] + causes["expired"]
         assert floor == brute_force(instance.replace(capacity=[instance.size.sum()] * instance.caches))
         assert 0 <= brute_force(instance) - floor - causes["room"] <= causes["unsettled"]
-        if "optimal" in headline(sizing, answer):
+        if "optimal" in SiteAdvice(sizing, answer).headline():
             assert answer.missed["lru"].cost(sizing.in_bytes) == brute_force(instance)
-        assert advice.sentences(sizing, answer) and advice.change_rows(sizing, answer).rows
+        assert SiteAdvice(sizing, answer).sentences() and SiteAdvice(sizing, answer).details()[0].rows
         seen |= {name for name, misses in causes.items() if misses}
     assert seen == causes.keys()
 
@@ -62,14 +61,14 @@ def test_unlimited_lru_is_not_called_the_best_where_fetching_early_pays():
     sizing = size_up(one_cache([0] * 5, [1, 9, 2, 3, 4], 1), target_miss="50%")
     answer = sizing.total
     assert (answer.unlimited.requests, answer.least, answer.lru_limit, answer.needs) == (4, 2, None, None)
-    assert "optimal" not in " ".join(sentences(sizing, answer))
-    assert "built-in policies miss 80.00%" in target_lines(sizing, answer)[0]
-    assert ["unlimited disk, best possible", "40.00%", ""] in policy_rows(sizing, answer).rows
+    assert "optimal" not in " ".join(line.text for line in SiteAdvice(sizing, answer).sentences())
+    assert "built-in policies miss 80.00%" in SiteAdvice(sizing, answer).target_lines()[0]
+    assert ["disk: unlimited, any policy at best", "40.00%", "2"] in SiteAdvice(sizing, answer).changes().rows
 
 
 def test_a_target_that_expiry_rules_out_gets_no_size():
     sizing = size_up(one_cache([0, 1] * 4, np.arange(8) + 2, 1), target_miss="40%")
-    assert target_lines(sizing, sizing.total) == [
+    assert SiteAdvice(sizing, sizing.total).target_lines() == [
         "No capacity reaches a request miss ratio of 40%: even with unlimited disk, no policy misses less than 50.00%."
     ]
 

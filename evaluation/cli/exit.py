@@ -1,4 +1,4 @@
-"""Ctrl-C, however often it is pressed."""
+"""How a command ends: its exit status, and Ctrl-C, however often it is pressed."""
 
 import atexit
 import os
@@ -7,11 +7,31 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from ..render.terminal import INTERRUPTED
+if TYPE_CHECKING:
+    from ..results import Comparison
 
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 SECONDS_TO_WRAP_UP = 2.0
 SHOW_CURSOR = b"\x1b[?25h"
+
+
+def exit_status(comparison: "Comparison") -> int:
+    from ...formulations.problems import PROBLEMS
+    from .. import registry
+
+    if comparison.interrupted:
+        return INTERRUPTED
+    results = comparison.results
+    if any(result.status == "failed" for result in results):
+        return FAILED
+    infeasible = [result for result in results if result.status == "infeasible"]
+    if infeasible and all(result.objective is None for result in results):
+        return FAILED
+    # The built-in heuristics do not know a user's rules, so that they break it is a finding and no fault.
+    excused = (r.unsolvable or (r.problem not in PROBLEMS and registry.builtin_in(r.solver)) for r in infeasible)
+    return 0 if all(excused) else FAILED
 
 
 @contextmanager

@@ -1,6 +1,6 @@
-"""What the optimum says of a metric. A bound holds for the objective, and for no metric but one that it fixes.
+"""Each solver's metrics beside the optimum: as curves along a sweep, and as a table at each point.
 
-Each solver's metrics beside the optimum: as curves along a sweep, and as a table at each point.
+A bound holds for the objective, and for no metric but one that the objective fixes.
 """
 
 import math
@@ -13,9 +13,9 @@ from ..results import KNOWN, Number, Result
 from .axes import height_of_rows, in_units
 from .base import Linear, ProblemViews
 from .metrics import Metric, metrics_of
-from .palette import BAND, MUTED, OPTIMUM, Palette
+from .palette import BAND, MUTED, OPTIMUM
 from .ranking import failures, ranking_caption, with_unsolved
-from .standings import Group, Standing, split
+from .standings import Group, Standing
 from .statistics import Estimate, Range
 from .sweeps import MOST_SLICES, Slice, all_slices
 from .wording import mean_note, scope, share
@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 BEST_KNOWN = "best known solution"
+MOST_TABLES = 200
+MOST_DIGITS = 8
+HEIGHT = 2.5
+NONE = Estimate(Range(math.nan, math.nan))
+NO_BOUND = f" The {BEST_KNOWN} is best by the objective, and so is no bound on other metrics."
 
 
 class Reference(NamedTuple):
@@ -42,12 +47,12 @@ class Reference(NamedTuple):
         return f"{self.label} (band)" if self.is_band else self.label
 
     def at(self, point: Group) -> Estimate:
-        return point.estimate((runs[0], self.value(runs)) for runs in _solvable(point))
+        return point.estimate((runs[0], self.value(runs)) for runs in point.solvable)
 
 
 def reference_of(group: Group, metric: Metric, views: ProblemViews) -> Reference | None:
     """The optimum's bracket where the objective fixes the metric, and else its value in the best known solution."""
-    cases, read = _solvable(group), metric.read
+    cases, read = group.solvable, metric.read
     if not cases or any(runs[0].best_known is None for runs in cases):
         return None
 
@@ -75,10 +80,6 @@ def reference_of(group: Group, metric: Metric, views: ProblemViews) -> Reference
     return Reference(BEST_KNOWN, best) if all(read(metrics) is not None for metrics in scored) else None
 
 
-def _solvable(group: Group) -> list[list[Result]]:
-    return [runs for runs in group.cases.values() if not runs[0].unsolvable]
-
-
 def _best_metrics(runs: list[Result]) -> Mapping[str, Number]:
     """Earlier releases did not store them, and then only a row that is as good has them."""
     best = runs[0].best_known or 0
@@ -86,31 +87,24 @@ def _best_metrics(runs: list[Result]) -> Mapping[str, Number]:
     return runs[0].best_metrics or next((run.metrics for run in rows if gaps.equal(run, best, run.objective or 0)), {})
 
 
-MOST_TABLES = 200
-MOST_DIGITS = 8
-HEIGHT = 2.5
-NONE = Estimate(Range(math.nan, math.nan), None)
-NO_BOUND = f" The {BEST_KNOWN} is best by the objective, and so is no bound on other metrics."
-
-
-class MetricViews:
+class MetricBlocks:
     """Of the metrics that the user chose, or else of those that are usual for the problem."""
 
-    def __init__(self, group: Group, palette: Palette, views: ProblemViews) -> None:
-        self._group, self._palette, self._views = group, palette, views
+    def __init__(self, group: Group, views: ProblemViews) -> None:
+        self._group, self._palette, self._views = group, views.palette, views
         style, known = group.style, metrics_of(group)
         self._swept = bool(group.sweep or group.solver_sweep)
         names = style.metrics or (views.usual_metrics(group) if self._swept and group.solved else [])
         self._metrics = [
-            known[name].headed(style.names.get(name) or views.headings.get(name) or known[name].figure.heading)
+            known[name].headed(style.names.get(name) or views.headings.get(name) or known[name].quantity.heading)
             for name in names
             if name in known and group.solved
         ]
 
     def tables(self) -> list[Block]:
         """One for each source and point of the sweep."""
-        points = list(split(self._group.results, lambda run: (run.source, *run.sweep.items())).values())
-        tables: list[Block] = [self._table(Group(runs)) for runs in points[:MOST_TABLES] if self._metrics]
+        points = self._group.points
+        tables: list[Block] = [self._table(point) for point in points[:MOST_TABLES] if self._metrics]
         if tables and points[MOST_TABLES:]:
             tables.append(Text(f"These are the first {MOST_TABLES} of {len(points):,} points; results.csv has all."))
         return tables
@@ -131,20 +125,19 @@ class MetricViews:
     def _table(self, point: Group) -> Section:
         references = [reference_of(point, metric, self._views) if point.solved else None for metric in self._metrics]
         labels = sorted({one.label for one in references if one}, key=lambda label: label == BEST_KNOWN)
-        names = [Cell(one.solver, colour=self._palette.colour(one.solver)) for one in point.solved]
+        names = list(map(self._palette.name, point.solved))
         columns = [("solver", [*names, *map(Cell, labels)])]
         for metric, reference in zip(self._metrics, references, strict=True):
-            found = [metric.figure.mean(one) for one in point.solved]
+            found = [metric.quantity.mean(one) for one in point.solved]
             found += [reference.at(point) if reference and reference.label == label else NONE for label in labels]
             columns.append(_column(metric, found))
-        if not all(map(_is_complete, point.solved)):
+        if not all(one.is_complete for one in point.solved):
             columns.append(("failed", [*map(failures, point.solved), *(Cell("") for _ in labels)]))
         headings, cells = zip(*columns, strict=True)
         rows, first = list(zip(*cells, strict=True)), point.results[0]
-        title = ", ".join([first.source, *(f"{key}={value}" for key, value in first.sweep.items())])
-        caption = f"{title}. {ranking_caption(point)}{NO_BOUND if BEST_KNOWN in labels else ''}"
+        caption = f"{point.title}. {ranking_caption(point)}{NO_BOUND if BEST_KNOWN in labels else ''}"
         table = Table(headings, rows[: len(names)], caption, name=point.stem_at(first.sweep), foot=rows[len(names) :])
-        return Section(title, [with_unsolved(table, point, self._palette)])
+        return Section(point.title, [with_unsolved(table, point, self._palette)])
 
     def _along(self, sweep: Slice, metric: Metric) -> Chart:
         group, reference = sweep.group, reference_of(sweep.group, metric, self._views)
@@ -164,7 +157,7 @@ class MetricViews:
                 axes.plot(sweep.x, sweep.across(floor[1]), color=MUTED, linestyle=":", label=floor[0])
             for standing in shown:
                 found = [
-                    one.mean(metric.point) if (one := point.get(standing.solver)) and _is_complete(one) else None
+                    one.mean(metric.point) if (one := point.get(standing.solver)) and one.is_complete else None
                     for point in there
                 ]
                 means = [one.mean.low if one else math.nan for one in found]
@@ -181,13 +174,13 @@ class MetricViews:
             sweep.lay_out(axes)
             in_units(axes.yaxis, _axis_label(group, metric), metric.unit)
 
-        incomplete = not all(_is_complete(one) for point in sweep.points for one in point.solved)
+        incomplete = not all(one.is_complete for point in sweep.points for one in point.solved)
         remarks = {
             f"Means over {scope(sweep.points[0])}; whiskers are 95% intervals.": group.has_intervals,
             "Dashed solvers knew the future.": not all(one.online for one in shown),
             "Solvers without the option ran once, and are level lines.": bool(level),
             "A solver has a point only where it solved every instance.": incomplete,
-            self._views.remark(sweep, metric.name): True,
+            self._views.remark(group, metric.name): True,
         }
         lead = f"{sweep.title}: {_axis_label(group, metric)} by {sweep.key}.{_reference_note(reference)}"
         caption = " ".join([lead, *(text for text, applies in remarks.items() if applies and text)])
@@ -195,35 +188,32 @@ class MetricViews:
 
     def _by_solver(self, metric: Metric) -> Chart:
         group, reference = self._group, reference_of(self._group, metric, self._views)
-        found = [(one, one.mean(metric.point)) for one in group.solved if _is_complete(one)]
+        found = [(one, one.mean(metric.point)) for one in group.solved if one.is_complete]
         found = [(one, estimate) for one, estimate in found if not math.isnan(estimate.mean.low)]
         names = [standing.label for standing, _ in found] + ([reference.legend] if reference else [])
 
         def draw(axes: "Axes") -> None:
             if reference:
-                mean, interval = reference.at(group)
+                best = reference.at(group)
                 if reference.is_band:
-                    axes.axvspan(*mean, **BAND)
+                    axes.axvspan(*best.mean, **BAND)
                 else:
-                    axes.axvline(mean.low, **_line(reference))
-                axes.plot(interval or mean, [len(found)] * 2, color=OPTIMUM, linewidth=0.9, marker="|")
-            for row, (standing, (mean, interval)) in enumerate(found):
+                    axes.axvline(best.mean.low, **_line(reference))
+                axes.plot(best.interval or best.mean, [len(found)] * 2, color=OPTIMUM, linewidth=0.9, marker="|")
+            for row, (standing, estimate) in enumerate(found):
                 look: dict[str, Any] = self._palette.line_of(standing) | {"linestyle": "none"}
-                if interval:
-                    axes.plot(interval, [row, row], color=look["color"], linewidth=0.9, marker="|")
-                axes.plot(mean.low, row, **look, markersize=6)
+                if estimate.interval:
+                    axes.plot(estimate.interval, [row, row], color=look["color"], linewidth=0.9, marker="|")
+                axes.plot(estimate.mean.low, row, **look, markersize=6)
             in_units(axes.xaxis, _axis_label(group, metric), metric.unit)
 
         caption = f"{group.name}: {_axis_label(group, metric)} by solver.{_reference_note(reference)}{mean_note(group)}"
         caption += " Whiskers are 95% intervals." if group.has_intervals else ""
-        caption += "" if all(map(_is_complete, group.solved)) else " Solvers that failed on an instance are left out."
+        caption += (
+            "" if all(one.is_complete for one in group.solved) else " Solvers that failed on an instance are left out."
+        )
         height = height_of_rows(len(names))
         return Chart(f"{group.stem}: {metric.name} by solver", caption, draw, height, rows=names, legend=False)
-
-
-def _is_complete(standing: Standing) -> bool:
-    """A mean over fewer instances than the optimum's could seem to beat it."""
-    return standing.instances_solved == sum(not runs[0].unsolvable for runs in standing.group.cases.values())
 
 
 def _proves_all(standing: Standing) -> bool:
@@ -243,17 +233,15 @@ def _column(metric: Metric, found: Sequence[Estimate]) -> tuple[str, list[Cell]]
     def show(value: float) -> str:
         return share(value).removesuffix("%") if unit == "%" else f"{value / scale + 0:,.{decimals}f}"
 
-    figure = metric.figure._replace(show=show)
-    return figure.heading + (f" ({unit})" if unit else ""), [
-        Cell(figure.text(one), figure.interval(one)) for one in found
-    ]
+    quantity = metric.quantity._replace(show=show)
+    return quantity.heading + (f" ({unit})" if unit else ""), list(map(quantity.cell, found))
 
 
 def _axis_label(group: Group, metric: Metric) -> str:
     """A curve follows one end of a range, and its label says which."""
     if group.settled or metric.name not in ("gap", "captured"):
-        return metric.figure.heading
-    return f"{metric.figure.heading} ({'at most' if metric.plotted == 'high' else 'at least'})"
+        return metric.quantity.heading
+    return f"{metric.quantity.heading} ({'at most' if metric.plotted == 'high' else 'at least'})"
 
 
 def _reference_note(reference: Reference | None) -> str:

@@ -1,0 +1,439 @@
+"""Policy, disk or lifetime: the answer in sentences, and the tables and charts behind it.
+
+The words suit any cache, since a saved answer does not say what kind of log it came from.
+"""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...formulations.data.units import counted, show_bytes, show_duration
+from ...formulations.solution import share
+from ..render.blocks import Block, Chart, Section, Table, Text
+from ..shares import POINTS, are_close, between, percent
+from ..sizing_results import Answer, Change, Sizing, Traffic, allowed_cost, off_the_log
+from ..style import Style
+from ..views.axes import in_percent, in_plain_numbers
+from ..views.palette import MUTED, OPTIMUM, Palette
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_SITES = 30  # In the terminal.
+NO_SIZE = "no size"
+# By whether a cost counts bytes.
+UNIT = {False: "requests", True: "bytes"}
+RATIO = {False: "request miss ratio", True: "byte miss ratio"}
+
+
+def answer(sizing: Sizing | None) -> list[Text]:
+    return SiteAdvice(sizing, sizing.total).sentences() if sizing else []
+
+
+def asked_for(sizing: Sizing | None, *, changes: bool) -> list[Block]:
+    """The tables of --sizing and --target-miss, for the terminal."""
+    if sizing is None:
+        return []
+    total, sites, cut = SiteAdvice(sizing, sizing.total), sizing.sites, ""
+    if len(sites) > MOST_SITES:
+        sites = sorted(sites, key=lambda site: -site.asked.cost(sizing.in_bytes))[:MOST_SITES]
+        cut = f" These are the {MOST_SITES} busiest sites; the report of --out has all."
+    blocks = [total.changes(), *_by_site(sizing, sites, cut)] if changes else []
+    return [Section(_title(sizing), [*blocks, *total.target(), *_target_by_site(sizing, sites, cut)])]
+
+
+def chapter(sizing: Sizing | None, palette: Palette, style: Style) -> list[Block]:
+    """All that stands behind the `answer`."""
+    if sizing is None:
+        return []
+    total = SiteAdvice(sizing, sizing.total)
+    blocks = total.details()
+    if sizing.total.capacity and sizing.total.lru_curve:
+        blocks += [_lru_chart(total, palette, style, in_bytes) for in_bytes in total.measures]
+    blocks += [*_by_site(sizing, sizing.sites), *_target_by_site(sizing, sizing.sites)]
+    for site in sizing.sites if len(sizing.sites) > 1 else ():
+        own = SiteAdvice(sizing, site)
+        blocks.append(Section(f"Site {site.name}", [*own.sentences(), *own.details()], folded=True))
+    return [Section(_title(sizing), blocks)]
+
+
+class Remedy(NamedTuple):
+    """One change to today's cache. A `limit` is the most that its kind can give, and nothing to act on."""
+
+    kind: str
+    what: str
+    missed: Traffic
+    detail: str = ""
+    limit: bool = False
+
+
+class SiteAdvice:
+    """What is said of one site, or of their total."""
+
+    def __init__(self, sizing: Sizing, answer: Answer) -> None:
+        self.sizing, self.answer, self.in_bytes = sizing, answer, sizing.in_bytes
+        self.is_total = len(sizing.sites) > 1 and answer == sizing.total
+        # Whether each counts bytes. What was optimised comes first.
+        self.measures = [self.in_bytes, not self.in_bytes] if sizing.sized else [self.in_bytes]
+
+    def sentences(self) -> list[Text]:
+        today, lines, doubts = self.answer.today, [], []
+        if today is None:
+            where = "site by site, so the total gets no size" if self.is_total else "here, so no size is given"
+            doubts = [f"No built-in policy comes within {POINTS} of the log {where}."]
+        else:
+            if self.answer.causes:  # The first release did not try other changes.
+                lines = [self._savings(today, in_bytes) for in_bytes in self.measures]
+            lines += [self.headline(), *self.target_lines()]
+            if today != "lru":
+                doubts.append(
+                    f"{today} stands for today's policy, since it agrees with the log and LRU does not. If the real "
+                    "cache runs LRU, these figures do not hold."
+                )
+            doubts += self.cautions() if self._rise_matters() else []
+        doubts += self._contradicted_sites()
+        return [*(Text(line, "answer") for line in lines), *(Text(line, "caveat") for line in doubts)]
+
+    def details(self) -> list[Block]:
+        aside = [] if self._rise_matters() else self.cautions()
+        return [self.changes(), *self._causes(), *self.target(), *map(Text, aside)]
+
+    def headline(self) -> str:
+        answer, today = self.answer, f"today's {self.amount(self.answer.capacity)}"
+        limit = self.times(answer.lru_limit)
+        if answer.lru_limit == answer.capacity:
+            return f"LRU is optimal at {today}: no policy can do better."
+        if answer.best == "lru":
+            most = "" if answer.lru_limit is None else f"; no policy can do better than LRU with {limit} the disk"
+            return f"No built-in policy beats LRU at {today}{most}."
+        if answer.lru_equal is None:
+            return f"{answer.best} at {today} does better than LRU at any size that was tried, unlimited disk included."
+        size = self._exactly(answer.lru_equal)
+        where = f"at every site ({size} in all)" if self.is_total else f"({size})"
+        found = ", the least found by replays" if answer.expiring else ""
+        most = "" if answer.lru_limit is None else f"; no policy can do better than {limit}"
+        return f"{answer.best} at {today} equals LRU with {self.times(answer.lru_equal)} the disk {where}{found}{most}."
+
+    def cautions(self) -> list[str]:
+        """Where LRU's curve is not monotone."""
+        answer, rises = self.answer, []
+        for in_bytes in (self.in_bytes, not self.in_bytes):
+            if rise := self.largest_rise(in_bytes):
+                smaller, larger = (f"{self.ratio(missed, in_bytes)} at {self._exactly(room)}" for room, missed in rise)
+                rises.append(f"its {RATIO[in_bytes]} rises from {smaller} to {larger}")
+        if not rises:
+            return []
+        stale = ", or an evicted copy is fetched afresh" if answer.expiring else ""
+        why = f"larger items come to fit and push others out{stale}"
+        lines = [f"LRU's curve is not monotone, since {why}: {'; '.join(rises)}."]
+        best, lru = (answer.missed[policy].cost(self.in_bytes) for policy in (answer.best, "lru"))
+        up_to_today = [
+            (missed.cost(self.in_bytes), room) for room, missed in answer.lru_curve if room <= answer.capacity
+        ]
+        cost, room = min(up_to_today)
+        if cost <= best and cost < lru:
+            lines.append(f"With only {self._exactly(room)}, LRU does as well as any built-in policy does today.")
+        if (answer.lru_steady or 0) > (answer.lru_equal or 0):
+            rival = "it does today" if answer.best == "lru" else answer.best
+            lines.append(f"Only from {self.times(answer.lru_steady)} up does LRU always do as well as {rival}.")
+        return lines
+
+    def largest_rise(self, in_bytes: bool) -> tuple[tuple[int, Traffic], tuple[int, Traffic]] | None:
+        """The two points of LRU's curve between which more capacity costs most."""
+        if not (curve := self.answer.lru_curve):
+            return None
+        pairs = [(low, high) for at, low in enumerate(curve) for high in curve[at:]]
+        low, high = max(pairs, key=lambda p: (p[1][1].cost(in_bytes) - p[0][1].cost(in_bytes), p[0][0] - p[1][0]))
+        return None if low == high else (low, high)
+
+    def target_lines(self) -> list[str]:
+        if self.sizing.target_miss is None:
+            return []
+        target, needs = f"a {RATIO[self.in_bytes]} of {100 * self.sizing.target_miss:.10g}%", self.answer.needs
+        if needs is None:
+            return [self._why_no_size(target)]
+        best = min(needs.by_policy, key=lambda policy: (needs.by_policy[policy], policy != "lru"))
+        where = " at every site" if self.is_total else ""
+        other = "" if best == "lru" else f" and {best} {self.amount(needs.by_policy[best])}"
+        lines = [
+            f"For {target}{where}, LRU needs {self.amount(needs.by_policy['lru'])}{other}; "
+            f"no policy can do it with less than {self._exactly(needs.least)}."
+        ]
+        if needs.lru_steady and needs.lru_steady > needs.by_policy["lru"]:
+            steady = self._exactly(needs.lru_steady)
+            lines.append(f"LRU misses that target again at some larger sizes, and always meets it from {steady} up.")
+        return lines
+
+    def changes(self) -> Table:
+        """Today's cache, and then each policy, more disk and longer lifetimes."""
+        answer, measures = self.answer, sorted(self.measures)
+        today = answer.missed[answer.today] if answer.today else None
+
+        def saved(cost: int, in_bytes: bool) -> str:
+            if today is None:
+                return ""
+            less = today.cost(in_bytes) - cost
+            return f"{'-' * (less < 0)}{show_bytes(abs(less))}" if in_bytes and self.sizing.sized else f"{less:,}"
+
+        def row(name: str, missed: Traffic, *, saves: bool = True, asked: Traffic = answer.asked) -> list[str]:
+            cells = [name]
+            for in_bytes in measures:
+                cost = missed.cost(in_bytes)
+                cells += [percent(share(cost, asked.cost(in_bytes))), saved(cost, in_bytes) if saves else ""]
+            return cells
+
+        def proven(name: str, ratio: str, bound: int) -> list[str]:
+            """A bound says nothing of the measure that was not optimised."""
+            cells = [name]
+            for in_bytes in measures:
+                cells += [ratio, saved(bound, in_bytes)] if in_bytes == self.in_bytes else ["", ""]
+            return cells
+
+        size, rows = f"{self.amount(answer.capacity)}{' in all' * self.is_total}", []
+        if answer.today and today:
+            rows.append(row(f"today: {_name(answer.today)} with {size}", today, saves=False))
+        rows += [row(f"policy: {one.what}", one.missed) for one in self._remedies() if one.kind == "policy"]
+        rows.append(proven("policy: any, at best (proven)", self.optimum(), answer.bound))
+        for one in self._remedies():
+            if one.kind != "policy":
+                rows.append(row(f"{one.kind}: {one.what}{one.detail}", one.missed))
+            if one.kind == "disk" and one.limit and answer.expiring and answer.least < one.missed.cost(self.in_bytes):
+                rows.append(proven("disk: unlimited, any policy at best", self._share(answer.least), answer.least))
+        foot = []
+        if answer.recorded:
+            asked, missed = answer.recorded
+            hits = percent(share(asked.requests - missed.requests, asked.requests))
+            foot.append(row(f"as logged ({hits} hits)", missed, saves=False, asked=asked))
+        headings = [heading for in_bytes in measures for heading in (RATIO[in_bytes], f"{UNIT[in_bytes]} saved")]
+        caption = f"Each row changes one thing, from today's {size}. The best policy of all knows the future."
+        if answer.expiring:
+            caption += " Longer lifetimes leave what may not be stored as it is."
+        elif answer.recorded or self.sizing.lifetimes:
+            caption += " Nothing expires in these replays, so longer lifetimes save nothing in them."
+        return Table(["one change at a time", *headings], rows, caption, foot=foot)
+
+    def target(self) -> list[Block]:
+        if (needs := self.answer.needs) is None:
+            return []
+        ranked = sorted(needs.by_policy.items(), key=lambda need: need[1])
+        rows = [
+            [name, self._exactly(room), f"{room / self.answer.capacity:,.2f}×" if self.answer.capacity else ""]
+            for name, room in (*ranked, ("any, at least (proven)", needs.least))
+        ]
+        caption = f"The capacity that meets the target{' at every site' * self.is_total}."
+        return [Table(["policy", "for the target", "of today"], rows[:-1], caption, foot=rows[-1:])]
+
+    def is_out_of_reach(self) -> bool:
+        """Whether it is proven that no policy meets the target with any disk."""
+        if self.is_total:
+            return any(SiteAdvice(self.sizing, site).is_out_of_reach() for site in self.sizing.sites)
+        least = max(self.answer.least, self.answer.first_requests.cost(self.in_bytes))
+        allowed = allowed_cost(self.sizing.target_miss or 0, self.answer.asked.cost(self.in_bytes))
+        return bool(self.answer.today) and least > allowed
+
+    def amount(self, capacity: int) -> str:
+        return show_bytes(capacity) if self.sizing.sized else counted(capacity, "item")
+
+    def times(self, capacity: int | None) -> str:
+        """As a multiple of today's capacity, rounded up so that "no better than" stays true."""
+        if capacity is None:
+            return NO_SIZE
+        return f"{-(-100 * capacity // self.answer.capacity) / 100 if self.answer.capacity else 1:,.2f}×"
+
+    def ratio(self, missed: Traffic, in_bytes: bool) -> str:
+        return percent(share(missed.cost(in_bytes), self.answer.asked.cost(in_bytes)))
+
+    def optimum(self) -> str:
+        low, high = self._share(self.answer.bound), self._share(self.answer.feasible)
+        return between(low, high) if self.answer.today else f"{low} or more"
+
+    def _share(self, cost: int) -> str:
+        return percent(share(cost, self.answer.asked.cost(self.in_bytes)))
+
+    def _exactly(self, capacity: int) -> str:
+        """To the byte, since a replay at a rounded capacity may fall on the other side of a step."""
+        return counted(capacity, "byte" if self.sizing.sized else "item")
+
+    def _rise_matters(self) -> bool:
+        """A rise of LRU's curve casts no doubt on the answer if it lies among smaller caches that miss more anyway."""
+        today = self.answer.missed["lru"]
+        for in_bytes in (False, True):
+            if rise := self.largest_rise(in_bytes):
+                (_, before), (capacity, _) = rise
+                if capacity >= self.answer.capacity or before.cost(in_bytes) < today.cost(in_bytes):
+                    return True
+        return len(self.cautions()) > 1
+
+    def _remedies(self) -> list[Remedy]:
+        """The other policies, best first, and then the other changes."""
+        answer = self.answer
+        ranked = sorted(answer.missed, key=lambda name: (answer.missed[name].cost(self.in_bytes), name != answer.best))
+        remedies = [Remedy("policy", _name(name), answer.missed[name]) for name in ranked if name != answer.today]
+        changes = answer.changes or ([Change("disk", None, answer.unlimited)] if answer.today else [])
+        for change in changes:
+            factor, lifetimes = change.factor, self.sizing.lifetimes
+            if change.lever == "disk" and factor:
+                size = f" ({self.amount(factor * answer.capacity)}{' in all' * self.is_total})"
+                remedies.append(Remedy("disk", f"{factor}× the disk", change.missed, size))
+            elif change.lever == "disk":
+                remedies.append(Remedy("disk", "unlimited", change.missed, limit=True))
+            elif factor:
+                examples = ", ".join(f"{show_duration(one)} to {show_duration(factor * one)}" for one in lifetimes)
+                remedies.append(Remedy("lifetime", f"{factor}× every lifetime", change.missed, f" ({examples})"))
+            else:
+                remedies.append(Remedy("lifetime", "unlimited lifetimes", change.missed, limit=bool(lifetimes)))
+        return remedies
+
+    def _savings(self, policy: str, in_bytes: bool) -> str:
+        answer, missed, unit = self.answer, self.answer.missed[policy], UNIT[in_bytes]
+        # A replay can agree with the log by requests and not by bytes.
+        if answer.recorded and not are_close(
+            share(off_the_log(missed, answer.asked, answer.recorded, in_bytes), answer.asked.cost(in_bytes))
+        ):
+            known, logged = (part.cost(in_bytes) for part in answer.recorded)
+            return (
+                f"By {unit}, nothing is advised: the real cache missed {percent(share(logged, known))} of them, "
+                f"and the replay {self.ratio(missed, in_bytes)}."
+            )
+        today = missed.cost(in_bytes)
+        helpful = [one for one in self._remedies() if one.missed.cost(in_bytes) < today]
+        best: dict[str, tuple[str, str]] = {}
+        for one in sorted(helpful, key=lambda one: one.missed.cost(in_bytes)):
+            if not one.limit:
+                best.setdefault(one.kind, (one.what, percent(share(today - one.missed.cost(in_bytes), today))))
+        if not best:
+            limits = f", short of unlimited {' or '.join(one.kind for one in helpful)}" if helpful else ""
+            return f"By {unit}, none of the changes that were tried saves anything{limits}."
+        (kind, (what, saved)), *others = best.items()
+        rest = "".join(f"; {what} saves {saved}" for _, (what, saved) in others)
+        return f"By {unit}, {kind} comes first: {what} saves {saved} of the {unit} missed today{rest}."
+
+    def _why_no_size(self, target: str) -> str:
+        answer, sites = self.answer, self.sizing.sites
+        if self.is_total:
+            short = sum(SiteAdvice(self.sizing, site).is_out_of_reach() for site in sites)
+            if not short:
+                return f"No size is given for {target} at every site, since some have none."
+            why = (
+                "they miss more even with unlimited disk" if answer.expiring else "their first requests alone are more"
+            )
+            return (
+                f"No capacity reaches {target} at {'any' if short == len(sites) else f'{short:,}'} of the sites: {why}."
+            )
+        unlimited, least = self.ratio(answer.unlimited, self.in_bytes), self._share(answer.least)
+        if not answer.expiring:
+            return f"No capacity reaches {target}: first requests, which every cache misses, are {unlimited}."
+        if self.is_out_of_reach():
+            return f"No capacity reaches {target}: even with unlimited disk, no policy misses less than {least}."
+        return (
+            f"No size is given for {target}: with unlimited disk the built-in policies miss {unlimited}. "
+            f"A cache that fetched some copies again before they expire could get to {least}."
+        )
+
+    def _contradicted_sites(self) -> list[str]:
+        names = [site.name for site in self.sizing.sites if site.today is None] if self.is_total else []
+        if not names:
+            return []
+        in_total = ", though their replays count in the total" if self.answer.today else ""
+        return [
+            f"At {len(names):,} of the sites, first {names[0]}, no policy comes within {POINTS} of the log. "
+            f"They get no size{in_total}: run each alone for the likely cause."
+        ]
+
+    def _causes(self) -> list[Block]:
+        causes, today, unit = self.answer.causes, self.answer.today, UNIT[self.in_bytes]
+        if causes is None or today is None:
+            return []
+
+        def row(name: str, least: int, more: int = 0) -> list[str]:
+            return [name, between(f"{least:,}", f"{least + more:,}"), between(*map(self._share, (least, least + more)))]
+
+        rows = [row("first request", causes.first)]
+        caption = f"No change saves the first requests{', nor what may not be stored' * bool(causes.uncacheable)}"
+        caption += f", which are {self._share(causes.first + causes.uncacheable)} of the {unit}."
+        if self.answer.expiring:
+            rows += [row("not cacheable", causes.uncacheable), row("expired", causes.expired)]
+            caption += " Expired is what expiry adds to the optimum with unlimited disk."
+        rows.append(row("too little room, even for the optimum", causes.room, causes.unsettled))
+        rows.append(row("the policy's own", causes.policy, causes.unsettled))
+        if causes.unsettled:
+            caption += " The optimum is not proven exactly, so two causes are ranges: what one lacks, the other has."
+        total = row("all misses", self.answer.missed[today].cost(self.in_bytes))
+        return [Table([f"why {_name(today)} misses", unit, f"of all {unit}"], rows, caption, foot=[total])]
+
+
+def _title(sizing: Sizing) -> str:
+    sites = f", {len(sizing.sites):,} sites" if len(sizing.sites) > 1 else ""
+    question = "Policy, disk or lifetime" if sizing.total.expiring else "Policy or disk"
+    return f"{question}, by {RATIO[sizing.in_bytes]}{sites}"
+
+
+def _name(policy: str) -> str:
+    return "LRU" if policy == "lru" else policy
+
+
+def _by_site(sizing: Sizing, sites: list[Answer], note: str = "") -> list[Block]:
+    if len(sizing.sites) < 2:
+        return []
+    rows, any_rise = [], False
+    for answer in (*sites, sizing.total):
+        site = SiteAdvice(sizing, answer)
+        rises = bool(site.largest_rise(sizing.in_bytes))
+        cells = {"site": answer.name, "capacity": site.amount(answer.capacity), "best": answer.best}
+        for in_bytes in sorted(site.measures):
+            cells[RATIO[in_bytes]] = site.ratio(answer.missed[answer.best], in_bytes)
+        cells["best possible"] = site.optimum()
+        cells |= {"equals LRU at": site.times(answer.lru_equal) + "*" * rises, "at most": site.times(answer.lru_limit)}
+        if sizing.total.recorded:
+            known, logged = (part.cost(sizing.in_bytes) for part in answer.recorded or (Traffic(0, 0),) * 2)
+            cells["logged misses"] = percent(share(logged, known)) if known else ""
+        rows.append(list(cells.values()))
+        any_rise |= rises
+    caption = "Each site's best policy. In the last row, one policy runs everywhere and all sites grow in proportion."
+    caption += " * LRU's curve is not monotone there: a larger cache can miss more." if any_rise else ""
+    return [Table(list(cells), rows[:-1], caption + note, words=[2], foot=rows[-1:])]
+
+
+def _target_by_site(sizing: Sizing, sites: list[Answer], note: str = "") -> list[Block]:
+    if len(sizing.sites) < 2 or not any(site.needs for site in sizing.sites):
+        return []
+    policies, rows = list(sizing.total.missed), []
+    for answer in sites:
+        site = SiteAdvice(sizing, answer)
+        if needs := answer.needs:
+            rows.append([answer.name, *map(site.amount, (needs.least, *(needs.by_policy[name] for name in policies)))])
+        else:
+            rows.append([answer.name, "out of reach" if site.is_out_of_reach() else NO_SIZE, *[""] * len(policies)])
+    return [
+        Table(["site", "any, at least", *policies], rows, f"The capacity that meets the target at each site.{note}")
+    ]
+
+
+def _lru_chart(total: SiteAdvice, palette: Palette, style: Style, in_bytes: bool) -> Chart:
+    answer, measure = total.answer, RATIO[in_bytes]
+    asked, is_optimised = answer.asked.cost(in_bytes), in_bytes == total.in_bytes
+
+    def draw(axes: "Axes") -> None:
+        def level(cost: int, matched_at: int | None, **look: Any) -> None:
+            end = answer.lru_curve[-1][0] if matched_at is None else matched_at
+            axes.plot([1, end / answer.capacity], [share(cost, asked)] * 2, markevery=[0], zorder=3, **look)
+
+        points = [(room / answer.capacity, share(missed.cost(in_bytes), asked)) for room, missed in answer.lru_curve]
+        unmarked: dict[str, Any] = palette.line(style.name_of("lru")) | {"marker": ""}
+        axes.plot(*zip(*(point for point in points if point[0]), strict=True), **unmarked)
+        if answer.best != "lru":
+            matched_at = answer.lru_equal if is_optimised else answer.capacity
+            level(answer.missed[answer.best].cost(in_bytes), matched_at, **palette.line(style.name_of(answer.best)))
+        if is_optimised:
+            level(answer.bound, answer.lru_limit, color=OPTIMUM, marker="v", linestyle="--", label="proven limit")
+        floor = share(answer.unlimited.cost(in_bytes), asked)
+        axes.axhline(floor, color=MUTED, linestyle=":", label="unlimited disk")
+        axes.set(xscale="log", xlabel=f"capacity, as a multiple of today's {total.amount(answer.capacity)}")
+        axes.set_ylabel(measure)
+        low, high = axes.get_xlim()
+        ticks = [2.0**power for power in range(-2, 64, 1 if high < 40 else 2 if high < 4000 else 4)]
+        axes.set_xticks([tick for tick in ticks if low <= tick <= high])
+        in_plain_numbers(axes.xaxis)
+        in_percent(axes.yaxis)
+
+    reading = f"Each level line ends where LRU first does as well{'' if answer.lru_limit else ', if it does'}."
+    reading = reading if is_optimised else "It is not what was optimised."
+    return Chart(f"disk-{measure}", f"LRU's {measure} as its disk grows. {reading}", draw)
