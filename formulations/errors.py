@@ -13,14 +13,11 @@ PICKLED = "<dynamic-code>"  # The file name that cloudpickle gives to code from 
 
 
 class InputError(ValueError):
-    """A file, field or option is wrong. The message names it.
-
-    `unknown_key` is set where the fault is a key of `--set`, or an option, that its reader does not have.
-    """
+    """A file, field or option is wrong. The message names it."""
 
     def __init__(self, message: str, *, unknown_key: str | None = None) -> None:
         super().__init__(message)
-        self.unknown_key = unknown_key
+        self.unknown_key = unknown_key  # Where the fault is a key of `--set`, or an option, that does not exist.
 
 
 class Infeasible(ValueError):
