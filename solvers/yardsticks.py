@@ -1,12 +1,4 @@
-"""What the yardsticks of online solvers tell the harness.
-
-An online policy fixes the contents C of a slot before its requests are drawn, independently of all that came before. So
-its mean objective is the mean of Σ g(C), where g(C) is what C earns under the law. That is the expected objective. One
-that beats a proven bound stops the command.
-
-There is no online gap on logs, under expiry, for `libcachesim`, or on very large instances. A file's `probabilities`
-are its own claim: they are not used if the counts of its requests contradict them, but no test finds every dependence.
-"""
+"""What the yardsticks of online solvers tell the harness. docs/reference/proofs.md has the argument."""
 
 from typing import Any, Protocol
 

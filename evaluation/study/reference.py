@@ -1,12 +1,4 @@
-"""What is known of an instance's optimum, and each run measured against it.
-
-Every row gets the tightest bound from a named solver that proves bounds, from the file's `known`, or from a run of
-`auto` for `--bound-time`. `known` is the file's claim: its solution must reach the claimed value, but nothing proves it
-again. If the optimum is still not proven and another row has the best solution, `auto` runs again from that.
-
-Given no time, target gap or proving solver, `auto` first gets a short run. That is all if the bracket is then narrow,
-also beside the distance from the best solution to each named solver, or else to each online one.
-"""
+"""What is known of an instance's optimum, and each run measured against it. docs/reference/methods.md has the rules."""
 
 from dataclasses import dataclass, field
 from typing import Any
