@@ -1,12 +1,4 @@
-"""Grouping the missing requests of a slot into transmissions.
-
-- `optimal`: branch and bound on each connected set of requests. It is exact for sets of up to 10, and for larger ones
-  within a limit on nodes. Past that, iterated first fit improves the best partition found. It is never worse than
-  `staged`.
-- `greedy`: the same with fewer nodes for the larger sets.
-- `auto`: `optimal`, or `greedy` where busy slots are many. It depends on the instance alone.
-- `staged`: multicast first; then one XOR packet if all the rest hold each other's items; else unicast.
-"""
+"""Grouping the missing requests of a slot into transmissions. docs/reference/solvers.md has the rules."""
 
 from typing import Literal
 
@@ -21,6 +13,7 @@ from ..formulations.errors import unknown
 
 Grouping = Literal["auto", "optimal", "staged", "greedy"]
 
+# These limits are no tuning: they define the groupings, and so the cost of every policy.
 # More than all partial partitions of 10 requests, so groups up to that size are always solved exactly.
 SEARCH_NODES, MOST_EXACT_USERS = 150_000, 10
 GREEDY_NODES, GREEDY_PASSES = 5_000, 60
@@ -79,7 +72,7 @@ def _by_sets(item: Ints, cost: Ints, together: Bools, nodes: int) -> Ints:
             while at and cost[members[at]] > cost[members[at - 1]]:
                 members[at], members[at - 1] = members[at - 1], members[at]
                 at -= 1
-        most = max(nodes, SEARCH_NODES * (count <= MOST_EXACT_USERS))
+        most = max(nodes, SEARCH_NODES) if count <= MOST_EXACT_USERS else nodes
         if count > 1 and not _search(members[:count], cost, together, most, label):
             _iterated_greedy(members[:count], cost, together, label)
     return label

@@ -1,4 +1,4 @@
-"""The one network shape of both learners: two hidden layers and a direct linear path.
+"""The one network shape of all learners: two hidden layers and a direct linear path.
 
 Every array has a leading axis of copies: one for each agent in `marl`, one for each task in `meta-rl`.
 """

@@ -1,14 +1,9 @@
 """`maa2c`: multi-agent advantage actor-critic for cache replacement, as its source describes it.
 
-Each user has its own actor and critic. They see the requests, the caches and the last actions, and all get the reward
-−K, minus the slot's cost. The actor chooses the held item that a missed one replaces, or none.
-
-The source gives no layers, step sizes or encodings, so those are ours. Items are numbered by all users' requests so
-far, so it knows the ranking of a pooled `perfect-lfu`. All users are neighbours, and K leaves out local hits. With
-unequal sizes it chooses until the item fits. Training has an entropy bonus; scoring takes the likeliest action.
+Each user has its own actor and critic, and all get minus the slot's cost K. docs/reference/learning.md has the method.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -26,13 +21,12 @@ from ..formulations.delivery.instance import DeliveryInstance
 from ..formulations.errors import InputError, error_context
 from ..heuristics.packets import grouper_for
 from .layers import initial_layers
-from .networks import Parameters, as_tensors, forward, one_thread
+from .networks import Learner, Parameters, Step, as_tensors, column_means, forward, one_thread
 from .shapes import OneShapeSolver, Shape, of_shape
-from .training_set import Settings, TrainingSet
+from .training_set import Settings
 
 # The planes of the state, each users × items.
 REQUESTS, CACHES, LAST_ACTIONS = range(3)
-VALIDATION_EPISODES = 8
 
 Drops = dict[int, list[int]]
 
@@ -47,7 +41,6 @@ class Maa2cSettings(Settings):
 
     iterations: Count = 24
     learning_rate: Positive = 0.01
-    # The episodes of an iteration, the most slots of each, and the slots of each that make a mini-batch.
     episodes: Count = 16
     slots: Count = 256
     minibatch: Count = 8
@@ -168,12 +161,12 @@ def losses(parameters: Parameters, slots: list[Slot], discount: float, unit: flo
     # A constant in the reward changes no policy, and the critics would spend their first steps on it.
     advantage = reward - reward.mean() + discount * value[:, episodes:].detach() - value[:, :-episodes]
 
-    choices = [own for slot in slots[:-1] for own in slot.choices]
-    row = [at for at, own in enumerate(choices) for _ in own]
-    user, action = [one.user for own in choices for one in own], [one.action for own in choices for one in own]
+    by_state = [own for slot in slots[:-1] for own in slot.choices]
+    choices, row = [one for own in by_state for one in own], [at for at, own in enumerate(by_state) for _ in own]
+    user, action = [one.user for one in choices], [one.action for one in choices]
     scores = outputs(parameters, "actor", states[:-episodes])[user, row]
     barred = np.ones(scores.shape, np.bool_)
-    for at, choice in enumerate(one for own in choices for one in own):
+    for at, choice in enumerate(choices):
         barred[at, choice.allowed] = False
     log_policy = scores.masked_fill(torch.as_tensor(barred, device=scores.device), -1e9).log_softmax(dim=1)
     taken = log_policy[np.arange(len(row)), action]
@@ -182,31 +175,30 @@ def losses(parameters: Parameters, slots: list[Slot], discount: float, unit: flo
     return actor_loss, advantage.square().mean(), entropy
 
 
-class Maa2cLearner:
-    def __init__(
-        self, settings: Maa2cSettings, training_set: TrainingSet, rng: np.random.Generator, device: torch.device
-    ) -> None:
-        first = training_set.train(rng)
-        self.shape, self._settings = shape_of(first), settings
-        self._draw = of_shape(training_set.train, shape_of, self.shape)
+class Maa2cLearner(Learner[Maa2cSettings]):
+    def set_up(self, rng: np.random.Generator) -> dict[str, Array]:
+        first = self.training_set.train(rng)
+        self.shape = shape_of(first)
+        self.training_set = of_shape(self.training_set, shape_of, self.shape)
         # With the gradients and Adam's moments, a weight takes 16 bytes.
         weights = 3 * first.users**2 * first.items * (first.items + 65)
         check_memory(f"networks for {first.users:,} users and {first.items:,} items", 16 * weights, "use marl")
-        self.parameters = as_tensors(initial_parameters(rng, **self.shape), device)
-        validation = of_shape(training_set.validation, shape_of, self.shape)
-        self._validation = [self._excerpt(validation(rng), rng) for _ in range(VALIDATION_EPISODES)]
+        parameters, episodes = initial_parameters(rng, **self.shape), self.params.published.validation_episodes
+        self._validation = [self._excerpt(self.training_set.validation(rng), rng) for _ in range(episodes)]
         self._unit = float(first.item_cost.mean())
+        return parameters
 
-    def improve(self, step: Callable[[Tensor], None], rng: np.random.Generator) -> dict[str, float]:
-        settings = self._settings
-        slots = play(self.parameters, [self._excerpt(self._draw(rng), rng) for _ in range(settings.episodes)], rng)
+    def improve(self, step: Step, rng: np.random.Generator) -> dict[str, float]:
+        settings = self.settings
+        instances = [self._excerpt(self.training_set.train(rng), rng) for _ in range(settings.episodes)]
+        slots = play(self.parameters, instances, rng)
         batch, record = list(islice(slots, 1)), []
         while fresh := list(islice(slots, settings.minibatch)):
             batch = batch[-1:] + fresh
             actor_loss, critic_loss, entropy = losses(self.parameters, batch, settings.discount, self._unit)
             step(actor_loss + critic_loss - settings.entropy * entropy)
             record.append([actor_loss.item(), critic_loss.item(), entropy.item()])
-        return dict(zip(("actor_loss", "critic_loss", "entropy"), np.mean(record, axis=0).tolist(), strict=True))
+        return column_means(("actor_loss", "critic_loss", "entropy"), record)
 
     def validate(self) -> float:
         """The share saved of what sending each request alone would cost."""
@@ -216,18 +208,13 @@ class Maa2cLearner:
         alone = sum(one.item_cost[one.requests.item[: one.slot_starts()[len(slots)]]].sum() for one in self._validation)
         return float(1 - sum(sum(slot.cost) for slot in slots) / alone)
 
-    def finish(self) -> None:
-        pass
-
     def _excerpt(self, instance: DeliveryInstance, rng: np.random.Generator) -> DeliveryInstance:
         starts = instance.slot_starts()
         if len(starts) < 3:
             raise InputError("the requests are all in one slot, so there is nothing to learn")
-        slots = min(self._settings.slots + 1, len(starts) - 1)
+        slots = min(self.settings.slots + 1, len(starts) - 1)
         first = rng.integers(len(starts) - slots)
-        rows = slice(starts[first], starts[first + slots])
-        expires = None if instance.expires is None else instance.expires[rows]
-        return instance.replace(requests=instance.requests.take(rows), expires=expires, warmup=0)
+        return instance.excerpt(slice(starts[first], starts[first + slots]), warmup=0)
 
 
 class Maa2c(OneShapeSolver):

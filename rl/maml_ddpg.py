@@ -1,16 +1,9 @@
 """`maml-ddpg`: a deterministic actor-critic, meta-trained with MAML, as its source describes it.
 
-A task is a set of objective weights, which the networks know only through the reward. The inner loop adapts the critic
-and the actor on the task's replay buffer. The outer loop moves their initial parameters, by the losses after that.
-
-The source gives no layers, step sizes or encodings, so those are ours. Popularity is the forecast, summed over a
-station's users, and sizes are in the state. The actor's scores fill a station from the highest. All copies share one
-small network, whose outputs the critic adds up. Rewards are standardised in each buffer, steps are clipped, and the
-actor has its own loss, −Q. When scored, it adapts afresh from the initial parameters in each slot.
+A task is a set of objective weights, known only through the reward. docs/reference/learning.md has the method.
 """
 
 from collections import deque
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -30,9 +23,9 @@ from ..formulations.placement.instance import Demand, Held, PlacementInstance
 from ..formulations.placement.score import slot_terms
 from ..heuristics.coverage.packing import first_fit
 from .layers import initial_layers
-from .networks import Parameters, as_tensors, forward, one_thread
+from .networks import Learner, Parameters, Step, as_tensors, forward, one_thread
 from .shapes import OneShapeSolver, Shape, of_shape
-from .training_set import Settings, TrainingSet
+from .training_set import Settings
 
 # Of each copy: its popularity, its size, and whether the devices and the station hold it.
 FEATURES = 4
@@ -40,7 +33,6 @@ FEATURES = 4
 CENTRE = 0.6
 # Most items are not stored, so a score of 0 stands for an action near 0.
 OFFSET = 2.0
-TRAINING_INSTANCES, VALIDATION_TASKS = 256, 32
 
 
 class MamlDdpgSettings(Settings):
@@ -58,23 +50,19 @@ class MamlDdpgSettings(Settings):
 
     iterations: Count = 100
     learning_rate: Positive = 0.003
-    # The tasks of an iteration, and the gradient steps that the initial parameters take on them.
     tasks: Count = 8
     updates: Count = 2
-    # The slots in a task's replay buffer, and the gradient steps on them with their sizes.
     buffer: Annotated[Count, Field(le=1000)] = 16
     inner_steps: Count = 1
     actor_rate: Number = 0.1
     critic_rate: Number = 0.1
     discount: Share = 0.5
-    # The deviation of the noise on the actions, in training and when it is scored.
     noise: Number = 0.5
     scoring_noise: Number = 0.0
     # Keeps the actor's sigmoid from saturating, where it has no gradient.
     penalty: Number = 0.01
-    # Without it, one actor-critic is trained on all tasks as they come. It adapts when scored, all the same.
+    # Without it, the actor-critic adapts when scored, all the same.
     outer_loop: bool = True
-    # Fully connected networks over the whole state, in place of ones that all copies share.
     dense: bool = False
 
 
@@ -206,38 +194,38 @@ def adapted(
     return parameters
 
 
-class Scene:
+class Slots:
     """An instance by slot, for any task."""
 
     def __init__(self, instance: PlacementInstance) -> None:
         self.instance = instance
-        self._slots: dict[int, tuple[Observation, Demand, Held]] = {}
+        self._built: dict[int, tuple[Observation, Demand, Held]] = {}
 
-    def slot(self, slot: int) -> tuple[Observation, Demand, Held]:
+    def at(self, slot: int) -> tuple[Observation, Demand, Held]:
         """After its last slot, an instance starts again."""
         instance, slot = self.instance, slot % self.instance.slots
-        if slot not in self._slots:
+        if slot not in self._built:
             forecast, demand = (rows.take(rows.slot == slot) for rows in (instance.shown_demand, instance.demand))
             held = instance.held.take(instance.held.slot == slot)
-            self._slots[slot] = Observation(instance, forecast, held), demand, held
-        return self._slots[slot]
+            self._built[slot] = Observation(instance, forecast, held), demand, held
+        return self._built[slot]
 
 
 class Task:
     """Random weights, and an episode from a random slot on."""
 
-    def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
-        self._scene, instance = scene, scene.instance
+    def __init__(self, slots: Slots, rng: np.random.Generator) -> None:
+        self._slots, instance = slots, slots.instance
         # They add up to what the instance's own do, so that its fetch cost keeps its meaning.
         self._weights: Floats = rng.dirichlet(np.ones(3)) * (np.sum(instance.weights.columns()) / instance.slots or 1)
         self._slot, self._contents = int(rng.integers(instance.slots)), instance.initial_contents
 
     def state(self) -> Array:
-        return self._scene.slot(self._slot)[0].state(self._contents)
+        return self._slots.at(self._slot)[0].state(self._contents)
 
     def step(self, scores: Array) -> tuple[Array, float]:
         """The action taken, and its reward."""
-        instance, (observation, demand, held) = self._scene.instance, self._scene.slot(self._slot)
+        instance, (observation, demand, held) = self._slots.instance, self._slots.at(self._slot)
         contents = observation.contents(scores, instance.cacheable)
         terms = slot_terms(instance, demand, held, self._contents, contents)
         self._slot, self._contents = self._slot + 1, contents
@@ -257,26 +245,25 @@ def play(parameters: Parameters, tasks: list[Task], slots: int, noise: float, rn
     return Transitions(state[:, :-1], action, reward, state[:, 1:])
 
 
-class MamlDdpgLearner:
-    def __init__(
-        self, settings: MamlDdpgSettings, training_set: TrainingSet, rng: np.random.Generator, device: torch.device
-    ) -> None:
-        first = training_set.train(rng)
-        self.shape, self._settings = shape_of(first), settings
+class MamlDdpgLearner(Learner[MamlDdpgSettings]):
+    def set_up(self, rng: np.random.Generator) -> dict[str, Array]:
+        settings, params, first = self.settings, self.params.published, self.training_set.train(rng)
+        self.shape = shape_of(first)
         # In bytes a task: the activations that an outer step keeps, and the adapted weights of dense networks.
         copies = first.caches * first.items
         needed = copies * (100 * copies if settings.dense else 2000 * settings.buffer)
-        needed *= max(settings.tasks * settings.inner_steps, VALIDATION_TASKS // 2)
+        needed *= max(settings.tasks * settings.inner_steps, params.validation_tasks // 2)
         check_memory(f"networks for {first.caches:,} stations and {first.items:,} items", needed, "use meta-rl")
-        self.parameters = as_tensors(initial_parameters(rng, settings.dense, **self.shape), device)
-        train, validation = (of_shape(draw, shape_of, self.shape) for draw in training_set[1:3])
-        distinct = settings.iterations * settings.tasks if training_set.vary else 1
-        self._scenes = [Scene(train(rng)) for _ in range(min(distinct, TRAINING_INSTANCES))]
-        self._validation = [Scene(validation(rng)) for _ in range(min(distinct, VALIDATION_TASKS))]
+        parameters = initial_parameters(rng, settings.dense, **self.shape)
+        checked = of_shape(self.training_set, shape_of, self.shape)
+        distinct = settings.iterations * settings.tasks if checked.vary else 1
+        self._training = [Slots(checked.train(rng)) for _ in range(min(distinct, params.training_instances))]
+        self._validation = [Slots(checked.validation(rng)) for _ in range(min(distinct, params.validation_tasks))]
+        return parameters
 
-    def improve(self, step: Callable[[Tensor], None], rng: np.random.Generator) -> dict[str, float]:
-        settings = self._settings
-        tasks = [Task(self._scenes[at], rng) for at in rng.integers(len(self._scenes), size=settings.tasks)]
+    def improve(self, step: Step, rng: np.random.Generator) -> dict[str, float]:
+        settings = self.settings
+        tasks = [Task(self._training[at], rng) for at in rng.integers(len(self._training), size=settings.tasks)]
         parameters = for_tasks(self.parameters, len(tasks))
         before = play(parameters, tasks, settings.buffer, settings.noise, rng)
         if settings.outer_loop:
@@ -295,14 +282,11 @@ class MamlDdpgLearner:
 
     def validate(self) -> float:
         """The mean reward on fixed tasks, after adapting to a full buffer of each."""
-        settings, rng = self._settings, np.random.default_rng(0)
-        tasks = [Task(self._validation[at % len(self._validation)], rng) for at in range(VALIDATION_TASKS)]
+        settings, rng, count = self.settings, np.random.default_rng(0), self.params.published.validation_tasks
+        tasks = [Task(self._validation[at % len(self._validation)], rng) for at in range(count)]
         buffer = play(for_tasks(self.parameters, len(tasks)), tasks, settings.buffer, settings.scoring_noise, rng)
         parameters = adapted(self.parameters, buffer, settings, differentiable=False)
         return play(parameters, tasks, settings.buffer, settings.scoring_noise, rng).reward.mean().item()
-
-    def finish(self) -> None:
-        pass
 
 
 class MamlDdpg(OneShapeSolver):

@@ -1,7 +1,4 @@
-"""Policy files: `.npz` with a JSON header and one array for each parameter. Opening one runs no code.
-
-The header has the format version, solver, settings, seed, training data, training seconds and learning curve.
-"""
+"""Policy files, which run no code when opened. docs/reference/learning.md has their format."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

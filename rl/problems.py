@@ -20,7 +20,7 @@ defer_imports(globals())
 
 
 class Method(NamedTuple):
-    """`learner` makes a `training.Learner`. `mix(rng)` draws a scenario's settings for the shipped policy, if any."""
+    """`learner` makes a `networks.Learner`. `mix(rng)` draws a scenario's settings for the shipped policy, if any."""
 
     problem: str
     settings: type[Settings]

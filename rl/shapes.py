@@ -1,6 +1,7 @@
 """For learners whose networks have an input for each item, and so fit one shape of instance and ship no policy."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +9,16 @@ import numpy as np
 
 from ..formulations.errors import InputError, Skipped
 from .policy import LearnedSolver, Policy
-from .training_set import Draw
+from .training_set import Draw, TrainingSet
 
 # Such as {"users": 4, "items": 9}.
 Shape = dict[str, int]
 
 
-def of_shape(draw: Draw, shape_of: Callable[[Any], Shape], shape: Shape) -> Draw:
-    """`draw`, refusing an instance of another shape."""
+def of_shape(training_set: TrainingSet, shape_of: Callable[[Any], Shape], shape: Shape) -> TrainingSet:
+    """The same, but refusing to draw an instance of another shape."""
 
-    def checked(rng: np.random.Generator) -> Any:
+    def checked(draw: Draw, rng: np.random.Generator) -> Any:
         instance = draw(rng)
         if shape_of(instance) != shape:
             raise InputError(
@@ -26,7 +27,8 @@ def of_shape(draw: Draw, shape_of: Callable[[Any], Shape], shape: Shape) -> Draw
             )
         return instance
 
-    return checked
+    train, validation = partial(checked, training_set.train), partial(checked, training_set.validation)
+    return training_set._replace(train=train, validation=validation)
 
 
 class OneShapeSolver(LearnedSolver):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,44 +13,13 @@ import torch
 from ..formulations.data.arrays import Array, whole_number
 from ..formulations.deferred import loaded
 from ..formulations.errors import InputError, error_context, unknown
-from .networks import Parameters, as_arrays, one_thread
+from .networks import Learner, Parameters, as_arrays, one_thread
+from .params import DEFAULT, LearningParams
 from .policy import Policy, read_policy, write_policy
 from .problems import METHODS
 from .training_set import TrainingSet
 
 MOMENTS = ("step", "exp_avg", "exp_avg_sq")
-
-
-class TrainingParams(NamedTuple):
-    """The tuning that all learners share, and that no setting changes."""
-
-    validations: int = 12
-    adam_betas: tuple[float, float] = (0.9, 0.99)
-    max_gradient_norm: float = 1.0
-    # The learning rate is its first value times (rate_mean + rate_swing × cosine).
-    rate_mean: float = 0.525
-    rate_swing: float = 0.475
-
-
-PARAMS = TrainingParams()
-
-
-class Learner(Protocol):
-    """Made from settings, a training set, a generator and a device. All that it learns is in `parameters`.
-
-    One whose networks fit a single shape of instance has the attribute `shape`.
-    """
-
-    parameters: Parameters
-
-    def improve(self, step: Callable[[torch.Tensor], None], rng: np.random.Generator) -> dict[str, float]:
-        """Play one iteration's episodes, call `step` with each loss, and return diagnostics."""
-
-    def validate(self) -> float:
-        """The score on fixed validation episodes. Higher is better."""
-
-    def finish(self) -> None:
-        """Tune what is tuned after the last iteration."""
 
 
 def train(
@@ -62,6 +31,7 @@ def train(
     device: str = "cpu",
     checkpoint: Path | None = None,
     on_iteration: Callable[[int, Policy], None] = lambda done, policy: None,
+    params: LearningParams = DEFAULT,
 ) -> Policy:
     """Train `solver`. A `checkpoint` is written at each validation, and training goes on from it if it exists."""
     if solver not in METHODS:
@@ -75,16 +45,16 @@ def train(
         solver, chosen.model_dump(), whole_number("the seed", seed, 0), training_set.trained_on, training_set.identity
     )
     with _working(policy):
-        learner: Learner = method.learner(chosen, training_set, np.random.default_rng([seed, 0]), usable_device(device))
-    policy.shape = getattr(learner, "shape", {})
-    optimiser = torch.optim.Adam(learner.parameters.values(), betas=PARAMS.adam_betas, foreach=True)
+        rng = np.random.default_rng([seed, 0])
+        learner: Learner[Any] = method.learner(chosen, training_set, rng, usable_device(device), params)
+    policy.shape, tuning = learner.shape, params.training
+    optimiser = torch.optim.Adam(learner.parameters.values(), betas=tuning.adam_betas, foreach=True)
 
     def step(loss: torch.Tensor) -> None:
         optimiser.zero_grad()
         loss.backward()
-        if torch.nn.utils.clip_grad_norm_(
-            learner.parameters.values(), PARAMS.max_gradient_norm, foreach=True
-        ).isfinite():
+        norm = torch.nn.utils.clip_grad_norm_(learner.parameters.values(), tuning.max_gradient_norm, foreach=True)
+        if norm.isfinite():
             optimiser.step()
 
     def record(done: int, diagnostics: dict[str, float]) -> None:
@@ -103,13 +73,13 @@ def train(
     for done in range(int(policy.curve[-1]["iteration"]) + 1, chosen.iterations + 1):
         on_iteration(done - 1, policy)
         cosine = math.cos(math.pi * (done - 1) / chosen.iterations)
-        optimiser.param_groups[0]["lr"] = chosen.learning_rate * (PARAMS.rate_mean + PARAMS.rate_swing * cosine)
+        optimiser.param_groups[0]["lr"] = chosen.learning_rate * (tuning.rate_mean + tuning.rate_swing * cosine)
         with _working(policy):
             # A generator for each iteration, so that a resumed training repeats an unbroken one exactly.
             diagnostics = learner.improve(step, np.random.default_rng([seed, done]))
             if done == chosen.iterations:
                 learner.finish()
-        if done == chosen.iterations or done % math.ceil(chosen.iterations / PARAMS.validations) == 0:
+        if done == chosen.iterations or done % math.ceil(chosen.iterations / tuning.validations) == 0:
             record(done, diagnostics)
     policy.progress = {}
     on_iteration(chosen.iterations, policy)

@@ -90,7 +90,8 @@ def bind(solver: Solver, problem: Problem, addition: Any = None) -> Ready:
 
 def options_of(target: Any, problem: Problem, builtin: Builtin | None) -> dict[str, Parameter]:
     kind = _kind(target, builtin)
-    own = {name: one for name, one in _parameters(target, builtin).items() if name != "problem"}
+    hidden = ("problem", "params") if builtin else ("problem",)  # A built-in's tuning is no option.
+    own = {name: one for name, one in _parameters(target, builtin).items() if name not in hidden}
     if kind in ("function", "simulator"):
         return own
     runs = owner_of("play", problem).play if kind == "episode" else owner_of("replay", problem).replay

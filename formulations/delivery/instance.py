@@ -1,7 +1,4 @@
-"""The delivery instance.
-
-The delivery solution.
-"""
+"""The instance and the solution of delivery."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +16,7 @@ from ..solution import Solution
 
 SHARING = ("xor", "multicast", "none")
 COSTS = ("packets", "bytes")
+HIT = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +92,11 @@ class DeliveryInstance(Instance):
         slot = self.requests.slot
         return np.flatnonzero(np.concatenate(([True], slot[1:] != slot[:-1], [True]))[: len(slot) + 1])
 
+    def excerpt(self, rows: slice, warmup: int) -> "DeliveryInstance":
+        """These requests alone, from empty caches."""
+        expires = None if self.expires is None else self.expires[rows]
+        return self.replace(requests=self.requests.take(rows), expires=expires, warmup=warmup)
+
     def label(self, kind: str, index: int) -> str:
         """Here a cache is a user, so either list of labels names both."""
         other = {"users": "caches", "caches": "users"}.get(kind, kind)
@@ -148,9 +151,6 @@ class DeliveryInstance(Instance):
             user = np.argmax(total > 1 + 1e-9)
             raise InputError(f"probabilities of user {user} add up to {total[user]:.12g}, more than 1")
         self._set(probabilities=law)
-
-
-HIT = -1
 
 
 class DeliverySolution(Solution):

@@ -1,7 +1,4 @@
-"""The hierarchy instance.
-
-The hierarchy solution.
-"""
+"""The instance and the solution of a hierarchy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -4,11 +4,27 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ...formulations.errors import Skipped
+from ..incumbent import Incumbent
+from ..traces.params import DEFAULT as TRACES
+from ..traces.params import SearchParams
 from ..traces.search import SeparateSearch
+from .params import DEFAULT, CodedSearchParams
 
 
 class DeliverySearch(SeparateSearch):
+    def __init__(
+        self,
+        incumbent: Incumbent,
+        rng: np.random.Generator,
+        traces: SearchParams = TRACES,
+        coded: CodedSearchParams = DEFAULT,
+    ) -> None:
+        super().__init__(incumbent, rng, traces)
+        self._annealing = coded.annealing
+
     def improve(self, effort: int) -> None:
         if self._coded:
             self._coded.improve(effort)
@@ -21,5 +37,5 @@ class DeliverySearch(SeparateSearch):
             from .search import CodedSearch  # A plain trace need not load it.
 
             with suppress(Skipped):  # There are too many ways to share.
-                return CodedSearch(self.incumbent, self.rng)
+                return CodedSearch(self.incumbent, self.rng, self._annealing)
         return None

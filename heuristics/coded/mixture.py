@@ -1,16 +1,10 @@
-"""What the users remember: fading request counts, their caches, and their neighbours' caches and last actions.
+"""The popularity mixture: an online estimate of each user's request law, and the policy that evicts by it.
+
+Nothing is trained, so it shows what learning adds in `marl`, which uses the same memory and the same way to evict.
+docs/reference/solvers.md has the method.
 
 There is one *record* for each (user, item) that was requested, and one for each (neighbourhood, item). Time is counted
 in requests and in units of the cache's size, so that one policy serves caches of 2 items and of 20,000.
-
-A user's decision on a miss, by any score of its items.
-
-Evicting by the popularity mixture alone. Nothing is trained, so it shows what learning adds in `marl`.
-
-The popularity mixture: an online estimate of each user's request law, and the policy that evicts by it.
-
-The estimate mixes the user's own counts and its neighbours', which fade at several speeds, by how well each has
-predicted. The policy drops the item that saves least for each byte.
 """
 
 import inspect
@@ -26,6 +20,7 @@ from ...formulations.data.arrays import Array, Bools, Floats, Ints
 from ...formulations.delivery.episode import DeliveryView
 from ...formulations.delivery.instance import SHARING, DeliveryInstance
 from ..sorting import sort_by
+from .params import DEFAULT, CodedSearchParams, MixtureParams
 
 # Consecutive users who see each other. Each has one bit of `holders`.
 NEIGHBOURHOOD = 62
@@ -34,21 +29,20 @@ FADING = np.array([2.0, 1 / 3, 1 / 16, 1 / 100, 0.0])
 COUNTS = len(FADING)
 # The user's own counts, the neighbourhood's, and "any item at all".
 PREDICTORS = 2 * COUNTS + 1
-# Whether popularity is steady is judged on about so many of the latest requests.
-JUDGED = 2000
 
 
 class Memory(NamedTuple):
     """An *owner* is a user, or `users` + a neighbourhood. The first records, one an owner, count all its requests."""
 
     sharing: int
+    window: int
     size: Ints
     cost: Ints
     log_density: Floats  # For each item: its cost a byte, against the mean item's.
     scale: Floats  # For each owner: about how many items its caches take.
-    trust: Floats  # For each neighbourhood: mixture weights of the predictors.
-    lead: Floats  # For each neighbourhood: running means of how much better the mixture predicts than steady counts.
-    company: Floats  # For each user: how many others ask, and how many others miss, when it asks.
+    weights: Floats  # For each neighbourhood: those of the predictors in the mixture.
+    log_ratio: Floats  # For each neighbourhood: the mixture's log-likelihood against steady counts, and its square.
+    concurrent: Floats  # For each user: how many others ask, and how many others miss, when it asks.
     free: Ints
     held_count: Ints
     held: Ints  # For each user: its records in the cache, the first `held_count` of the row.
@@ -65,18 +59,19 @@ def neighbourhoods(users: int) -> int:
     return -(-users // NEIGHBOURHOOD)
 
 
-def new_memory(setting: DeliveryInstance, records: int, most_held: int) -> Memory:
+def new_memory(setting: DeliveryInstance, records: int, most_held: int, params: MixtureParams) -> Memory:
     users, mean_size = setting.users, setting.size.mean()
     scale = np.clip(setting.capacity / mean_size, 1, setting.items)
     return Memory(
         sharing=SHARING.index(setting.sharing),
+        window=params.window,
         size=setting.size.copy(),
         cost=setting.item_cost.copy(),
         log_density=np.log(setting.item_cost / setting.size * (mean_size / setting.item_cost.mean())),
         scale=np.concatenate((scale, np.bincount(np.arange(users) // NEIGHBOURHOOD, scale))),
-        trust=np.full((neighbourhoods(users), PREDICTORS), 1 / PREDICTORS),
-        lead=np.zeros((neighbourhoods(users), 2)),
-        company=np.zeros((users, 2)),
+        weights=np.full((neighbourhoods(users), PREDICTORS), 1 / PREDICTORS),
+        log_ratio=np.zeros((neighbourhoods(users), 2)),
+        concurrent=np.zeros((users, 2)),
         free=setting.capacity.copy(),
         held_count=np.zeros(users, np.int64),
         held=np.zeros((users, most_held), np.int64),
@@ -115,77 +110,78 @@ def rate(counts: Floats, seen: Ints, scale: Floats, owner: int, record: int, cou
 @compiled
 def chance(memory: Memory, user: int, record: int) -> float:
     """That the user's next request is for the item of this record of its own."""
-    counts, seen, scale, trust = memory.counts, memory.seen, memory.scale, memory.trust[user // NEIGHBOURHOOD]
-    mixed, neighbourhood = trust[-1] / len(memory.size), len(memory.free) + user // NEIGHBOURHOOD
+    counts, seen, scale, weights = memory.counts, memory.seen, memory.scale, memory.weights[user // NEIGHBOURHOOD]
+    mixed, neighbourhood = weights[-1] / len(memory.size), len(memory.free) + user // NEIGHBOURHOOD
     for count in range(COUNTS):
-        mixed += trust[count] * rate(counts, seen, scale, user, record, count)
-        mixed += trust[COUNTS + count] * rate(counts, seen, scale, neighbourhood, memory.pooled[record], count)
+        mixed += weights[count] * rate(counts, seen, scale, user, record, count)
+        mixed += weights[COUNTS + count] * rate(counts, seen, scale, neighbourhood, memory.pooled[record], count)
     return mixed
 
 
 @compiled
 def observe(memory: Memory, user: Ints, item: Ints, own: Ints, pooled: Ints) -> Bools:
     """Take note of one slot's requests, given with their two records. Returns which of them miss."""
-    counts, seen, scale, company = memory.counts, memory.seen, memory.scale, memory.company
+    counts, seen, scale, concurrent = memory.counts, memory.seen, memory.scale, memory.concurrent
     missed = np.empty(len(user), np.bool_)
     for at in range(len(user)):
         missed[at] = not memory.holders[pooled[at]] >> user[at] % NEIGHBOURHOOD & 1
     misses, chances = missed.sum(), np.empty(PREDICTORS)
     for at, asker in enumerate(user):
         memory.item[own[at]], memory.pooled[own[at]] = item[at], pooled[at]
-        neighbourhood = len(company) + asker // NEIGHBOURHOOD
+        neighbourhood = len(concurrent) + asker // NEIGHBOURHOOD
         for count in range(COUNTS):
             chances[count] = rate(counts, seen, scale, asker, own[at], count)
             chances[COUNTS + count] = rate(counts, seen, scale, neighbourhood, pooled[at], count)
         chances[-1] = 1 / len(memory.size)
-        trust, lead = memory.trust[asker // NEIGHBOURHOOD], memory.lead[asker // NEIGHBOURHOOD]
-        _update_lead(lead, trust, chances, seen[neighbourhood])
-        _update_trust(trust, chances, seen[neighbourhood])
+        weights, log_ratio = memory.weights[asker // NEIGHBOURHOOD], memory.log_ratio[asker // NEIGHBOURHOOD]
+        _update_log_ratio(log_ratio, weights, chances, seen[neighbourhood], memory.window)
+        _update_weights(weights, chances, seen[neighbourhood])
 
         for owner, record in ((asker, own[at]), (neighbourhood, pooled[at])):
             now = seen[owner] + 1
             for row in (owner, record):
                 for count in range(COUNTS):
-                    counts[row, count] = 1 + counts[row, count] * np.exp(
-                        -FADING[count] * (now - seen[row]) / scale[owner]
-                    )
+                    left = np.exp(-FADING[count] * (now - seen[row]) / scale[owner])
+                    counts[row, count] = 1 + counts[row, count] * left
                 seen[row] = now
         step = max(1 / seen[asker], 0.01)
-        company[asker, 0] += step * (len(user) - 1 - company[asker, 0])
-        company[asker, 1] += step * (misses - missed[at] - company[asker, 1])
+        concurrent[asker, 0] += step * (len(user) - 1 - concurrent[asker, 0])
+        concurrent[asker, 1] += step * (misses - missed[at] - concurrent[asker, 1])
     return missed
 
 
 def is_steady(memory: Memory, errors: float) -> bool:
     """Whether, in the first neighbourhood, counts that fade predict no better by so many standard errors."""
-    (mean, square), requests = memory.lead[0], min(memory.seen[len(memory.free)], 2 * JUDGED)
+    (mean, square), requests = memory.log_ratio[0], min(memory.seen[len(memory.free)], 2 * memory.window)
     return bool(mean <= errors * np.sqrt(square / requests))
 
 
 @compiled
-def _update_lead(lead: Floats, trust: Floats, chances: Floats, requests: int) -> None:
-    """The means are of the log-likelihood ratio and of its square."""
-    mixed = steady = trust[-1] * chances[-1]
+def _update_log_ratio(log_ratio: Floats, weights: Floats, chances: Floats, requests: int, window: int) -> None:
+    """Running means. The steady mixture gives the user's and the neighbourhood's weights to counts that never fade."""
+    mixed = steady = weights[-1] * chances[-1]
     for predictor in range(PREDICTORS - 1):
-        mixed += trust[predictor] * chances[predictor]
-        steady += trust[predictor] * chances[predictor // COUNTS * COUNTS + COUNTS - 1]
-    step, ratio = 1 / min(requests + 1, JUDGED), np.log(mixed / steady)
-    lead[0] += step * (ratio - lead[0])
-    lead[1] += step * (ratio * ratio - lead[1])
+        mixed += weights[predictor] * chances[predictor]
+        unfaded = predictor // COUNTS * COUNTS + COUNTS - 1
+        steady += weights[predictor] * chances[unfaded]
+    step, ratio = 1 / min(requests + 1, window), np.log(mixed / steady)
+    log_ratio[0] += step * (ratio - log_ratio[0])
+    log_ratio[1] += step * (ratio * ratio - log_ratio[1])
 
 
 @compiled
-def _update_trust(trust: Floats, chances: Floats, requests: int) -> None:
-    """One step of online EM: a predictor gains trust as far as it gave this request a higher chance than the rest."""
+def _update_weights(weights: Floats, chances: Floats, requests: int) -> None:
+    """One step of online EM: a predictor gains weight as far as it gave this request a higher chance than the rest."""
     step, mixed = max(0.5 / np.sqrt(requests + 25), 0.002), 0.0
     for predictor in range(PREDICTORS):
-        mixed += trust[predictor] * chances[predictor]
+        mixed += weights[predictor] * chances[predictor]
     for predictor in range(PREDICTORS):
-        trust[predictor] += step * (trust[predictor] * (chances[predictor] / mixed - 1) + 1e-5)
+        weights[predictor] += step * (weights[predictor] * (chances[predictor] / mixed - 1) + 1e-5)
 
 
-# The most items that a decision weighs, the new one included.
-CANDIDATES = 48
+def random_state(rng: np.random.Generator) -> Ints:
+    """For `uniform`. Numba unpacks a generator on each call, which takes longer than a decision."""
+    return rng.integers(1, 2**62, 1)
 
 
 @inlined
@@ -218,17 +214,19 @@ def deciding(
         kept, declined, bit = count, False, 1 << user % NEIGHBOURHOOD
         while short > 0 and kept > 0 and not declined:
             drawn = min(kept, candidates - 1)
-            for at in range(kept - 1, kept - 1 - drawn if drawn < kept else kept - 1, -1):
-                other = int(uniform(random) * (at + 1))
-                held[at], held[other] = held[other], held[at]
+            first = kept - drawn
+            if first > 0:  # Shuffle a sample into held[first:kept].
+                for at in range(kept - 1, first - 1, -1):
+                    other = int(uniform(random) * (at + 1))
+                    held[at], held[other] = held[other], held[at]
             weighed = np.empty(drawn + 1, np.int64)
             for at in range(drawn + 1):
-                weighed[at] = held[kept - drawn + at] if at < drawn else record
+                weighed[at] = held[first + at] if at < drawn else record
             scores, features = score(memory, scorer, user, weighed)
             for at in range(len(scores) if explore else 0):
                 scores[at] += np.log(-np.log(uniform(random)))  # Gumbel noise: dropping the lowest samples the softmax.
             # Only the worse half of a sample may go, lest a large item push out good ones that happened to be drawn.
-            first, ranked = kept - drawn, weighed.copy()
+            ranked = weighed.copy()
             sort_by(scores, ranked)
             for chosen in ranked[: len(ranked) if first == 0 else len(ranked) // 2]:
                 declined = chosen == record
@@ -273,18 +271,20 @@ def deciding(
 class Mixture:
     """Evicts what saves least a byte, by a mixture of fading request counts that adapts to the trace."""
 
+    def __init__(self, *, params: CodedSearchParams = DEFAULT) -> None:
+        self._mixture = params.mixture
+
     def start(self, budget: Budget, rng: np.random.Generator) -> None:
         self._memory: Memory | None = None
         self._records: dict[int, int] = {}
-        # Numba unpacks a generator on each call, which takes longer than a decision; so it gets a state of our own.
-        self._random = rng.integers(1, 2**62, 1)
+        self._random = random_state(rng)
 
     def decide(self, view: DeliveryView) -> dict[int, list[int]]:
         if not view.requests:
             return {}
         users, items, records = view.setting.users, len(view.setting.size), self._records
         owners = users + neighbourhoods(users)
-        memory = self._memory or new_memory(view.setting, 2 * owners, 1)
+        memory = self._memory or new_memory(view.setting, 2 * owners, 1, self._mixture)
         requests = []
         for user, item in view.requests.items():
             own = records.setdefault(user * items + item, owners + len(records))
@@ -302,7 +302,7 @@ class Mixture:
         return drops
 
     def _drops(self, memory: Memory, requests: Ints) -> list[tuple[int, int]]:
-        return _decide_slot(memory, 0, requests, CANDIDATES, self._random)
+        return _decide_slot(memory, 0, requests, self._mixture.candidates, self._random)
 
 
 @register_jitable

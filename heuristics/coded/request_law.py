@@ -68,7 +68,7 @@ class Law:
         """The expected cost, and its standard error."""
         if self.sharing == "none":
             return float((self.p * self.cost)[~held].sum()), 0.0
-        uncoded = float(self.kind_cost @ -np.expm1(np.bincount(self.kind, self._log_silence(held))))
+        uncoded = float(self.kind_cost @ -np.expm1(np.bincount(self.kind, self._log_no_miss(held))))
         if not self.coded:
             return uncoded, 0.0
         saved = xor_savings(outcomes.rows, self.kind, self.cost, self.by_kind(held))
@@ -79,14 +79,14 @@ class Law:
         mine = self.rows_of(user)
         gain = self.p[mine] * self.cost[mine]
         if self.sharing != "none":
-            silence = self._log_silence(held)
-            gain *= np.exp(np.bincount(self.kind, silence)[self.kind[mine]] - silence[mine])
+            log_no_miss = self._log_no_miss(held)
+            gain *= np.exp(np.bincount(self.kind, log_no_miss)[self.kind[mine]] - log_no_miss[mine])
         if self.coded:
             extra = _xor_gain(user, outcomes.rows, outcomes.chance, self.kind, self.cost, self.by_kind(held))
             gain += extra[self.kind[mine]]
         return gain
 
-    def _log_silence(self, held: Bools) -> Floats:
+    def _log_no_miss(self, held: Bools) -> Floats:
         """The log of the chance that a row causes no miss."""
         return np.log1p(-np.minimum(self.p, 1 - 1e-15) * ~held)
 

@@ -17,7 +17,7 @@ class Serving(NamedTuple):
     A packet's members are a list in their own order, from `head[label]` through `after` to `END`.
 
     By position: `reach` is the step up to which its item is held, `excess` the bytes over capacity in its step,
-    `penalty` the cost of each of those, and `paid` the cost of holding any byte through all earlier steps.
+    `penalty` the cost of each of those, and `price_sum` the cost of holding any byte through all earlier steps.
     """
 
     packet: Ints
@@ -28,7 +28,7 @@ class Serving(NamedTuple):
     reach: Ints
     excess: Ints
     penalty: Floats
-    paid: Floats
+    price_sum: Floats
 
 
 def serving_of(shared: Sharing, packet: Ints) -> Serving:
@@ -43,7 +43,7 @@ def serving_of(shared: Sharing, packet: Ints) -> Serving:
         reach=np.arange(positions),
         excess=-shared.capacity,
         penalty=np.ones(positions),
-        paid=np.zeros(positions),
+        price_sum=np.zeros(positions),
     )
     _serve_all(shared, state, packet.astype(np.int64))
     return state
@@ -144,13 +144,15 @@ def use(shared: Sharing, state: Serving, interval: int, used: bool) -> float:
     if used and until > state.reach[origin]:
         begin, state.reach[origin] = state.reach[origin], until
     elif not used and until == state.reach[origin]:
+        # The item is now held only as far as its longest interval that is still used.
         while interval >= shared.interval_start[origin] and not state.used[interval]:
             interval -= 1
-        begin = state.reach[origin] = shared.until[interval] if interval >= shared.interval_start[origin] else origin
+        begin = shared.until[interval] if interval >= shared.interval_start[origin] else origin
+        state.reach[origin] = begin
     else:
         return 0.0
     delta = shared.size[origin] if used else -shared.size[origin]
-    change = delta * (state.paid[until] - state.paid[begin])
+    change = delta * (state.price_sum[until] - state.price_sum[begin])
     for step in range(np.uint64(begin), np.uint64(until)):
         before = state.excess[step]
         state.excess[step] = before + delta

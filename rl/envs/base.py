@@ -1,7 +1,4 @@
-"""Where an environment's instances come from.
-
-An environment's state as text or as an image, from one table of numbers that are 0 or more.
-"""
+"""What all environments do alike: draw their instances from a source, and render a table."""
 
 from typing import Any
 
@@ -17,45 +14,38 @@ from ...formulations.workloads.source import Source
 
 Given = Named | Source | Instance
 
+RENDER_MODES = ["ansi", "rgb_array"]
+METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 4}
+LONG_SIDE_PIXELS = 512
 
-class Episodes:
+
+class SourceEnv:
     """The "train", "validation" or "test" part of a source, or one instance. `options` are those of `open_source`."""
 
-    def __init__(self, problem: str, given: Given, part: str, options: dict[str, Any]) -> None:
+    def __init__(self, problem: str, given: Given, part: str, render_mode: str | None, options: dict[str, Any]) -> None:
+        if render_mode is not None and render_mode not in RENDER_MODES:
+            raise unknown("render_mode", str(render_mode), RENDER_MODES)
         if not isinstance(given, Source | Instance):
             given = open_source(given, problem=options.pop("problem", problem), **options)
         elif options:
             raise InputError(f"{', '.join(options)} can only go with the name or path of a source")
         if given.problem != problem:
             raise InputError(f"this environment is for {problem}, not for {given.problem}")
+        self.render_mode = render_mode
         self._source = given.part(part) if isinstance(given, Source) else None
         first: Any = self._source.instance() if self._source else given
-        self.first = first
-        self.provenance = self._source.provenance if self._source else provenance_of(first)
+        self.instance, self._provenance = first, self._source.provenance if self._source else provenance_of(first)
 
-    def draw(self, seed: int | None, rng: np.random.Generator) -> Any:
+    def _draw_instance(self, seed: int | None, rng: np.random.Generator) -> None:
         """In the test part, a seed gives the instance that `--seed` does."""
-        if self._source is None or not self._source.seeded:
-            return self.first
-        return self._source.instance(int(rng.integers(2**62)) if seed is None else seed)
+        if self._source is not None and self._source.seeded:
+            self.instance = self._source.instance(int(rng.integers(2**62)) if seed is None else seed)
 
-
-RENDER_MODES = ["ansi", "rgb_array"]
-METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 4}
-LONG_SIDE_PIXELS = 512
-
-
-def checked_mode(mode: str | None) -> str | None:
-    if mode is not None and mode not in RENDER_MODES:
-        raise unknown("render_mode", str(mode), RENDER_MODES)
-    return mode
-
-
-def rendered(table: pd.DataFrame, mode: str | None) -> Any:
-    """In an image, each cell is a square that is brighter the larger its value."""
-    if mode != "rgb_array":
-        return mode and table.to_string(float_format="{:.2f}".format, max_rows=200, max_cols=40)
-    values: Array = table.to_numpy(float)
-    grey = (255 * values / max(values.max(), 1)).astype(np.uint8)
-    side = max(LONG_SIDE_PIXELS // max(grey.shape), 1)
-    return np.kron(grey[..., None], np.ones((side, side, 3), np.uint8))
+    def _rendered(self, table: pd.DataFrame) -> Any:
+        """Its numbers are 0 or more. In an image, each cell is a square that is brighter the larger its value."""
+        if self.render_mode != "rgb_array":
+            return self.render_mode and table.to_string(float_format="{:.2f}".format, max_rows=200, max_cols=40)
+        values: Array = table.to_numpy(float)
+        grey = (255 * values / max(values.max(), 1)).astype(np.uint8)
+        side = max(LONG_SIDE_PIXELS // max(grey.shape), 1)
+        return np.kron(grey[..., None], np.ones((side, side, 3), np.uint8))

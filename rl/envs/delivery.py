@@ -1,10 +1,9 @@
-"""A slot of delivery as a series of fixed-size choices: drop one of the items shown, or decline the new one.
+"""Delivery as a series of fixed-size choices: drop one of the items shown, or decline the new one.
 
-One cache's evictions as a Gymnasium environment.
-
-Delivery as a PettingZoo parallel environment.
+`EvictionEnv` plays them for one cache in Gymnasium, and `DeliveryEnv` for many in PettingZoo.
 """
 
+from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -23,7 +22,7 @@ from ...formulations.delivery.instance import DeliveryInstance, DeliverySolution
 from ...formulations.errors import InputError
 from ...formulations.workloads.provenance import Provenance
 from ...heuristics.packets import grouper_for
-from .base import METADATA, Episodes, Given, checked_mode, rendered
+from .base import METADATA, Given, SourceEnv
 
 DECLINE = 0
 # Counts, times and sizes are log(1 + x). Times are in the user's own requests, and sizes in the mean item's.
@@ -34,10 +33,7 @@ ITEM, REQUESTS, LAST, GAP = range(FIELDS := 4)
 ALL_REQUESTS, HOLDERS, ASKERS, DROPPERS = range(FIELDS)
 
 Act = Callable[[Array, Array], int]
-
-
-def observation_space(candidates: int) -> Box:
-    return Box(0, 50, (whole_number("candidates", candidates, 2), len(COLUMNS)), np.float32)
+ByAgent = dict[str, Any]
 
 
 class Choices:
@@ -85,7 +81,7 @@ class Choices:
             if size > self._capacity[user]:
                 self.drops[user] = [view.requests[user]]
             else:
-                self._go_on(user, size - view.free[user])
+                self._admit_or_ask(user, size - view.free[user])
 
     def shown(self, user: int) -> tuple[Array, Ints, Array]:
         """The observation, the item of each of its rows or -1, and the mask.
@@ -116,9 +112,9 @@ class Choices:
         item = self._pairs[held.pop() + ITEM]
         self._counts[FIELDS * item + HOLDERS] -= 1
         self.drops.setdefault(user, []).append(item)
-        self._go_on(user, short - self._size[item])
+        self._admit_or_ask(user, short - self._size[item])
 
-    def _go_on(self, user: int, short: int) -> None:
+    def _admit_or_ask(self, user: int, short: int) -> None:
         held = self._held[user]
         if short <= 0:
             self._admit(user, self._asked[user])
@@ -155,7 +151,7 @@ def _show(
             row[7 + field] = np.log1p(counts[FIELDS * item + field])
 
 
-class Game:
+class ChoiceEpisode:
     """An episode that runs on by itself until some user has to choose."""
 
     def __init__(self, instance: DeliveryInstance, candidates: int, rng: np.random.Generator) -> None:
@@ -210,7 +206,43 @@ class ChoosingAgent:
         return choices.drops
 
 
-class EvictionEnv(gymnasium.Env[Array, Any]):
+class ChoiceEnv(SourceEnv, ABC):
+    """What the two environments share."""
+
+    _run: ChoiceEpisode
+
+    def __init__(
+        self,
+        source: Given,
+        part: str = "train",
+        *,
+        candidates: int = 16,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__("delivery", source, part, render_mode, options)
+        self._candidates = whole_number("candidates", candidates, 2)
+        self._define_spaces()
+
+    @abstractmethod
+    def _define_spaces(self) -> None: ...
+
+    def _rows_space(self) -> Box:
+        return Box(0, 50, (self._candidates, len(COLUMNS)), np.float32)
+
+    def solution(self) -> DeliverySolution:
+        """That of the finished episode, for `score(env.instance, ...)`."""
+        return self._run.episode.solution()
+
+    def solver(self, act: Act) -> ChoosingAgent:
+        """`act(observation, mask)` as a solver for `compare`, which refuses to score it on this environment's part.
+
+        Every user acts by it.
+        """
+        return ChoosingAgent(act, self._candidates, [self._provenance])
+
+
+class EvictionEnv(ChoiceEnv, gymnasium.Env[Array, Any]):
     """A step is one choice on a miss that does not fit: action 0 declines the item, action i drops that of row i.
 
     An observation has `candidates` rows: the new item, then the cache's items or a sample of them, in random order. Its
@@ -225,62 +257,37 @@ class EvictionEnv(gymnasium.Env[Array, Any]):
 
     metadata = METADATA
 
-    def __init__(
-        self,
-        source: Given,
-        part: str = "train",
-        *,
-        candidates: int = 16,
-        render_mode: str | None = None,
-        **options: Any,
-    ) -> None:
-        self.render_mode = checked_mode(render_mode)
-        self._episodes, self._candidates = Episodes("delivery", source, part, options), candidates
-        self.instance = self._episodes.first
+    def _define_spaces(self) -> None:
         if self.instance.users != 1:
             raise InputError(f"this source has {self.instance.users} caches; set caches=1, or use DeliveryEnv")
-        self.observation_space = observation_space(candidates)
-        self.action_space = gymnasium.spaces.Discrete(candidates)
+        self.observation_space = self._rows_space()
+        self.action_space = Discrete(self._candidates)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self.instance = self._episodes.draw(seed, self.np_random)
-        self._game = Game(self.instance, self._candidates, self.np_random)
+        self._draw_instance(seed, self.np_random)
+        self._run = ChoiceEpisode(self.instance, self._candidates, self.np_random)
         return self._shown()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        reward = self._game.play({0: action})
+        reward = self._run.play({0: action})
         observation, info = self._shown()
-        return observation, reward, self._game.episode.done, False, info
+        return observation, reward, self._run.episode.done, False, info
 
     def render(self) -> Any:
         """The observation."""
-        return rendered(self._game.choices.table(0), self.render_mode)
+        return self._rendered(self._run.choices.table(0))
 
     def action_masks(self) -> Bools:
-        return self._game.choices.shown(0)[2].astype(np.bool_)
-
-    def solution(self) -> DeliverySolution:
-        """That of the finished episode, for `score(env.instance, ...)`."""
-        return self._game.episode.solution()
-
-    def solver(self, act: Act) -> ChoosingAgent:
-        """`act(observation, mask)` as a solver for `compare`, which refuses to score it on this environment's part."""
-        return ChoosingAgent(act, self._candidates, [self._episodes.provenance])
+        return self._run.choices.shown(0)[2].astype(np.bool_)
 
     def _shown(self) -> tuple[Array, dict[str, Any]]:
-        game = self._game
-        observation, items, mask = game.choices.shown(0)
-        return observation, {"action_mask": mask, "items": items, "hits": game.hits, "requested": game.requested}
+        run = self._run
+        observation, items, mask = run.choices.shown(0)
+        return observation, {"action_mask": mask, "items": items, "hits": run.hits, "requested": run.requested}
 
 
-gymnasium.register("cachegap/Eviction-v0", f"{__name__}:EvictionEnv")
-
-
-ByAgent = dict[str, Any]
-
-
-class DeliveryEnv(ParallelEnv):
+class DeliveryEnv(ChoiceEnv, ParallelEnv):
     """Each user is an agent that chooses as in `EvictionEnv`. One with nothing to choose has only action 0.
 
     A slot takes as many steps as its slowest user needs to make room. All agents get the same rewards, which add up to
@@ -289,25 +296,14 @@ class DeliveryEnv(ParallelEnv):
 
     metadata = METADATA | {"name": "cachegap_delivery_v0"}
 
-    def __init__(
-        self,
-        source: Given,
-        part: str = "train",
-        *,
-        candidates: int = 16,
-        render_mode: str | None = None,
-        **options: Any,
-    ) -> None:
-        self.render_mode = checked_mode(render_mode)
-        self._episodes, self._candidates = Episodes("delivery", source, part, options), candidates
-        self.instance = self._episodes.first
+    def _define_spaces(self) -> None:
         self.possible_agents = [f"user_{user}" for user in range(self.instance.users)]
         self.agents: list[str] = []
         self.observation_spaces = {
-            agent: Dict(observation=observation_space(candidates), action_mask=MultiBinary(candidates))
+            agent: Dict(observation=self._rows_space(), action_mask=MultiBinary(self._candidates))
             for agent in self.possible_agents
         }
-        self.action_spaces = {agent: Discrete(candidates) for agent in self.possible_agents}
+        self.action_spaces = {agent: Discrete(self._candidates) for agent in self.possible_agents}
         self._rng = np.random.default_rng()
 
     def observation_space(self, agent: str) -> Dict:
@@ -319,31 +315,26 @@ class DeliveryEnv(ParallelEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        self.instance = self._episodes.draw(seed, self._rng)
-        self._game, self.agents = Game(self.instance, self._candidates, self._rng), self.possible_agents[:]
+        self._draw_instance(seed, self._rng)
+        self._run, self.agents = ChoiceEpisode(self.instance, self._candidates, self._rng), self.possible_agents[:]
         return self._observations(), {agent: {} for agent in self.agents}
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         agents = self.agents
-        reward = self._game.play({user: actions.get(agent, DECLINE) for user, agent in enumerate(agents)})
-        observations, done = self._observations(), self._game.episode.done
+        reward = self._run.play({user: actions.get(agent, DECLINE) for user, agent in enumerate(agents)})
+        observations, done = self._observations(), self._run.episode.done
         self.agents = [] if done else agents
         rewards, ended, cut_short = (dict.fromkeys(agents, value) for value in (reward, done, False))
         return observations, rewards, ended, cut_short, {agent: {} for agent in agents}
 
     def render(self) -> Any:
         """All agents' observations."""
-        tables = {agent: self._game.choices.table(user) for user, agent in enumerate(self.possible_agents)}
-        return rendered(pd.concat(tables), self.render_mode)
-
-    def solution(self) -> DeliverySolution:
-        """That of the finished episode, for `score(env.instance, ...)`."""
-        return self._game.episode.solution()
-
-    def solver(self, act: Act) -> ChoosingAgent:
-        """`act(observation, mask)` for every user, as a solver that `compare` will not score on this part."""
-        return ChoosingAgent(act, self._candidates, [self._episodes.provenance])
+        tables = {agent: self._run.choices.table(user) for user, agent in enumerate(self.possible_agents)}
+        return self._rendered(pd.concat(tables))
 
     def _observations(self) -> ByAgent:
-        shown = {agent: self._game.choices.shown(user) for user, agent in enumerate(self.agents)}
+        shown = {agent: self._run.choices.shown(user) for user, agent in enumerate(self.agents)}
         return {agent: {"observation": rows, "action_mask": mask} for agent, (rows, _, mask) in shown.items()}
+
+
+gymnasium.register("cachegap/Eviction-v0", f"{__name__}:EvictionEnv")

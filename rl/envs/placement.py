@@ -1,7 +1,4 @@
-"""Placement as a Gymnasium environment.
-
-What `PlacementEnv` shows of each station and item.
-"""
+"""Placement as a Gymnasium environment."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,17 +18,21 @@ from ...formulations.placement.episode import PlacementEpisode, PlacementView
 from ...formulations.placement.instance import Demand, PlacementInstance, PlacementSolution
 from ...formulations.workloads.provenance import Provenance
 from ...heuristics.knapsack import knapsack
-from ..meta.observation import KNAPSACK_STATES
-from .base import METADATA, Episodes, Given, checked_mode, rendered
+from .base import METADATA, Given, SourceEnv
 
+# What storing the item adds to each term by the forecast; its share of the hits in the slot before; whether the station
+# has it; and its share of the station's capacity.
+COPY_COLUMNS = ("hit", "redundancy", "delay", "last_hit", "in_place", "size")
 SLOT_COLUMNS = ("hit_weight", "redundancy_weight", "delay_weight", "hidden", "fetch_cost", "last_reward", "progress")
 LARGEST = float(np.finfo(np.float32).max)
+# Part of what an action means, and so no tuning.
+KNAPSACK_STATES = 5000
 
 Observation = dict[str, Array]
 Act = Callable[[Observation, Array], Array]
 
 
-class PlacementEnv(gymnasium.Env[Any, Array]):
+class PlacementEnv(SourceEnv, gymnasium.Env[Any, Array]):
     """A step is one slot. An action gives each station and item a value a byte, from -1 to 1.
 
     Each station stores its best knapsack by those values, so every action is feasible, and items at 0 or below are
@@ -45,9 +46,7 @@ class PlacementEnv(gymnasium.Env[Any, Array]):
     metadata = METADATA
 
     def __init__(self, source: Given, part: str = "train", *, render_mode: str | None = None, **options: Any) -> None:
-        self.render_mode = checked_mode(render_mode)
-        self._episodes = Episodes("placement", source, part, options)
-        self.instance = self._episodes.first
+        super().__init__("placement", source, part, render_mode, options)
         shape = (self.instance.caches, self.instance.items)
         check_memory(f"observations of {shape[0]:,} stations × {shape[1]:,} items", 250 * shape[0] * shape[1])
         self.observation_space = Dict(
@@ -60,7 +59,7 @@ class PlacementEnv(gymnasium.Env[Any, Array]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self.instance = self._episodes.draw(seed, self.np_random)
+        self._draw_instance(seed, self.np_random)
         self._episode = PlacementEpisode(self.instance)
         self._view = self._episode.view()
         return _observation(self._view), {"action_mask": _mask(self._view)}
@@ -74,7 +73,7 @@ class PlacementEnv(gymnasium.Env[Any, Array]):
     def render(self) -> Any:
         """Which items each station holds as the slot begins."""
         in_place = _observation(self._view)["copies"][..., COPY_COLUMNS.index("in_place")].astype(int)
-        return rendered(pd.DataFrame(in_place).rename_axis(index="station", columns="item"), self.render_mode)
+        return self._rendered(pd.DataFrame(in_place).rename_axis(index="station", columns="item"))
 
     def action_masks(self) -> Bools:
         return _mask(self._view).astype(np.bool_)
@@ -85,7 +84,7 @@ class PlacementEnv(gymnasium.Env[Any, Array]):
 
     def solver(self, act: Act) -> "PlacingAgent":
         """`act(observation, mask)` as a solver for `compare`, which refuses to score it on this environment's part."""
-        return PlacingAgent(act, [self._episodes.provenance])
+        return PlacingAgent(act, [self._provenance])
 
 
 class PlacingAgent:
@@ -101,7 +100,7 @@ class PlacingAgent:
 def _observation(view: PlacementView) -> Observation:
     expected = view.expected
     slot = (expected.hidden_weights, expected.fetch_cost, view.last_reward or 0, view.slot / view.slots)
-    return {"copies": copy_columns(view), "slot": np.array([*expected.weights.rows()[0], *slot], np.float32)}
+    return {"copies": _copy_columns(view), "slot": np.array([*expected.weights.rows()[0], *slot], np.float32)}
 
 
 def _mask(view: PlacementView) -> Array:
@@ -119,15 +118,7 @@ def _contents(instance: PlacementInstance, action: Array) -> Contents:
     )
 
 
-gymnasium.register("cachegap/Placement-v0", f"{__name__}:PlacementEnv")
-
-
-# What storing the item adds to each term by the forecast; its share of the hits in the slot before; whether the station
-# has it; and its share of the station's capacity.
-COPY_COLUMNS = ("hit", "redundancy", "delay", "last_hit", "in_place", "size")
-
-
-def copy_columns(view: PlacementView) -> Array:
+def _copy_columns(view: PlacementView) -> Array:
     """The gains are those of a copy that no other station holds, so they are plain sums over the demand."""
     slot, demand, held = view.expected, view.expected.demand, view.expected.held
     home, miss_per_bit, links = radio(slot)
@@ -163,3 +154,6 @@ def _add_by_link(
     for row in range(len(user)):
         for link in range(link_start[user[row]], link_start[user[row] + 1]):
             sums[station[link], item[row]] += amount[row] * by_link[link]
+
+
+gymnasium.register("cachegap/Placement-v0", f"{__name__}:PlacementEnv")

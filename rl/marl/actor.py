@@ -1,7 +1,4 @@
-"""An agent's decision on a miss, compiled. It needs no PyTorch.
-
-What an agent sees of each item that it could drop.
-"""
+"""An agent's decision on a miss: what it sees of each item that it could drop, and its network. No PyTorch."""
 
 from typing import NamedTuple
 
@@ -25,15 +22,15 @@ def describe(memory: Memory, user: int, records: Ints) -> Array:
     counts, seen, scale, holders = memory.counts, memory.seen, memory.scale, memory.holders
     users, first = len(memory.free), user - user % NEIGHBOURHOOD
     neighbours, neighbourhood = min(NEIGHBOURHOOD, users - first), users + user // NEIGHBOURHOOD
-    trust = memory.trust[user // NEIGHBOURHOOD]
-    pooled_trust = trust[COUNTS:-1].sum()
+    weights = memory.weights[user // NEIGHBOURHOOD]
+    pooled_weight = weights[COUNTS:-1].sum()
     shared = memory.sharing != NONE and users > 1
-    asking = memory.company[user, 0] / (users - 1) if shared else 0.0
-    takes, gives = _exchange(memory, user, first, neighbours, int(np.argmax(trust[COUNTS:-1])))
+    asking = memory.concurrent[user, 0] / (users - 1) if shared else 0.0
+    takes, gives = _exchange(memory, user, first, neighbours, int(np.argmax(weights[COUNTS:-1])))
     coded, cachefuls = memory.sharing == XOR and asking > 0, seen[user] / scale[user]
     steadiness = 0.0
     for count in range(COUNTS):
-        steadiness += (trust[count] + trust[COUNTS + count]) * count / (1 - trust[-1] + 1e-4)
+        steadiness += (weights[count] + weights[COUNTS + count]) * count / (1 - weights[-1] + 1e-4)
 
     features = np.empty((len(records), FEATURES), np.float32)
     for at, record in enumerate(records):
@@ -41,13 +38,13 @@ def describe(memory: Memory, user: int, records: Ints) -> Array:
         for count in range(COUNTS):
             own = rate(counts, seen, scale, user, record, count)
             common = rate(counts, seen, scale, neighbourhood, pooled, count)
-            own_chance += trust[count] * own
-            pooled_chance += trust[COUNTS + count] * common
+            own_chance += weights[count] * own
+            pooled_chance += weights[COUNTS + count] * common
             features[at, count] = _log_rate(own * scale[user])
             features[at, COUNTS + count] = _log_rate(common * scale[user])
-        chance = own_chance + pooled_chance + trust[-1] / len(memory.size)
+        chance = own_chance + pooled_chance + weights[-1] / len(memory.size)
 
-        lacking, droppers, as_key, coded_anyway = 0, 0, 0.0, 0.0
+        lacking, droppers, side_information, coded_anyway = 0, 0, 0.0, 0.0
         for other in range(neighbours):
             if first + other != user:
                 droppers += memory.dropped[first + other] == pooled
@@ -55,8 +52,9 @@ def describe(memory: Memory, user: int, records: Ints) -> Array:
                     coded_anyway += gives[other]
                 else:
                     lacking += 1
-                    as_key += takes[other]
-        others_chance = asking * pooled_chance / pooled_trust
+                    side_information += takes[other]
+        others_chance = asking * pooled_chance / pooled_weight
+        # The scales and offsets bring each feature to about ±1.
         rest = features[at, 2 * COUNTS :]
         rest[0] = _log_rate(chance * scale[user])
         rest[1] = memory.log_density[memory.item[record]]
@@ -64,15 +62,15 @@ def describe(memory: Memory, user: int, records: Ints) -> Array:
         rest[3] = 1 / np.sqrt(counts[record, -1])
         rest[4] = 1 / np.sqrt(counts[pooled, -1])
         rest[5] = np.log1p(2 * lacking * others_chance)
-        rest[6] = np.log1p(4 * as_key * others_chance / chance)
+        rest[6] = np.log1p(4 * side_information * others_chance / chance)
         rest[7] = np.log1p(4 * asking * coded_anyway)
         rest[8] = lacking / max(neighbours - 1, 1) * shared
         rest[9] = droppers / max(neighbours - 1, 1)
-        rest[10] = np.log1p(memory.company[user, 1]) * shared
+        rest[10] = np.log1p(memory.concurrent[user, 1]) * shared
         rest[11] = coded
-        rest[12] = 2 * pooled_trust - 1 if neighbours > 1 else 0.0
+        rest[12] = 2 * pooled_weight - 1 if neighbours > 1 else 0.0
         rest[13] = steadiness - 2
-        rest[14] = 2 * trust[-1]
+        rest[14] = 2 * weights[-1]
         rest[15] = 2 / np.sqrt(1 + cachefuls)
     return features
 
@@ -88,7 +86,9 @@ def _exchange(memory: Memory, user: int, first: int, neighbours: int, count: int
     takes, gives = np.zeros(neighbours), np.zeros(neighbours)
     counts, seen, scale, holders = memory.counts, memory.seen, memory.scale, memory.holders
     neighbourhood = len(memory.free) + user // NEIGHBOURHOOD
-    for other in range(neighbours if memory.sharing == XOR and memory.company[user, 0] > 0 else 0):
+    if memory.sharing != XOR or memory.concurrent[user, 0] <= 0:
+        return takes, gives
+    for other in range(neighbours):
         held = memory.held_count[first + other]
         stride = held // EXCHANGE_SAMPLE + 1
         for at in range(0, held, stride):

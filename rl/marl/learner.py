@@ -3,11 +3,9 @@
 The actor's critic learns each item's discounted counterfactual credit (see `simulator`). Dropping an item forgoes its
 credit a byte, so the critic values every action of a decision. The actor follows the advantage of each action over the
 policy's own mean, summed over all actions rather than sampled.
-
-The settings of `marl`, and the scenarios that the shipped policy learnt from.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,11 +18,11 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.errors import InputError
 from ...formulations.problems import empty_solution, score
 from ...formulations.solution import share
-from ...heuristics.coded.mixture import CANDIDATES
 from ...heuristics.packets import with_packets
 from ..layers import initial_layers
-from ..networks import as_arrays, as_tensors, forward
-from ..training_set import Settings, TrainingSet, log_uniform
+from ..networks import Learner, Step, as_arrays, column_means, forward
+from ..params import MarlParams
+from ..training_set import Settings, log_uniform
 from .actor import FEATURES, LOG_DENSITY, Actor
 from .reuse import NAME, initial_critic, keeps, new_history, observe, outcomes
 from .simulator import Experience, Simulator
@@ -46,19 +44,122 @@ class MarlSettings(Settings):
 
     iterations: Count = 60
     learning_rate: Positive = 0.004
-    # Episodes in an iteration, the decisions sampled from each, and the decisions in one gradient step.
     episodes: Count = 18
     decisions: Count = 800
     minibatch: Count = 256
     entropy: Number = 0.04
-    # Under XOR, the share of an agent's credit that is for its own hits alone.
     selfishness: Share = 0.8
-    # One actor and one critic for each user, in place of shared ones.
     separate: bool = False
 
 
+class MarlLearner(Learner[MarlSettings]):
+    def set_up(self, rng: np.random.Generator) -> dict[str, Array]:
+        episodes = self.params.marl.validation_episodes if self.training_set.vary else 1
+        drawn = [self.training_set.validation(rng) for _ in range(episodes)]
+        self._validation = [_excerpt(instance, None, self.params.marl) for instance in drawn]
+        self._agents = max(instance.users for instance in drawn) if self.settings.separate else 1
+        actor, critic = (initial_layers(name, self._agents, FEATURES, 1, rng) for name in ("actor", "critic"))
+        return actor | critic | initial_critic(rng)
+
+    def improve(self, step: Step, rng: np.random.Generator) -> dict[str, float]:
+        settings, params, actor = self.settings, self.params.marl, Actor.among(as_arrays(self.parameters))
+        episodes = [self.training_set.train(rng) for _ in range(settings.episodes)]
+        # Where there are both kinds, each network learns from the kind that it will serve.
+        shared, separate = [one for one in episodes if not one.separate], [one for one in episodes if one.separate]
+        simulators = [Simulator(_excerpt(one, rng, params), self.params) for one in shared or episodes]
+        traces = [_excerpt(one, rng, params, params.trace_factor) for one in separate or episodes]
+        played = [
+            one.run(actor, params.candidates, rng, settings.decisions, settings.selfishness) for one in simulators
+        ]
+        experience = Experience(*map(np.concatenate, zip(*(experience for _, experience in played), strict=True)))
+        if not len(experience.user):
+            raise InputError("no cache ever fills up in the training requests, so there is nothing to learn")
+        totals, minibatches = [], self._minibatches(experience.user, rng)
+        requests = self._requests(traces, len(minibatches), rng)
+        for rows, past in zip(minibatches, requests, strict=True):
+            critic_loss, actor_loss, entropy = self._losses(Experience(*(column[rows] for column in experience)))
+            reuse_loss = self._reuse_loss(*past)
+            step(critic_loss + actor_loss - settings.entropy * entropy + reuse_loss)
+            totals.append([loss.item() for loss in (critic_loss, actor_loss, entropy, reuse_loss)])
+        return column_means(("critic_loss", "actor_loss", "entropy", "reuse_loss"), totals)
+
+    def validate(self) -> float:
+        """The mean share that is saved of the cost without caches, by the networks alone."""
+        parameters, saved = as_arrays(self.parameters), []
+        for instance in self._validation:
+            rng, empty = np.random.default_rng(0), score(instance, empty_solution(instance)).objective
+            if instance.separate:
+                keep = keeps(instance, parameters, rng, self.params.reuse, adapts=False)
+                cost = score(instance, with_packets(instance, keep)).objective
+            else:
+                simulator = Simulator(instance, self.params)
+                cost = simulator.run(Actor.among(parameters), self.params.coded.mixture.candidates, rng)[0]
+            saved.append(share(empty - cost, empty))
+        return float(np.mean(saved))
+
+    def _minibatches(self, user: Array, rng: np.random.Generator) -> list[Array]:
+        """Each has one row of decisions for every agent. An agent without any of its own borrows the others'."""
+        size = max(self.settings.minibatch // self._agents, 8)
+        count = -(-len(user) // (size * self._agents))
+        own = (np.flatnonzero(user % self._agents == agent) for agent in range(self._agents))
+        rows = np.stack([np.resize(rng.permutation(mine if len(mine) else len(user)), count * size) for mine in own])
+        return np.split(rows, count, axis=1)
+
+    def _requests(self, traces: list[DeliveryInstance], batches: int, rng: np.random.Generator) -> Iterator[Any]:
+        """Batches of requests, each with its features and what followed it."""
+        parts, count = [], 2 * self.settings.minibatch * batches
+        for trace in traces:
+            history, rows = new_history(trace), rng.integers(len(trace.requests), size=count // len(traces) + 1)
+            parts.append((observe(history, 0, len(trace.requests))[rows], *outcomes(history, rows)))
+        order = rng.permutation(count).reshape(batches, -1)
+        columns = (np.concatenate(column)[order] for column in zip(*parts, strict=True))
+        return zip(*(torch.as_tensor(one, dtype=torch.float32, device=self.device) for one in columns), strict=True)
+
+    def _reuse_loss(self, features: torch.Tensor, reused: torch.Tensor, at_risk: torch.Tensor) -> torch.Tensor:
+        logits = forward(self.parameters, NAME, features[None])[0]
+        return binary_cross_entropy_with_logits(logits, reused, at_risk, reduction="sum") / len(features)
+
+    def _losses(self, batch: Experience) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        features, credit, exposure = (
+            torch.as_tensor(column, dtype=torch.float32, device=self.device)
+            for column in (batch.features, batch.credit, batch.exposure[..., None])
+        )
+        real = torch.as_tensor(batch.record > 0, device=self.device)
+        keep_score, log_credit = (
+            forward(self.parameters, name, features.flatten(1, 2)).view_as(credit) for name in ("actor", "critic")
+        )
+        log_policy = (-keep_score).masked_fill(~real, -1e4).log_softmax(-1)
+        entropy = -(log_policy.exp() * log_policy).sum(-1).mean()
+        # The gradient of this is the policy gradient, with each advantage taken relative to the decision's mean loss.
+        log_loss_a_byte = log_credit.detach() + features[..., LOG_DENSITY]
+        actor_loss = (log_policy + log_loss_a_byte).logsumexp(-1).mean()
+
+        # Poisson regression finds the mean of the noisy credit. The weights keep popular items from drowning the rest.
+        expected = log_credit.clamp(max=10).exp()
+        weight = real / (expected.detach() + 0.05)
+        critic_loss = (weight * (expected * exposure - credit * log_credit)).sum() / real.sum()
+        return critic_loss, actor_loss, entropy
+
+
+def _excerpt(
+    instance: DeliveryInstance, rng: np.random.Generator | None, params: MarlParams, times: int = 1
+) -> DeliveryInstance:
+    """A random stretch of a long trace, or without `rng` its end. At least the first third is a warm-up."""
+    items_held = np.minimum(instance.capacity / instance.size.mean(), instance.items).sum()
+    length = times * max(params.episode_requests, int(params.requests_an_item * items_held))
+    if len(instance.requests) <= length:
+        return instance
+    last_start = len(instance.requests) - length
+    first = last_start if rng is None else int(rng.integers(last_start))
+    warmup = max(instance.warmup, int(instance.requests.slot[first + length // 3]))
+    return instance.excerpt(slice(first, first + length), warmup)
+
+
 def mixed_settings(rng: np.random.Generator) -> dict[str, Any]:
-    """A third are traces of separate caches, a third alike users with small caches and XOR, and the rest anything."""
+    """One of the scenarios that the shipped policy learnt from.
+
+    A third are traces of separate caches, a third alike users with small caches and XOR, and the rest anything.
+    """
     return _trace(rng) if rng.random() < 1 / 3 else _shared(rng, close=rng.random() < 0.5)
 
 
@@ -109,120 +210,3 @@ def _shared(rng: np.random.Generator, *, close: bool) -> dict[str, Any]:
         "bursts": log_uniform(rng, 0.1, 0.6, 0.3),
         "pattern_length": round(held * users * log_uniform(rng, 0.1, 10)) + 1,
     }
-
-
-TRAINING_CANDIDATES = 16
-VALIDATION_EPISODES = 16
-LOSSES = ("critic_loss", "actor_loss", "entropy", "reuse_loss")
-# An episode has at most so many requests, or so many for each item that the caches take together.
-EPISODE_REQUESTS, REQUESTS_AN_ITEM = 20_000, 20
-# The critic of reuse needs no simulation, so its traces may be so many times as long.
-TRACE_TIMES = 4
-
-
-class MarlLearner:
-    def __init__(
-        self, settings: MarlSettings, training_set: TrainingSet, rng: np.random.Generator, device: torch.device
-    ):
-        self._settings, self._training_set, self._device = settings, training_set, device
-        drawn = [training_set.validation(rng) for _ in range(VALIDATION_EPISODES if training_set.vary else 1)]
-        self._validation = [_excerpt(instance, None) for instance in drawn]
-        self._agents = max(instance.users for instance in drawn) if settings.separate else 1
-        layers = [initial_layers(name, self._agents, FEATURES, 1, rng) for name in ("actor", "critic")]
-        self.parameters = as_tensors(layers[0] | layers[1] | initial_critic(rng), device)
-
-    def improve(self, step: Callable[[torch.Tensor], None], rng: np.random.Generator) -> dict[str, float]:
-        settings, actor = self._settings, Actor.among(as_arrays(self.parameters))
-        episodes = [self._training_set.train(rng) for _ in range(settings.episodes)]
-        # Where there are both kinds, each network learns from the kind that it will serve.
-        shared = [_excerpt(one, rng) for one in [one for one in episodes if not one.separate] or episodes]
-        traces = [_excerpt(one, rng, TRACE_TIMES) for one in [one for one in episodes if one.separate] or episodes]
-        played = [
-            Simulator(one).run(actor, TRAINING_CANDIDATES, rng, settings.decisions, settings.selfishness)
-            for one in shared
-        ]
-        experience = Experience(*map(np.concatenate, zip(*(experience for _, experience in played), strict=True)))
-        if not len(experience.user):
-            raise InputError("no cache ever fills up in the training requests, so there is nothing to learn")
-        totals, minibatches = [], self._minibatches(experience.user, rng)
-        requests = self._requests(traces, len(minibatches), rng)
-        for rows, past in zip(minibatches, requests, strict=True):
-            critic_loss, actor_loss, entropy = self._losses(Experience(*(column[rows] for column in experience)))
-            reuse_loss = self._reuse_loss(*past)
-            step(critic_loss + actor_loss - settings.entropy * entropy + reuse_loss)
-            totals.append([loss.item() for loss in (critic_loss, actor_loss, entropy, reuse_loss)])
-        return dict(zip(LOSSES, np.mean(totals, axis=0).tolist(), strict=True))
-
-    def validate(self) -> float:
-        """The mean share that is saved of the cost without caches, by the networks alone."""
-        parameters, saved = as_arrays(self.parameters), []
-        for instance in self._validation:
-            rng, empty = np.random.default_rng(0), score(instance, empty_solution(instance)).objective
-            if instance.separate:
-                keep = keeps(instance, parameters, rng, adapts=False)
-                cost = score(instance, with_packets(instance, keep)).objective
-            else:
-                cost = Simulator(instance).run(Actor.among(parameters), CANDIDATES, rng)[0]
-            saved.append(share(empty - cost, empty))
-        return float(np.mean(saved))
-
-    def finish(self) -> None:
-        pass
-
-    def _minibatches(self, user: Array, rng: np.random.Generator) -> list[Array]:
-        """Each has one row of decisions for every agent. An agent without any of its own borrows the others'."""
-        size = max(self._settings.minibatch // self._agents, 8)
-        count = -(-len(user) // (size * self._agents))
-        own = (np.flatnonzero(user % self._agents == agent) for agent in range(self._agents))
-        rows = np.stack([np.resize(rng.permutation(mine if len(mine) else len(user)), count * size) for mine in own])
-        return np.split(rows, count, axis=1)
-
-    def _requests(self, traces: list[DeliveryInstance], batches: int, rng: np.random.Generator) -> Iterator[Any]:
-        """Batches of requests, each with its features and what followed it."""
-        parts, count = [], 2 * self._settings.minibatch * batches
-        for trace in traces:
-            history, rows = new_history(trace), rng.integers(len(trace.requests), size=count // len(traces) + 1)
-            parts.append((observe(history, 0, len(trace.requests))[rows], *outcomes(history, rows)))
-        order = rng.permutation(count).reshape(batches, -1)
-        columns = (np.concatenate(column)[order] for column in zip(*parts, strict=True))
-        return zip(*(torch.as_tensor(one, dtype=torch.float32, device=self._device) for one in columns), strict=True)
-
-    def _reuse_loss(self, features: torch.Tensor, came: torch.Tensor, at_risk: torch.Tensor) -> torch.Tensor:
-        logits = forward(self.parameters, NAME, features[None])[0]
-        return binary_cross_entropy_with_logits(logits, came, at_risk, reduction="sum") / len(features)
-
-    def _losses(self, batch: Experience) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        features, credit, exposure = (
-            torch.as_tensor(column, dtype=torch.float32, device=self._device)
-            for column in (batch.features, batch.credit, batch.exposure[..., None])
-        )
-        real = torch.as_tensor(batch.record > 0, device=self._device)
-        keep_score, log_credit = (
-            forward(self.parameters, name, features.flatten(1, 2)).view_as(credit) for name in ("actor", "critic")
-        )
-        log_policy = (-keep_score).masked_fill(~real, -1e4).log_softmax(-1)
-        entropy = -(log_policy.exp() * log_policy).sum(-1).mean()
-        # The gradient of this is the policy gradient, with each advantage taken relative to the decision's mean loss.
-        log_loss_a_byte = log_credit.detach() + features[..., LOG_DENSITY]
-        actor_loss = (log_policy + log_loss_a_byte).logsumexp(-1).mean()
-
-        # Poisson regression finds the mean of the noisy credit. The weights keep popular items from drowning the rest.
-        expected = log_credit.clamp(max=10).exp()
-        weight = real / (expected.detach() + 0.05)
-        critic_loss = (weight * (expected * exposure - credit * log_credit)).sum() / real.sum()
-        return critic_loss, actor_loss, entropy
-
-
-def _excerpt(instance: DeliveryInstance, rng: np.random.Generator | None, times: int = 1) -> DeliveryInstance:
-    """A random stretch of a long trace, or without `rng` its end. At least the first third is a warm-up."""
-    items_held = np.minimum(instance.capacity / instance.size.mean(), instance.items).sum()
-    length = times * max(EPISODE_REQUESTS, int(REQUESTS_AN_ITEM * items_held))
-    if len(instance.requests) <= length:
-        return instance
-    last_start = len(instance.requests) - length
-    first = last_start if rng is None else int(rng.integers(last_start))
-    rows = slice(first, first + length)
-    requests, expires = instance.requests.take(rows), None if instance.expires is None else instance.expires[rows]
-    return instance.replace(
-        requests=requests, expires=expires, warmup=max(instance.warmup, int(requests.slot[length // 3]))
-    )

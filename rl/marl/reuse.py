@@ -1,17 +1,14 @@
-"""What a cache knows of a request when it comes: the item's past there and elsewhere, and how the trace has just run.
+"""How `marl` serves caches that share no transmission: by a critic of when each item is next asked for.
+
+For each bucket of age, the critic gives the chance that an item which has not come again yet does so in it. The cache
+evicts the item with the fewest expected hits for each byte and request that it would be held. The critic goes on
+learning while it serves, so its gradient is written out in NumPy. `learner` trains it in PyTorch.
 
 A cache's clock counts its own requests. Its *unit* is about how many items it takes, so that one critic serves caches
 of 2 items and of 20,000.
-
-The critic: for each bucket of age, the chance that an item which has not come again yet does so in it.
-
-It goes on learning while it serves, so its gradient is written out in NumPy. `learner` trains it in PyTorch.
-
-Evicting the item with the fewest expected hits for each byte and request that it would be held.
-
-Serving a whole trace in order, while the critic learns from the part that is past.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +18,9 @@ from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Floats, Ints, starts_of
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.progress import METER
-from ...heuristics.coded.mixture import uniform
+from ...heuristics.coded.mixture import random_state, uniform
 from ..layers import initial_layers
+from ..params import ReuseParams
 
 # Ages are in buckets of half an octave, of which the first ends at 2 ** SHORTEST units.
 BUCKETS, SHORTEST = 32, -7
@@ -30,13 +28,17 @@ BUCKETS, SHORTEST = 32, -7
 FADING = np.array([8.0, 1.0, 1 / 8, 1 / 64], np.float32)
 COUNTS, GAPS = len(FADING), 3
 # How far each running mean of the trace moves at a request.
-PACE = np.array([1 / 4, 1 / 64], np.float32)
-FEATURES = 2 * GAPS + 2 * COUNTS + 2 * len(PACE) + 8
+SMOOTHING = np.array([1 / 4, 1 / 64], np.float32)
+FEATURES = 2 * GAPS + 2 * COUNTS + 2 * len(SMOOTHING) + 8
+NAME, HIDDEN = "reuse", (48, 32)
 NOT_YET = np.iinfo(np.int32).max
+ABSENT = -1
 
 
 class History(NamedTuple):
-    """`record` numbers each request's pair of cache and item. The arrays after it go by record, item and cache.
+    """What is known of a request when it comes: the item's past there and elsewhere, and how the trace has just run.
+
+    `record` numbers each request's pair of cache and item. The arrays after it go by record, item and cache.
 
     A *gap* is the time from one of a record's requests to the next. `gap` has the one that follows each request.
     """
@@ -84,7 +86,7 @@ def new_history(instance: DeliveryInstance) -> History:
         unit=unit,
         edges=np.pad(edges, ((0, 0), (1, 0))).astype(np.int32),
         now=np.zeros(instance.users, np.int64),
-        context=np.zeros((instance.users, 2 * len(PACE) + 1), np.float32),
+        context=np.zeros((instance.users, 2 * len(SMOOTHING) + 1), np.float32),
     )
 
 
@@ -128,9 +130,9 @@ def observe(history: History, first: int, stop: int) -> Array:
         rest[6] = history.requests[record] > 2 and abs(gaps[0] - gaps[1]) < 0.02
         rest[7] = before >= 0 and abs(gaps[0] - context[-1]) < 0.005
         context[-1] = gaps[0]
-        for at, pace in enumerate(PACE):
-            context[2 * at] += pace * ((before < 0) - context[2 * at])
-            context[2 * at + 1] += pace * (gaps[0] - context[2 * at + 1]) * (before >= 0)
+        for at, smoothing in enumerate(SMOOTHING):
+            context[2 * at] += smoothing * ((before < 0) - context[2 * at])
+            context[2 * at + 1] += smoothing * (gaps[0] - context[2 * at + 1]) * (before >= 0)
             rest[8 + 2 * at], rest[9 + 2 * at] = 2 * context[2 * at] - 1, context[2 * at + 1]
     return features
 
@@ -152,24 +154,6 @@ def outcomes(history: History, rows: Ints) -> tuple[Array, Array]:
     return at_risk & (gap <= edges[:, 1:]), at_risk
 
 
-NAME, HIDDEN = "reuse", (48, 32)
-
-
-class OnlineParams(NamedTuple):
-    chunk: int = 128  # requests between two updates
-    batch: int = 256  # past requests in an update
-    learning_rate: float = 0.003
-    momentum: float = 0.9
-    variance_memory: float = 0.99
-    early_updates: int = 3  # after each of the first chunks, where there is most to learn
-    early_chunks: int = 128
-    remembered: int = 2**19  # requests; of a large cache's, only every so many
-    recent_share: float = 0.5  # of a batch, whose ages are log-uniform; those of the rest are uniform
-
-
-ONLINE = OnlineParams()
-
-
 def initial_critic(rng: np.random.Generator) -> dict[str, Array]:
     return initial_layers(NAME, 1, FEATURES, BUCKETS, rng, HIDDEN)
 
@@ -177,7 +161,8 @@ def initial_critic(rng: np.random.Generator) -> dict[str, Array]:
 class Critic:
     """The layers of `rl.layers`, as views of one vector for Adam."""
 
-    def __init__(self, parameters: dict[str, Array]) -> None:
+    def __init__(self, parameters: dict[str, Array], params: ReuseParams) -> None:
+        self._params = params
         layers = [parameters[name][0] for name in initial_critic(np.random.default_rng(0))]
         self._vector = np.concatenate([layer.ravel() for layer in layers])
         parts = np.split(self._vector, np.cumsum([layer.size for layer in layers])[:-1])
@@ -187,34 +172,30 @@ class Critic:
     def hazards(self, features: Array) -> Array:
         return self._forward(features)[-1]
 
-    def gradient(self, features: Array, came: Array, at_risk: Array) -> Array:
+    def gradient(self, features: Array, reused: Array, at_risk: Array) -> Array:
         """Of the mean over the rows of the negative log-likelihood."""
         _, _, second, _, last, _, _ = self._layers
         wide, narrow, hazard = self._forward(features)
-        at_output = (hazard * at_risk - came) / np.float32(len(features))
+        at_output = (hazard * at_risk - reused) / np.float32(len(features))
         at_narrow = at_output @ last.T * (narrow > 0)
         at_wide = at_narrow @ second.T * (wide > 0)
         pairs = (features, at_wide), (wide, at_narrow), (narrow, at_output)
         parts = [part for inputs, error in pairs for part in (inputs.T @ error, error.sum(axis=0))]
         return np.concatenate([part.ravel() for part in (*parts, features.T @ at_output)])
 
-    def learn(self, features: Array, came: Array, at_risk: Array) -> None:
-        gradient = self.gradient(features, came, at_risk)
+    def learn(self, features: Array, reused: Array, at_risk: Array) -> None:
+        params, gradient = self._params, self.gradient(features, reused, at_risk)
         self._steps += 1
-        self._mean += (1 - ONLINE.momentum) * (gradient - self._mean)
-        self._variance += (1 - ONLINE.variance_memory) * (gradient**2 - self._variance)
-        spread = np.sqrt(self._variance / (1 - ONLINE.variance_memory**self._steps))
-        self._vector -= ONLINE.learning_rate * self._mean / (spread + 1e-4)
+        self._mean += (1 - params.momentum) * (gradient - self._mean)
+        self._variance += (1 - params.variance_memory) * (gradient**2 - self._variance)
+        spread = np.sqrt(self._variance / (1 - params.variance_memory**self._steps))
+        self._vector -= params.learning_rate * self._mean / (spread + 1e-4)
 
     def _forward(self, features: Array) -> tuple[Array, Array, Array]:
         first, first_bias, second, second_bias, last, last_bias, direct = self._layers
         wide = np.maximum(features @ first + first_bias, 0)
         narrow = np.maximum(wide @ second + second_bias, 0)
         return wide, narrow, 1 / (1 + np.exp(-np.clip(narrow @ last + last_bias + features @ direct, -30, 30)))
-
-
-SAMPLE = 128
-ABSENT = -1
 
 
 class Caches(NamedTuple):
@@ -237,10 +218,11 @@ class Caches(NamedTuple):
     bucket: Array
     value: Array
     keep: Ints
+    candidates: int
     random: Ints
 
 
-def empty_caches(instance: DeliveryInstance, history: History, rng: np.random.Generator) -> Caches:
+def empty_caches(instance: DeliveryInstance, history: History, candidates: int, rng: np.random.Generator) -> Caches:
     slot, user, _ = instance.requests.columns()
     # One place is for the item that has just missed.
     fit = np.searchsorted(np.cumsum(np.sort(instance.size)), instance.capacity, "right")
@@ -260,7 +242,8 @@ def empty_caches(instance: DeliveryInstance, history: History, rng: np.random.Ge
         bucket=np.empty(start[-1], np.int8),
         value=np.empty((start[-1], BUCKETS), np.float32),
         keep=np.full(len(slot), slot.max(initial=0)),
-        random=rng.integers(1, 2**62, 1),
+        candidates=candidates,
+        random=random_state(rng),
     )
 
 
@@ -272,9 +255,8 @@ def serve(caches: Caches, history: History, first: int, hazards: Array) -> None:
         user, item, record = history.user[row], history.item[row], history.record[row]
         place = caches.place[record]
         if place == ABSENT:
-            if caches.size[item] > caches.capacity[user] or (
-                len(caches.expires) and caches.expires[row] == caches.slot[row]
-            ):
+            unstorable = len(caches.expires) > 0 and caches.expires[row] == caches.slot[row]
+            if unstorable or caches.size[item] > caches.capacity[user]:
                 caches.keep[row] = caches.slot[row]
                 continue
             place = caches.place[record] = caches.start[user] + caches.held[user]
@@ -287,7 +269,7 @@ def serve(caches: Caches, history: History, first: int, hazards: Array) -> None:
 
 
 @inlined
-def hit_densities(hazard: Array, edges: Array, worth: float, value: Array, blocks: Floats) -> None:
+def hit_densities(hazard: Array, edges: Array, density: float, value: Array, blocks: Floats) -> None:
     """For each bucket, the most hits for a unit of time that holding the item from then up to some later age gives.
 
     That is its Gittins index. `blocks` stacks runs of buckets, each with its hits, time and chance to outlast it.
@@ -301,7 +283,7 @@ def hit_densities(hazard: Array, edges: Array, worth: float, value: Array, block
             hits, time = hits + lasts * blocks[height, 0], time + lasts * blocks[height, 1]
             lasts *= blocks[height, 2]
         blocks[height, 0], blocks[height, 1], blocks[height, 2], height = hits, time, lasts, height + 1
-        value[bucket] = worth * hits / time
+        value[bucket] = density * hits / time
 
 
 @inlined
@@ -311,8 +293,8 @@ def _least_valuable(caches: Caches, history: History, row: int) -> int:
     edges, now, first, count = history.edges[user], history.clock[row], caches.start[user], caches.held[user]
     worst = caches.place[history.record[row]]
     least = caches.value[worst, 0]
-    for at in range(min(count, SAMPLE)):
-        place = first + (at if count <= SAMPLE else int(uniform(caches.random) * count))
+    for at in range(min(count, caches.candidates)):
+        place = first + (at if count <= caches.candidates else int(uniform(caches.random) * count))
         age, bucket = now - caches.since[place], caches.bucket[place]
         while bucket < BUCKETS - 1 and age >= edges[bucket + 1]:
             bucket += 1
@@ -333,50 +315,45 @@ def _evict(caches: Caches, history: History, place: int, now: int) -> None:
     last = caches.start[user] + caches.held[user]
     caches.place[history.record[caches.row[last]]] = place
     caches.place[history.record[row]] = ABSENT
-    caches.row[place], caches.since[place], caches.bucket[place] = (
-        caches.row[last],
-        caches.since[last],
-        caches.bucket[last],
-    )
+    caches.row[place], caches.since[place] = caches.row[last], caches.since[last]
+    caches.bucket[place] = caches.bucket[last]
     for bucket in range(BUCKETS):
         caches.value[place, bucket] = caches.value[last, bucket]
 
 
-# The critic remembers at least so many units of each cache's requests.
-REMEMBERED_UNITS = 64
-
-
 def keeps(
     instance: DeliveryInstance,
-    parameters: dict[str, Array],
+    weights: dict[str, Array],
     rng: np.random.Generator,
+    params: ReuseParams,
     *,
-    adapts: bool = True,
+    adapts: bool,
 ) -> Ints:
-    """The `keep` of a solution. No decision depends on a later request."""
-    history, critic = new_history(instance), Critic(parameters)
-    caches, count = empty_caches(instance, history, rng), len(instance.requests)
-    stride = min(int(REMEMBERED_UNITS * history.unit.sum() / ONLINE.remembered) + 1, ONLINE.chunk)
-    past = np.empty((min(ONLINE.remembered, count + 1), FEATURES), np.float32)
-    chunks = -(-count // ONLINE.chunk)
+    """The `keep` of a solution. The critic learns from the past part, so no decision depends on a later request."""
+    history, critic = new_history(instance), Critic(weights, params)
+    caches, count = empty_caches(instance, history, params.candidates, rng), len(instance.requests)
+    # `past` is a ring with the features of every `stride`-th request.
+    stride = min(int(params.remembered_units * history.unit.sum() / params.remembered) + 1, params.chunk)
+    past = np.empty((min(params.remembered, count + 1), FEATURES), np.float32)
+    chunks = ceil(count / params.chunk)
     with METER.replaying(chunks):
         for chunk in METER.counted(chunks):
-            first = chunk * ONLINE.chunk
-            features = observe(history, first, stop := min(first + ONLINE.chunk, count))
+            first, stop = chunk * params.chunk, min((chunk + 1) * params.chunk, count)
+            features = observe(history, first, stop)
             serve(caches, history, first, critic.hazards(features))
             if adapts:
-                kept = np.arange(-(-first // stride), stored := -(-stop // stride))
-                past[kept % len(past)] = features[kept * stride - first]
-                for _ in range(ONLINE.early_updates if first < ONLINE.early_chunks * ONLINE.chunk else 1):
-                    drawn = stored - _ages(min(stored, len(past)), rng)
+                stored = ceil(stop / stride)
+                new = np.arange(ceil(first / stride), stored)
+                past[new % len(past)] = features[new * stride - first]
+                for _ in range(params.early_updates if chunk < params.early_chunks else 1):
+                    drawn = stored - _ages(min(stored, len(past)), rng, params)
                     critic.learn(past[drawn % len(past)], *outcomes(history, drawn * stride))
     return caches.keep
 
 
-def _ages(most: int, rng: np.random.Generator) -> Ints:
+def _ages(most: int, rng: np.random.Generator, params: ReuseParams) -> Ints:
     """Recent requests tell how the trace runs now, and only old ones what comes after a long time."""
-    share, recent = rng.random(ONLINE.batch), int(ONLINE.recent_share * ONLINE.batch)
-    least = min(ONLINE.chunk, most)
-    return (
-        np.concatenate((least * (most / least) ** share[:recent], most * share[recent:])).astype(np.int64).clip(1, most)
-    )
+    share, recent = rng.random(params.batch), int(params.recent_share * params.batch)
+    least = min(params.chunk, most)
+    log_uniform = least * (most / least) ** share[:recent]
+    return np.concatenate((log_uniform, most * share[recent:])).astype(np.int64).clip(1, most)

@@ -13,12 +13,19 @@ import numpy as np
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Floats, Ints
 from ...formulations.delivery.instance import DeliveryInstance
-from ...heuristics.coded.mixture import NEIGHBOURHOOD, Memory, neighbourhoods, new_memory, observe, uniform
+from ...heuristics.coded.mixture import (
+    NEIGHBOURHOOD,
+    Memory,
+    neighbourhoods,
+    new_memory,
+    observe,
+    random_state,
+    uniform,
+)
 from ...heuristics.coded.savings import XOR, holding_savings, slot_cost
+from ..params import LearningParams
 from .actor import FEATURES, Actor, act
 
-# Credit fades by 1/e over so many cachefuls of the user's requests: about as long as a doubtful item stays.
-HORIZON = 1.0
 NEVER = np.iinfo(np.int64).max
 
 
@@ -34,8 +41,8 @@ class Experience(NamedTuple):
 
 
 class Simulator:
-    def __init__(self, instance: DeliveryInstance) -> None:
-        self.instance = instance
+    def __init__(self, instance: DeliveryInstance, params: LearningParams) -> None:
+        self.instance, self._params = instance, params
         user, item, items = instance.requests.user, instance.requests.item, instance.items
         self._first_own = instance.users + neighbourhoods(instance.users)
         self._own_keys, own = np.unique(user * items + item, return_inverse=True)
@@ -52,10 +59,10 @@ class Simulator:
         self, actor: Actor, candidates: int, rng: np.random.Generator, decisions: int = 0, selfishness: float = 0.0
     ) -> tuple[int, Experience]:
         """The episode's cost, and up to so many `decisions`. If any are asked for, the agents explore."""
-        memory = new_memory(self.instance, self._records, self._most_held)
+        memory = new_memory(self.instance, self._records, self._most_held, self._params.coded.mixture)
         episode = (self._requests, self._starts, self._own_keys, self._first_own, self.instance.first_scored)
-        random = rng.integers(1, 2**62, 1)
-        cost, *experience = _run(memory, actor, *episode, candidates, decisions, selfishness, random)
+        learning = decisions, selfishness, self._params.marl.horizon
+        cost, *experience = _run(memory, actor, *episode, candidates, *learning, random_state(rng))
         return cost, Experience(*experience)
 
 
@@ -71,6 +78,7 @@ def _run(
     candidates: int,
     decisions: int,
     selfishness: float,
+    horizon: float,
     random: Ints,
 ) -> tuple[int, Ints, Ints, Array, Floats, Floats]:
     user, clock = np.zeros(decisions, np.int64), np.zeros(decisions, np.int64)
@@ -113,7 +121,7 @@ def _run(
                     user[place], clock[place], record[place] = askers[at], memory.seen[askers[at]], 0
                     record[place, : len(weighed)], features[place, : len(weighed)] = weighed, seen
     user, clock, record = user[:made], clock[:made], record[:made]
-    credit, exposure = _credit(memory, savings, user, clock, record)
+    credit, exposure = _credit(memory, savings, user, clock, record, horizon)
     return total, user, record, features[:made], credit, exposure
 
 
@@ -144,7 +152,7 @@ def _holds(holders: Ints, askers: Ints, item: Ints, pooled: Ints) -> Array:
 
 @compiled
 def _credit(
-    memory: Memory, savings: list[tuple[int, int, float]], user: Ints, clock: Ints, record: Ints
+    memory: Memory, savings: list[tuple[int, int, float]], user: Ints, clock: Ints, record: Ints, cachefuls: float
 ) -> tuple[Floats, Floats]:
     """Add up the discounted savings that followed each decision, by the clock of its user."""
     credit, exposure = np.zeros(record.shape), np.zeros(len(user))
@@ -153,7 +161,7 @@ def _credit(
     for at in range(len(savings) - 1, -1, -1):
         following[at], head[savings[at][0]] = head[savings[at][0]], at
     for decision in np.argsort(clock):
-        horizon = HORIZON * memory.scale[user[decision]]
+        horizon = cachefuls * memory.scale[user[decision]]
         exposure[decision] = 1 - np.exp((clock[decision] - memory.seen[user[decision]]) / horizon)
         for candidate, row in enumerate(record[decision]):
             while head[row] >= 0 and savings[head[row]][1] <= clock[decision]:
@@ -162,4 +170,4 @@ def _credit(
             while at >= 0 and savings[at][1] - clock[decision] < 6 * horizon:
                 credit[decision, candidate] += savings[at][2] * np.exp((clock[decision] - savings[at][1]) / horizon)
                 at = following[at]
-    return credit / HORIZON, exposure
+    return credit / cachefuls, exposure

@@ -1,8 +1,4 @@
-"""The inner loop: acting and adapting, slot by slot, for a batch of tasks. Training and scoring both run this.
-
-The settings of `meta-rl` and `ddpg`, and the scenarios that the shipped policies learnt from.
-
-The actor and critic of `meta-rl` and `ddpg`, and their losses.
+"""The actor and critic of `meta-rl` and `ddpg`, and the inner loop that adapts them, in training and when scored.
 
 The critic values an action, against storing nothing, as a sum over the stored copies:
 
@@ -27,8 +23,15 @@ from ...formulations.data.arrays import Array, Bools, Floats, Ints
 from ...formulations.data.fields import Count, Positive, Share
 from ..layers import initial_layers
 from ..networks import Parameters, forward
+from ..params import MetaParams
 from ..training_set import Settings
 from .observation import FEATURES, FETCH, PARTS, Observation, Stations, decode
+
+# How softly, in a station's units, the actor's gradient sees the decoder's cut-off.
+SOFTNESS = 0.3
+WEIGHTS = "critic.weights"
+# A step size is exp(RATE_SCALE × its parameter), so that Adam can move it by a large factor in a short training.
+RATE_SCALE = 4.0
 
 
 class MetaSettings(Settings):
@@ -46,17 +49,9 @@ class MetaSettings(Settings):
     learning_rate: Positive = 0.005
     tasks: Count = 16
     discount: Share = 0.9
-    # The slots in a task's replay buffer, and the gradient steps on them after each slot.
     buffer: Annotated[Count, Field(le=1000)] = 8
     inner_steps: Count = 1
     first_order: bool = False
-
-
-# How softly, in a station's units, the actor's gradient sees the decoder's cut-off.
-SOFTNESS = 0.3
-WEIGHTS = "critic.weights"
-# A step size is exp(RATE_SCALE × its parameter), so that Adam can move it by a large factor in a short training.
-RATE_SCALE = 4.0
 
 
 class Transitions(NamedTuple):
@@ -65,7 +60,7 @@ class Transitions(NamedTuple):
     features: Tensor
     parts: Tensor
     real: Tensor  # 0 for padding.
-    hurdle: Tensor  # The price of capacity, plus the fetch cost of a copy that was not in place.
+    threshold: Tensor  # The price of capacity, plus the fetch cost of a copy that was not in place.
     terms: Tensor  # As they turned out.
     value: Tensor  # `terms` times the weights that the actor saw.
     next_share: Tensor  # The share of its fetch cost that the copy was worth in the next slot.
@@ -91,8 +86,8 @@ def network_losses(parameters: Parameters, batch: Transitions, discount: float) 
     critic_loss = (batch.real * fetch_cost * (kept_share - batch.next_share).square()).sum(-1) / count
 
     # The deterministic policy gradient through a soft action. Without the price, storing anything would look good.
-    advantage = (batch.value + discount * fetch_cost * kept_share.detach() - batch.hurdle).clamp(-20, 20)
-    logit = (scores(parameters, batch.features, batch.parts) - batch.hurdle) / SOFTNESS
+    advantage = (batch.value + discount * fetch_cost * kept_share.detach() - batch.threshold).clamp(-20, 20)
+    logit = (scores(parameters, batch.features, batch.parts) - batch.threshold) / SOFTNESS
     action = logit.sigmoid()
     entropy = softplus(logit) - action * logit
     gain = action * advantage + SOFTNESS * entropy - advantage.relu()
@@ -130,21 +125,11 @@ def weight_loss(weights: Tensor, true_weights: Tensor, batch: Transitions) -> Te
     return (30 * error / (size + 1e-12)).log1p()
 
 
-SAMPLED_COPIES = 48
-SUPPORT_COPIES = 96
-# Each step undoes this share of the adaptation so far, so that a long episode cannot wander off.
-PULL = 0.05
-# The doubt about the weights, as a share of their sum: at first, and along the terms of one reward.
-DOUBT, PRECISION = 0.25, 0.002
-# The share of certainty that is left after a slot.
-RETAINED = 0.97
-
-
 class Decision(NamedTuple):
     """For each copy. `margin` is how far its score is above the price of capacity."""
 
     stored: Bools
-    hurdle: Floats
+    threshold: Floats
     margin: Floats
 
 
@@ -152,14 +137,21 @@ class Agent:
     """`fast` holds each task's adapted parameters. With `differentiable` they are functions of the shared ones."""
 
     def __init__(
-        self, shared: Parameters, settings: MetaSettings, tasks: int, rng: np.random.Generator, differentiable: bool
+        self,
+        shared: Parameters,
+        settings: MetaSettings,
+        tasks: int,
+        rng: np.random.Generator,
+        params: MetaParams,
+        differentiable: bool,
     ) -> None:
         self._shared, self._settings, self._rng, self._differentiable = shared, settings, rng, differentiable
+        self._params = params
         self.fast = {name: p.expand(tasks, *p.shape[1:]) for name, p in shared.items() if not name.startswith("rate.")}
         self._transitions: deque[Transitions] = deque(maxlen=settings.buffer)
         self._rewards: deque[Floats] = deque(maxlen=settings.buffer)
         self._rewards_since_switch = np.zeros(tasks, np.int64)
-        self._evidence, self._usual_surprise = np.zeros((tasks, 3, 3)), np.ones(tasks)
+        self._information, self._usual_error = np.zeros((tasks, 3, 3)), np.ones(tasks)
 
     @property
     def weights(self) -> Floats:
@@ -174,30 +166,31 @@ class Agent:
         Either it changes nothing, or it moves all copies along one term at once, which shows in the reward.
         """
         weights = self.weights
-        noise = (np.linalg.cholesky(self._doubt()) @ self._rng.standard_normal((*weights.shape, 1)))[..., 0]
+        noise = (np.linalg.cholesky(self._covariance()) @ self._rng.standard_normal((*weights.shape, 1)))[..., 0]
         return np.abs(weights + noise * (weights.sum(1, keepdims=True) + 1e-9))
 
     def decide(self, stations: Stations, seen: Observation, in_place: Bools) -> Decision:
-        by_task = [self.tensor(array).unflatten(0, (len(stations.room), -1)) for array in (seen.features, seen.parts)]
+        tasks = len(stations.total_capacity)
+        by_task = [self.tensor(array).unflatten(0, (tasks, -1)) for array in (seen.features, seen.parts)]
         with torch.no_grad():
             score = scores(self.fast, *by_task).cpu().numpy().ravel().astype(float)
         fetch = seen.parts[:, FETCH] * ~in_place
-        stored, price = decode(stations, score - fetch)
+        stored, price = decode(stations, score - fetch, self._params.knapsack_states)
         return Decision(stored, price + fetch, score - price)
 
     def sample(self, seen: Observation, decision: Decision) -> Ints:
         """Copies to learn from, as [tasks, copies]: mostly those that were nearly stored or nearly not."""
-        doubt = -np.minimum(np.abs(decision.margin - seen.parts[:, FETCH] / 2) / (2 * SOFTNESS), 20)
-        rank = np.where(seen.scale > 0, doubt + self._rng.gumbel(size=len(doubt)), -np.inf)
-        rank = rank.reshape(len(self._evidence), -1)
-        return np.argsort(-rank)[:, :SAMPLED_COPIES] + np.arange(len(rank))[:, None] * rank.shape[1]
+        nearness = -np.minimum(np.abs(decision.margin - seen.parts[:, FETCH] / 2) / (2 * SOFTNESS), 20)
+        rank = np.where(seen.scale > 0, nearness + self._rng.gumbel(size=len(nearness)), -np.inf)
+        rank = rank.reshape(len(self._information), -1)
+        return np.argsort(-rank)[:, : self._params.sampled_copies] + np.arange(len(rank))[:, None] * rank.shape[1]
 
     def transitions(
         self, copies: Ints, seen: Observation, decision: Decision, weights: Floats, truth: Floats, next_share: Floats
     ) -> Transitions:
         """`truth` and `next_share` are those of the sampled copies."""
         terms = truth * seen.scale[copies, None]
-        columns = (seen.features[copies], seen.parts[copies], seen.scale[copies] > 0, decision.hurdle[copies])
+        columns = (seen.features[copies], seen.parts[copies], seen.scale[copies] > 0, decision.threshold[copies])
         return Transitions(*map(self.tensor, (*columns, terms, (terms * weights[:, None]).sum(-1), next_share)))
 
     def learn_rewards(self, terms: Floats, reward: Floats) -> None:
@@ -205,14 +198,14 @@ class Agent:
         weights = self.weights
         length = np.linalg.norm(terms, axis=1) + 1e-30
         direction = terms / length[:, None]
-        surprise = np.abs((terms * weights).sum(1) - reward) / (length * (weights.sum(1) + 1e-9))
-        open_question = np.sqrt(np.einsum("ti,tij,tj->t", direction, self._doubt(), direction))
+        error = np.abs((terms * weights).sum(1) - reward) / (length * (weights.sum(1) + 1e-9))
+        deviation = np.sqrt(np.einsum("ti,tij,tj->t", direction, self._covariance(), direction))
         # Rewards are exact, so a sudden error means a new task, and the older rewards would mislead.
-        switched = surprise > 3 * (self._usual_surprise + open_question) + PRECISION
-        self._usual_surprise = np.maximum(surprise, 0.7 * self._usual_surprise)
+        switched = error > 3 * (self._usual_error + deviation) + self._params.reward_deviation
+        self._usual_error = np.maximum(error, 0.7 * self._usual_error)
         self._rewards_since_switch = np.where(switched, 1, self._rewards_since_switch + 1)
-        self._evidence *= RETAINED * ~switched[:, None, None]
-        self._evidence += direction[:, :, None] * direction[:, None] / PRECISION**2
+        self._information *= self._params.retained * ~switched[:, None, None]
+        self._information += direction[:, :, None] * direction[:, None] / self._params.reward_deviation**2
 
         self._rewards.appendleft(np.column_stack((terms, reward)))
         rows = self.tensor(np.stack(self._rewards, axis=1))
@@ -230,7 +223,7 @@ class Agent:
         names = [name for name in self.fast if name != WEIGHTS]
         second_order = self._differentiable and not self._settings.first_order
         for _ in range(self._settings.inner_steps):
-            rows = self._rng.permutation(buffer[0].shape[1])[:SUPPORT_COPIES]
+            rows = self._rng.permutation(buffer[0].shape[1])[: self._params.support_copies]
             support = Transitions(*(column[:, rows] for column in buffer))
             start = self.fast if second_order else {name: self.fast[name].detach().requires_grad_() for name in names}
             with torch.enable_grad():
@@ -238,8 +231,9 @@ class Agent:
                 gradients = torch.autograd.grad(loss, [start[name] for name in names], create_graph=second_order)
             with torch.set_grad_enabled(self._differentiable):
                 for name, gradient in zip(names, gradients, strict=True):
-                    pulled = torch.lerp(self.fast[name], self._shared[name], PULL)
-                    self.fast[name] = pulled - (RATE_SCALE * self._shared[f"rate.{name}"]).exp() * gradient.clamp(-1, 1)
+                    decayed = torch.lerp(self.fast[name], self._shared[name], self._params.decay)
+                    rate = (RATE_SCALE * self._shared[f"rate.{name}"]).exp()
+                    self.fast[name] = decayed - rate * gradient.clamp(-1, 1)
 
     def offsets(self) -> Parameters:
         return {name: (fast - self._shared[name]).detach() for name, fast in self.fast.items()}
@@ -248,8 +242,8 @@ class Agent:
         """Keep the adaptation so far, on top of shared parameters that an outer step has just changed."""
         self.fast = {name: self._shared[name] + offset for name, offset in offsets.items()}
 
-    def _doubt(self) -> Array:
-        return np.linalg.inv(self._evidence + np.eye(3) / DOUBT**2)
+    def _covariance(self) -> Array:
+        return np.linalg.inv(self._information + np.eye(3) / self._params.prior_deviation**2)
 
 
 def kept_share(seen: Observation, decision: Decision) -> Floats:

@@ -1,15 +1,12 @@
-"""The outer loop of `meta-rl`: MAML over the inner steps of `agent`.
+"""The outer loop of `meta-rl`: MAML over the inner steps of `agent`. `ddpg` trains the same networks without them.
 
 Each new slot is first a query for the parameters as adapted so far, and then joins the support. Every few slots the
 summed query losses are differentiated, through the inner steps, for the shared parameters and their step sizes.
 
-Batches of placement episodes for training. Each user keeps only its home link, so a reward is a sum over copies.
-
-`ddpg`: the networks of `meta-rl`, trained on all tasks together with no inner step, and fine-tuned when scored.
+In the episodes each user keeps only its home link, so a reward is a sum over copies.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -22,8 +19,8 @@ from ...formulations.errors import InputError
 from ...formulations.placement.episode import Rows
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.placement.score import slot_terms
-from ..networks import as_tensors
-from ..training_set import Draw, TrainingSet, log_uniform
+from ..networks import Learner, Step, column_means
+from ..training_set import Draw, log_uniform
 from .agent import (
     RATE_SCALE,
     WEIGHTS,
@@ -37,9 +34,7 @@ from .agent import (
 )
 from .observation import DELAY, Gains, RunningMeans, Signals, decode, observe, stations_of
 
-MOST_SLOTS = 24
-# An episode keeps random stations until it has so many copies.
-ENOUGH_COPIES = 600
+EPISODE_SLOTS = 24
 
 
 class Episode(NamedTuple):
@@ -49,11 +44,11 @@ class Episode(NamedTuple):
     keys: Ints
     signals: Signals
     truth: Array
-    unaided: Floats
+    empty_delay: Floats
 
 
-def episode_of(instance: PlacementInstance, rng: np.random.Generator) -> Episode:
-    instance = _excerpt(instance, rng)
+def episode_of(instance: PlacementInstance, copies: int, rng: np.random.Generator) -> Episode:
+    instance = _excerpt(instance, copies, rng)
     actual, shown = Gains(instance), Gains(instance.replace(demand=instance.shown_demand))
     keys_in_a_slot = instance.caches * instance.items
     keys = np.unique(np.concatenate((actual.useful_keys, shown.useful_keys)) % keys_in_a_slot)
@@ -64,24 +59,24 @@ def episode_of(instance: PlacementInstance, rng: np.random.Generator) -> Episode
         signals.append(running.signals(forecast[slot], instance.slots - slot))
         running.learn(signals[-1], truth[slot])
     terms, context = map(np.stack, zip(*signals, strict=True))
-    return Episode(instance, keys, Signals(terms.astype(np.float32), context), truth, _unaided(instance))
+    return Episode(instance, keys, Signals(terms.astype(np.float32), context), truth, _empty_delay(instance))
 
 
-def _unaided(instance: PlacementInstance) -> Floats:
+def _empty_delay(instance: PlacementInstance) -> Floats:
     """The delay efficiency of each slot with empty stations, which the devices' own caches bring."""
     nothing, demand, held = instance.initial_contents, instance.demand, instance.held
     rows = ((demand.take(demand.slot == slot), held.take(held.slot == slot)) for slot in range(instance.slots))
     return np.array([slot_terms(instance, *tables, nothing, nothing).delay_efficiency for tables in rows])
 
 
-def _excerpt(instance: PlacementInstance, rng: np.random.Generator) -> PlacementInstance:
-    """Some consecutive slots of some stations, from empty caches. Fewer slots than `MOST_SLOTS` are repeated."""
+def _excerpt(instance: PlacementInstance, copies: int, rng: np.random.Generator) -> PlacementInstance:
+    """Consecutive slots of random stations with about so many copies, from empty caches. Too few slots are repeated."""
     demand, links = instance.shown_demand, instance.links
-    copies = np.unique(instance.home[demand.user] * instance.items + demand.item) // instance.items
+    station = np.unique(instance.home[demand.user] * instance.items + demand.item) // instance.items
     order = rng.permutation(instance.caches)
-    count = np.bincount(copies, minlength=instance.caches)[order]
-    chosen = np.isin(np.arange(instance.caches), order[np.cumsum(count) - count < ENOUGH_COPIES])
-    slots = (np.arange(MOST_SLOTS) + rng.integers(max(instance.slots - MOST_SLOTS, 0) + 1)) % instance.slots
+    count = np.bincount(station, minlength=instance.caches)[order]
+    chosen = np.isin(np.arange(instance.caches), order[np.cumsum(count) - count < copies])
+    slots = (np.arange(EPISODE_SLOTS) + rng.integers(max(instance.slots - EPISODE_SLOTS, 0) + 1)) % instance.slots
 
     def rows(table: Rows) -> Rows:
         mine = chosen[instance.home[table.user]]
@@ -110,76 +105,69 @@ class Batch:
             raise InputError("no station can store an item that is asked for, so there is nothing to learn")
 
         def padded(arrays: list[Array]) -> Array:
-            joined = np.zeros((MOST_SLOTS, len(arrays), width, *arrays[0].shape[2:]))
+            joined = np.zeros((EPISODE_SLOTS, len(arrays), width, *arrays[0].shape[2:]))
             for task, array in enumerate(arrays):
                 joined[:, task, : array.shape[1]] = array
-            return joined.reshape(MOST_SLOTS, -1, *arrays[0].shape[2:])
+            return joined.reshape(EPISODE_SLOTS, -1, *arrays[0].shape[2:])
 
         self.tasks = len(episodes)
         self.terms = padded([episode.signals.terms for episode in episodes])
         self.context = np.stack([episode.signals.context for episode in episodes], axis=1)
         self.truth = padded([episode.truth for episode in episodes])
-        self._unaided = np.stack([episode.unaided for episode in episodes], axis=1)
+        self._empty_delay = np.stack([episode.empty_delay for episode in episodes], axis=1)
         self.stations = stations_of([(episode.instance, episode.keys) for episode in episodes])
-        self._share = self.stations.size.reshape(self.tasks, -1) / self.stations.room[:, None]
+        self._share = self.stations.size.reshape(self.tasks, -1) / self.stations.total_capacity[:, None]
 
     def outcome(self, slot: int, before: Bools, stored: Bools) -> tuple[Floats, Floats]:
         """Each task's terms, and what it pays for fetching."""
         terms = (self.truth[slot] * stored[:, None]).reshape(self.tasks, -1, 3).sum(axis=1)
-        terms[:, DELAY] += self._unaided[slot]
+        terms[:, DELAY] += self._empty_delay[slot]
         return terms, self.stations.fetch_cost * (self._share * (stored & ~before).reshape(self.tasks, -1)).sum(axis=1)
 
-    def reward_range(self, slot: int, weights: Floats) -> tuple[Floats, Floats]:
+    def reward_range(self, slot: int, weights: Floats, knapsack_states: int) -> tuple[Floats, Floats]:
         """Each task's reward with empty stations, and its best one if demand were known and fetching free."""
         value = (self.truth[slot].reshape(self.tasks, -1, 3) * weights[:, None]).sum(axis=2).ravel()
-        best = decode(self.stations, value / self.stations.size)[0]
-        return weights[:, DELAY] * self._unaided[slot], (self.outcome(slot, best, best)[0] * weights).sum(axis=1)
+        best = decode(self.stations, value / self.stations.size, knapsack_states)[0]
+        return weights[:, DELAY] * self._empty_delay[slot], (self.outcome(slot, best, best)[0] * weights).sum(axis=1)
 
 
-Step = Callable[[torch.Tensor], None]
-
-TRAINING_EPISODES, VALIDATION_EPISODES = 300, 64
-# A source that does not vary gives fewer distinct excerpts.
-EXCERPTS = 32
-SLOTS_AN_OUTER_STEP = 4
-
-
-class MetaLearner:
+class MetaLearner(Learner[MetaSettings]):
     adapts_in_training = True
     _weight_loss = staticmethod(weight_loss)
 
-    def __init__(
-        self, settings: MetaSettings, training_set: TrainingSet, rng: np.random.Generator, device: torch.device
-    ):
-        self._settings = settings
-        self.parameters = as_tensors(initial_parameters(rng), device)
-        wanted = min(TRAINING_EPISODES, settings.iterations * settings.tasks)
-        self._episodes = _episodes(training_set.train, wanted if training_set.vary else min(wanted, EXCERPTS), rng)
-        validation = _episodes(
-            training_set.validation, min(wanted, VALIDATION_EPISODES if training_set.vary else EXCERPTS), rng
-        )
+    def set_up(self, rng: np.random.Generator) -> dict[str, Array]:
+        params, source, parameters = self.params.meta, self.training_set, initial_parameters(rng)
+        wanted = min(params.training_episodes, self.settings.iterations * self.settings.tasks)
+
+        def episodes(draw: Draw, most: int) -> list[Episode]:
+            count = min(wanted, most if source.vary else params.excerpts)
+            return [episode_of(draw(rng), params.episode_copies, rng) for _ in range(count)]
+
+        self._episodes = episodes(source.train, params.training_episodes)
+        validation = episodes(source.validation, params.validation_episodes)
         self._validation, self._validation_weights = Batch(validation), _tasks(validation, rng)
-        ranges = [self._validation.reward_range(*slot) for slot in enumerate(self._validation_weights)]
+        by_slot = enumerate(self._validation_weights)
+        ranges = [self._validation.reward_range(slot, weights, params.knapsack_states) for slot, weights in by_slot]
         self._empty, self._best = np.sum(ranges, axis=0)
+        return parameters
 
     def improve(self, step: Step, rng: np.random.Generator) -> dict[str, float]:
-        episodes = [self._episodes[at] for at in rng.integers(len(self._episodes), size=self._settings.tasks)]
+        episodes = [self._episodes[at] for at in rng.integers(len(self._episodes), size=self.settings.tasks)]
         _, losses = self._play(Batch(episodes), _tasks(episodes, rng), rng, step)
-        return dict(zip(("actor_loss", "carry_loss", "weight_loss"), np.mean(losses, axis=0).tolist(), strict=True))
+        return column_means(("actor_loss", "carry_loss", "weight_loss"), losses)
 
     def validate(self) -> float:
         """The mean share of the gain that known demand, known weights and free fetching would allow."""
         reward, _ = self._play(self._validation, self._validation_weights, np.random.default_rng(0), None)
         return float(np.mean(np.clip((reward - self._empty) / (self._best - self._empty + 1e-12), -1, 1)))
 
-    def finish(self) -> None:
-        pass
-
     def _play(
         self, batch: Batch, true_weights: Floats, rng: np.random.Generator, step: Step | None
     ) -> tuple[Floats, list[list[float]]]:
         """Each task's total reward; and, with an outer `step` to take, the query losses before each."""
-        agent = Agent(self.parameters, self._settings, batch.tasks, rng, differentiable=step is not None)
+        agent = Agent(
+            self.parameters, self.settings, batch.tasks, rng, self.params.meta, differentiable=step is not None
+        )
         adapts = step is None or self.adapts_in_training
         stored, total = np.zeros(len(batch.stations.size), np.bool_), np.zeros(batch.tasks)
         unfinished, queries, losses = None, [], []
@@ -195,26 +183,22 @@ class MetaLearner:
             copies = agent.sample(seen, decision)
             finished = [] if unfinished is None else [(*unfinished, kept_share(seen, decision)[unfinished[0]])]
             unfinished = (copies, seen, decision, weights, batch.truth[slot][copies])
-            if slot == MOST_SLOTS - 1:
+            if slot == EPISODE_SLOTS - 1:
                 finished.append((*unfinished, np.zeros(copies.shape)))
             for parts in finished:
                 newest = agent.transitions(*parts)
                 if step is not None:
                     of_weights = self._weight_loss(agent.fast[WEIGHTS], agent.tensor(task), newest)
-                    of_networks = network_losses(agent.fast, newest, self._settings.discount)
+                    of_networks = network_losses(agent.fast, newest, self.settings.discount)
                     queries.append(torch.stack((*of_networks, 0.1 * of_weights)).mean(dim=1))
                 if adapts:
                     agent.learn_transitions(newest)
-            if step is not None and (slot + 1) % SLOTS_AN_OUTER_STEP == 0:
+            if step is not None and (slot + 1) % self.params.meta.outer_step_slots == 0:
                 query, offsets, queries = torch.stack(queries).mean(dim=0), agent.offsets(), []
                 step(query.sum())
                 agent.restart_from(offsets)
                 losses.append(query.tolist())
         return total, losses
-
-
-def _episodes(draw: Draw, count: int, rng: np.random.Generator) -> list[Episode]:
-    return [episode_of(draw(rng), rng) for _ in range(count)]
 
 
 def _tasks(episodes: list[Episode], rng: np.random.Generator) -> Floats:
@@ -224,18 +208,15 @@ def _tasks(episodes: list[Episode], rng: np.random.Generator) -> Floats:
     """
     weights = rng.dirichlet(np.ones(3), (2, len(episodes)))
     weights *= (rng.random(weights.shape) > 0.05) | (weights == weights[..., ::2].max(axis=-1, keepdims=True))
-    total = np.array([np.sum(one.instance.weights.columns()) / MOST_SLOTS or 1 for one in episodes])
+    total = np.array([np.sum(one.instance.weights.columns()) / EPISODE_SLOTS or 1 for one in episodes])
     weights *= total[:, None] / weights.sum(axis=-1, keepdims=True)
-    switch = np.where(rng.random(len(episodes)) < 0.5, rng.integers(8, 17, len(episodes)), MOST_SLOTS)
-    return np.where((np.arange(MOST_SLOTS)[:, None] < switch)[..., None], weights[0], weights[1])
-
-
-# For the critic's weights: step sizes, and how much the deviations of rewards count beside their mean.
-WEIGHT_RATES, CONTRASTS = (0.5, 1.5, 5.0, 100.0), (1.0, 1.6, 2.5, 4.0)
-NETWORK_RATES = (0.001, 0.03, 0.1, 0.3, 1.0)
+    switch = np.where(rng.random(len(episodes)) < 0.5, rng.integers(8, 17, len(episodes)), EPISODE_SLOTS)
+    return np.where((np.arange(EPISODE_SLOTS)[:, None] < switch)[..., None], weights[0], weights[1])
 
 
 class JointLearner(MetaLearner):
+    """`ddpg`: trained on all tasks together with no inner step, and fine-tuned when scored."""
+
     adapts_in_training = False
 
     @staticmethod
@@ -245,6 +226,7 @@ class JointLearner(MetaLearner):
 
     def finish(self) -> None:
         """Set each step size to its best value on the validation tasks."""
+        params = self.params.meta
         metric, contrast = self.parameters["rate.metric"], self.parameters["rate.contrast"]
 
         def with_weight_rates(rates: tuple[float, float]) -> float:
@@ -252,7 +234,7 @@ class JointLearner(MetaLearner):
             contrast.detach().fill_(math.log(rates[1]))
             return self.validate()
 
-        with_weight_rates(max(product(WEIGHT_RATES, CONTRASTS), key=with_weight_rates))
+        with_weight_rates(max(product(params.weight_rates, params.contrasts), key=with_weight_rates))
         for network in ("actor", "critic"):
 
             def with_rate(rate: float, network: str = network) -> float:
@@ -261,11 +243,11 @@ class JointLearner(MetaLearner):
                         parameter.detach().fill_(math.log(rate) / RATE_SCALE)
                 return self.validate()
 
-            with_rate(max(NETWORK_RATES, key=with_rate))
+            with_rate(max(params.network_rates, key=with_rate))
 
 
 def mixed_settings(rng: np.random.Generator) -> dict[str, Any]:
-    """A few small cells, with demand, forecasts and costs of all kinds."""
+    """One of the scenarios that the shipped policies learnt from: a few small cells, with demand of all kinds."""
     stations = int(rng.integers(1, 4))
     return {
         "stations": stations,

@@ -1,9 +1,8 @@
 """One slot of some tasks as the networks see it, and the decoder that turns their scores into a placement.
 
-Values are a byte, and in each station's own `unit`, which is about the value of the last item that fits. So one
-policy serves any number of items and any scale of weights.
-
-What each copy, an item at a station, adds to the terms of the objective: forecast, and as it turned out before.
+A *copy* is an item at a station. The networks see what it adds to each term of the objective: by the forecast, and as
+it turned out before. Values are a byte, and in each station's own `unit`, which is about the value of the last item
+that fits. So one policy serves any number of items and any scale of weights.
 """
 
 from typing import NamedTuple
@@ -20,8 +19,13 @@ from ...heuristics.knapsack import knapsack
 # The order of terms everywhere, as in `weights`.
 HIT, REDUNDANCY, DELAY = range(3)
 # The share that the last slot has in each running mean of the true terms.
-MEMORIES = np.array([1.0, 0.4, 0.1])
-CONTEXT = len(MEMORIES) + 3
+SMOOTHING = np.array([1.0, 0.4, 0.1])
+CONTEXT = len(SMOOTHING) + 3
+GAINS = len(SMOOTHING) + 1
+# A score is a mix of these: the gain by the forecast and by each running mean, the redundancy, and the fetch cost.
+PARTS = GAINS + 2
+FETCH = PARTS - 1
+FEATURES = GAINS + 7 + CONTEXT
 
 
 class Gains:
@@ -63,21 +67,17 @@ class Gains:
 @compiled
 def _added(problem: Coverage, presence: Floats) -> Floats:
     """What each copy adds in expectation, if each of the others is stored with its own chance."""
-    added, start, copy, value = (
-        problem.linear_profit.copy(),
-        problem.option_start,
-        problem.option_copy,
-        problem.option_value,
-    )
+    added = problem.linear_profit.copy()
+    start, copy, value = problem.option_start, problem.option_copy, problem.option_value
     fallback = np.empty(len(problem.capacity))
     for demand in range(len(start) - 1):
-        first, worse, open_still = start[demand], 0.0, 1.0
+        first, worse, none_better = start[demand], 0.0, 1.0
         for option in range(start[demand + 1] - 1, first - 1, -1):
             fallback[option - first] = worse
             worse += presence[copy[option]] * (value[option] - worse)
         for option in range(first, start[demand + 1]):
-            added[copy[option]] += open_still * max(value[option] - fallback[option - first], 0.0)
-            open_still *= 1 - presence[copy[option]]
+            added[copy[option]] += none_better * max(value[option] - fallback[option - first], 0.0)
+            none_better *= 1 - presence[copy[option]]
     return added
 
 
@@ -92,13 +92,13 @@ class RunningMeans:
     """Running means of the true terms of some copies."""
 
     def __init__(self, copies: int) -> None:
-        self.means = np.zeros((copies, len(MEMORIES), 3))
-        self._errors = np.zeros(len(MEMORIES) + 1)
+        self.means = np.zeros((copies, len(SMOOTHING), 3))
+        self._errors = np.zeros(len(SMOOTHING) + 1)
         self._slots = 0
 
     def signals(self, forecast: Floats, slots_left: int) -> Signals:
         """Until a slot has passed, the forecast stands in for the past."""
-        past = self.means if self._slots else np.repeat(forecast[:, None], len(MEMORIES), axis=1)
+        past = self.means if self._slots else np.repeat(forecast[:, None], len(SMOOTHING), axis=1)
         context = np.append(4 * np.sqrt(self._errors) - 1, [2 / (1 + self._slots), 2 / slots_left**2])
         return Signals(np.concatenate((forecast[:, None], past), axis=1), context)
 
@@ -107,7 +107,7 @@ class RunningMeans:
         predicted, actual = shown.terms[:, :, HIT], truth[:, None, HIT]
         error = np.abs(predicted - actual).sum(axis=0) / ((predicted + actual).sum(axis=0) + 1e-300)
         self._errors += max(1 / self._slots, 0.1) * (error - self._errors)
-        self.means += np.maximum(1 / self._slots, MEMORIES)[:, None] * (truth[:, None] - self.means)
+        self.means += np.maximum(1 / self._slots, SMOOTHING)[:, None] * (truth[:, None] - self.means)
 
 
 def reindexed(values: Array, old_keys: Ints, keys: Ints) -> Array:
@@ -115,18 +115,10 @@ def reindexed(values: Array, old_keys: Ints, keys: Ints) -> Array:
     return np.concatenate((values, np.zeros((1, *values.shape[1:]), values.dtype)))[positions(old_keys, keys)]
 
 
-GAINS = len(MEMORIES) + 1
-# A score is a mix of these: the gain by the forecast and by each running mean, the redundancy, and the fetch cost.
-PARTS = GAINS + 2
-FETCH = PARTS - 1
-FEATURES = GAINS + 7 + CONTEXT
-KNAPSACK_STATES = 5000
-
-
 class Stations(NamedTuple):
     """Station n belongs to `task[n]` and has the copies `first[n]` to `stop[n]`.
 
-    `room` is each task's total capacity. A copy of that many bytes costs the task's `fetch_cost`.
+    A copy of as many bytes as its task's `total_capacity` costs the task's `fetch_cost`.
     """
 
     task: Ints
@@ -134,7 +126,7 @@ class Stations(NamedTuple):
     stop: Ints
     capacity: Ints
     size: Ints
-    room: Floats
+    total_capacity: Floats
     fetch_cost: Floats
 
 
@@ -152,7 +144,7 @@ def stations_of(tasks: list[tuple[PlacementInstance, Ints]]) -> Stations:
         stop=np.concatenate([bounds[1:] for bounds in start]),
         capacity=np.concatenate([instance.capacity for instance, _ in tasks]),
         size=size.ravel(),
-        room=np.array([max(float(instance.capacity.sum()), 1.0) for instance, _ in tasks]),
+        total_capacity=np.array([max(float(instance.capacity.sum()), 1.0) for instance, _ in tasks]),
         fetch_cost=np.array([instance.fetch_cost for instance, _ in tasks]),
     )
 
@@ -175,7 +167,7 @@ def observe(stations: Stations, terms: Floats, context: Floats, weights: Floats)
         size, weight = stations.size[first:stop], weights[task]
         values, usual = np.empty((stop - first, PARTS + 1)), np.empty(stop - first)
         for at in range(stop - first):
-            own, per_byte = terms[first + at], stations.room[task] / size[at]
+            own, per_byte = terms[first + at], stations.total_capacity[task] / size[at]
             for gain in range(GAINS):
                 values[at, gain] = (weight[HIT] * own[gain, HIT] + weight[DELAY] * own[gain, DELAY]) * per_byte
             values[at, GAINS] = weight[REDUNDANCY] * own[0, REDUNDANCY] * per_byte
@@ -187,7 +179,7 @@ def observe(stations: Stations, terms: Floats, context: Floats, weights: Floats)
         unit = price + 0.3 * mean_gain + 0.5 * stations.fetch_cost[task] + 1e-9 * weight.sum() + 1e-300
         for at in range(stop - first):
             seen, own = features[first + at], values[at]
-            scale[first + at] = stations.room[task] / size[at] / unit
+            scale[first + at] = stations.total_capacity[task] / size[at] / unit
             for part in range(PARTS + 1):
                 seen[part] = _squashed(own[part] / unit)
                 if part < PARTS:
@@ -216,11 +208,11 @@ def cut_off(value: Floats, size: Ints, capacity: int) -> float:
 
 
 @compiled
-def decode(stations: Stations, value: Floats) -> tuple[Bools, Floats]:
+def decode(stations: Stations, value: Floats, knapsack_states: int) -> tuple[Bools, Floats]:
     """For each copy: whether its station's best knapsack by these values a byte has it, and the station's price."""
     stored, price = np.zeros(len(value), np.bool_), np.zeros(len(value))
     for station, capacity in enumerate(stations.capacity):
         own = slice(stations.first[station], stations.stop[station])
-        stored[own] = knapsack(value[own] * stations.size[own], stations.size[own], capacity, KNAPSACK_STATES)[0]
+        stored[own] = knapsack(value[own] * stations.size[own], stations.size[own], capacity, knapsack_states)[0]
         price[own] = cut_off(value[own], stations.size[own], capacity)
     return stored, price

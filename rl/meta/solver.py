@@ -13,14 +13,10 @@ from ...formulations.errors import error_context
 from ...formulations.placement.episode import PlacementView
 from ...formulations.placement.instance import PlacementInstance
 from ..networks import as_tensors, one_thread
+from ..params import DEFAULT, LearningParams
 from ..policy import LearnedSolver
 from .agent import Agent, Decision, MetaSettings, initial_parameters, kept_share
 from .observation import HIT, Gains, Observation, RunningMeans, Signals, observe, reindexed, stations_of
-
-# Where cells overlap, all stations answer the mean of the others' earlier answers, and then they take turns.
-ROUNDS, SWEEPS = 4, 2
-# A copy is forgotten once the running mean of its hit ratio is this share of the mean copy's.
-FORGOTTEN = 0.002
 
 
 class Slot(NamedTuple):
@@ -40,15 +36,18 @@ class MetaRL(LearnedSolver):
 
     name = "meta-rl"
 
-    def __init__(self, *, policy: Path | None = None) -> None:
+    def __init__(self, *, policy: Path | None = None, params: LearningParams = DEFAULT) -> None:
         super().__init__(self.name, policy)
+        self._params = params.meta
         with error_context(self.place):
             self.policy.check_shapes(initial_parameters(np.random.default_rng(0)))
             self._settings = MetaSettings.checked(self.policy.settings)
 
     def start(self, budget: Budget, rng: np.random.Generator) -> None:
         super().start(budget, rng)
-        self._agent = Agent(as_tensors(self.policy.parameters), self._settings, 1, rng, differentiable=False)
+        self._agent = Agent(
+            as_tensors(self.policy.parameters), self._settings, 1, rng, self._params, differentiable=False
+        )
         self._running = RunningMeans(0)
         self._last: Slot | None = None
         self.curves["reward"] = []
@@ -83,7 +82,7 @@ class MetaRL(LearnedSolver):
             self._agent.learn_rewards(terms[None], np.array([weighted]))
 
         actual, slow = Gains(before), self._running.means[:, -1, HIT]
-        remembered = last.keys[slow * len(slow) > FORGOTTEN * slow.sum()]
+        remembered = last.keys[slow * len(slow) > self._params.forgotten * slow.sum()]
         keys = np.unique(np.concatenate((keys, actual.useful_keys, remembered)))
         self._running.means = reindexed(self._running.means, last.keys, keys)
         shown = last.signals._replace(terms=reindexed(last.signals.terms, last.keys, keys))
@@ -107,10 +106,10 @@ class MetaRL(LearnedSolver):
         if not forecast.overlapping:
             return answer(everything, presence)
         # Taking turns from the start would leave the best items to whichever station goes first.
-        for done in range(ROUNDS):
+        for done in range(self._params.joint_rounds):
             presence += (answer(everything, presence).decision.stored - presence) / (done + 2)
         turns = [np.flatnonzero(self._turns[keys // expected.items] == turn) for turn in np.unique(self._turns)]
-        for mine in turns * SWEEPS:
+        for mine in turns * self._params.sweeps:
             presence[mine] = answer(mine, presence).decision.stored
         slot = answer(everything, presence)
         return slot._replace(decision=slot.decision._replace(stored=presence > 0))
@@ -126,8 +125,8 @@ def _turns(instance: PlacementInstance) -> Ints:
     """A turn for each station, such that no two of one turn share a user."""
     links = instance.links
     reach = csr_array((np.ones(len(links)), (links.station, links.user)), shape=(instance.caches, instance.users))
-    rivals, turn = (reach @ reach.T).tocsr(), np.full(instance.caches, -1)
+    overlap, turn = (reach @ reach.T).tocsr(), np.full(instance.caches, -1)
     for station in np.argsort(-np.diff(reach.indptr), kind="stable"):
-        taken = turn[rivals.indices[rivals.indptr[station] : rivals.indptr[station + 1]]]
+        taken = turn[overlap.indices[overlap.indptr[station] : overlap.indptr[station + 1]]]
         turn[station] = np.setdiff1d(np.arange(len(taken) + 1), taken)[0]
     return turn

@@ -1,10 +1,4 @@
-"""The best fixed set of items for each cache, in hindsight. It keeps each of them from the first request on.
-
-It starts empty like every other solver, and fetches a stale item again when it is next asked for. Separate caches are
-proven by a knapsack each, and shared transmissions where all sets can be tried.
-
-Fixed caches judged by the requests that came, where transmissions are shared.
-"""
+"""The best fixed set of items for each cache, in hindsight. docs/reference/solvers.md has the rules."""
 
 import math
 
@@ -17,23 +11,21 @@ from ...formulations.delivery.instance import HIT, SHARING, DeliveryInstance, De
 from ...formulations.delivery.score import score
 from ...heuristics.coded.request_law import MOST_CODED_USERS, Law, Outcomes
 from ...heuristics.coded.savings import holding_savings, slot_cost
-from ...heuristics.coded.static import search
+from ...heuristics.coded.static import FixedSearch
 from ...heuristics.knapsack import knapsack
 from ...heuristics.packets import MOST_EXACT_USERS, with_packets
 from ..yardsticks import FIXED_BOUND, PRELOADED, PRELOADED_BOUND, ROUNDS
-
-KNAPSACK_STATES = 2_000_000
-# The search under sharing keeps a table of users × items.
-MOST_CELLS = 20_000_000
-SEARCH_SHARE = 0.8
+from .params import DEFAULT, CodedParams
 
 
-def best_fixed(instance: DeliveryInstance, budget: Budget, rng: np.random.Generator) -> DeliverySolution:
+def best_fixed(
+    instance: DeliveryInstance, budget: Budget, rng: np.random.Generator, *, params: CodedParams = DEFAULT
+) -> DeliverySolution:
     """The best unchanging contents in hindsight, against which regret is measured."""
     requests, scored = instance.requests, slice(instance.first_scored, None)
     pairs, pair = np.unique(requests.user * instance.items + requests.item, return_inverse=True)
     user, item = np.divmod(pairs, instance.items)
-    last = requests.slot.max(initial=0)
+    last, states = requests.slot.max(initial=0), params.best_fixed.knapsack_states
 
     def keeping(held: Bools) -> DeliverySolution:
         return with_packets(instance, frozen(np.where(held[pair], last, requests.slot)))
@@ -44,35 +36,36 @@ def best_fixed(instance: DeliveryInstance, budget: Budget, rng: np.random.Genera
     # Whether a request hits an item that is never dropped does not depend on the other items, even under expiry.
     hits = counted(pair[scored][keeping(np.ones(len(pairs), bool)).packet[scored] == HIT])
     cost, asked = instance.item_cost[item], counted(pair[scored])
-    held, most_saved = _knapsacks(instance, user, item, hits * cost)
+    held, most_saved = _knapsacks(instance, user, item, hits * cost, states)
     solution = keeping(held)
     budget.metrics[ROUNDS] = int(asked.sum())
     if instance.independent:
         empty = int(asked @ cost)
         budget.metrics[FIXED_BOUND] = empty - most_saved
         if instance.expires is None:
-            loaded, most_saved = _knapsacks(instance, user, item, asked * cost)
+            loaded, most_saved = _knapsacks(instance, user, item, asked * cost, states)
             budget.metrics |= {PRELOADED: int(asked[~loaded] @ cost[~loaded]), PRELOADED_BOUND: empty - most_saved}
         return solution
     too_many = instance.sharing == "xor" and instance.users > MOST_CODED_USERS
-    if too_many or instance.users * instance.items > MOST_CELLS:
+    if too_many or instance.users * instance.items > params.best_fixed.most_cells:
         return solution
     budget.report(solution)
     seen = Hindsight(instance, user, item, pair, hits.astype(float))
-    held, exhaustive = search(seen, seen.slots, lambda: seen.slots, budget.share(SEARCH_SHARE))
+    search = FixedSearch(seen, seen.slots, params.search.static)
+    held, exhaustive = search.best(lambda: seen.slots, budget.share(params.best_fixed.time_share))
     solution = min(keeping(held), solution, key=lambda one: score(instance, one).objective)
     if exhaustive and (instance.sharing != "xor" or instance.users <= MOST_EXACT_USERS):
         budget.metrics[FIXED_BOUND] = score(instance, solution).objective
     return solution
 
 
-def _knapsacks(instance: DeliveryInstance, user: Ints, item: Ints, saving: Array) -> tuple[Bools, int]:
+def _knapsacks(instance: DeliveryInstance, user: Ints, item: Ints, saving: Array, states: int) -> tuple[Bools, int]:
     """The pairs that save most in each cache, and a limit on what any choice saves in all."""
     held, limit = np.zeros(len(user), bool), 0
     start = np.searchsorted(user, np.arange(instance.users + 1))
     for cache in np.flatnonzero(np.diff(start)):
         rows, capacity = slice(*start[cache : cache + 2]), int(instance.capacity[cache])
-        held[rows], most = knapsack(saving[rows].astype(float), instance.size[item[rows]], capacity, KNAPSACK_STATES)
+        held[rows], most = knapsack(saving[rows].astype(float), instance.size[item[rows]], capacity, states)
         found = int(saving[rows][held[rows]].sum())
         # Floats are exact on whole numbers of this size, and else the limit is rounded safely.
         limit += found if most == found < 2**50 else math.floor(most * (1 + 1e-9) + 1e-4)
@@ -80,9 +73,10 @@ def _knapsacks(instance: DeliveryInstance, user: Ints, item: Ints, saving: Array
 
 
 class Hindsight(Law):
-    """A row for each user and item that it asks for. `p` counts hits: an item is held from its first request on.
+    """The requests that came, in the place of a law: a row for each user and item that it asks for.
 
-    An outcome is a scored slot, as its first row of `requests` and the one after its last.
+    `p` counts hits, where an item is held from its first request on. An outcome is a scored slot, as its first row of
+    `requests` and the one after its last.
     """
 
     def __init__(self, instance: DeliveryInstance, user: Ints, item: Ints, row: Ints, hits: Floats) -> None:

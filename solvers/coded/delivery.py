@@ -7,12 +7,14 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import sharing
 from ...heuristics.coded.serving import hold_what_fits, keep_of, serving_of
 from ...heuristics.packets import with_packets
+from ...heuristics.traces.search import SeparateSearch
 from ..bracket import Bracket
 from ..mip.milp import Milp
 from ..rounds import Relaxation
 from ..traces.params import DEFAULT as TRACES
 from ..traces.params import TraceParams
 from ..traces.relaxation import separate_caches
+from .params import DEFAULT, CodedParams
 from .relaxation import SharedPackets
 
 
@@ -24,9 +26,14 @@ def loose_bound(instance: DeliveryInstance) -> float:
     return int(instance.item_cost[new].sum())
 
 
-def relaxation(bracket: Bracket, rng: np.random.Generator, traces: TraceParams = TRACES) -> Relaxation:
+def relaxation(
+    bracket: Bracket, rng: np.random.Generator, traces: TraceParams = TRACES, coded: CodedParams = DEFAULT
+) -> Relaxation:
     assert isinstance(bracket.instance, DeliveryInstance)
-    return separate_caches(bracket, rng, traces) if bracket.instance.independent else SharedPackets(bracket, rng)
+    if bracket.instance.independent:
+        return separate_caches(bracket, rng, traces)
+    SeparateSearch(bracket, rng, traces.search).greedy()
+    return SharedPackets(bracket, rng, coded)
 
 
 def round_intervals(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:

@@ -1,16 +1,7 @@
 """The contents of caches by their expected cost under a known law, and the bound on that.
 
-Contents must fit, and hold only items that their user has asked for. The bound takes the least expected cost over all
-such contents in each slot. For separate caches that is a knapsack; where those are many, some give way to their LP
-relaxation. With equal sizes, keeping the likeliest items seen so far attains the bound in every slot. Otherwise it is
-attained in the long run.
-
-With shared transmissions all contents are tried, where they are few. Else `static` stands in, marked as not proven, and
-what XOR saves is a mean over drawn slots, the same for all solvers. Slots count up to the last that has a request.
-
-The most that separate caches can expect to save: in each slot, a knapsack over the items asked for so far.
-
-The expected cost of changing contents where transmissions are shared: from a table of all contents, or sampled.
+The bound is the least expected cost in each slot, among the items asked for so far: a knapsack for separate caches, and
+a trial of all contents under sharing. docs/reference/proofs.md has the proof.
 """
 
 import math
@@ -20,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...formulations.compiled import compiled
-from ...formulations.data.arrays import Floats, Ints, grouped, positions
+from ...formulations.compiled import compiled, inlined
+from ...formulations.data.arrays import Bools, Floats, Ints, grouped, positions
 from ...formulations.delivery.instance import DeliveryInstance, DeliverySolution
 from ...formulations.delivery.score import score
 from ...formulations.errors import Skipped
@@ -29,10 +20,10 @@ from ...heuristics.coded.request_law import Law, Outcomes, xor_savings
 from ...heuristics.knapsack import knapsack
 from ...heuristics.packets import MOST_EXACT_USERS, with_packets
 from ..yardsticks import contradicts
+from .params import DEFAULT, CodedParams, ExpectationParams
 
-KNAPSACK_STATES = 20_000
-# The exact knapsacks of all caches together look at about so many items.
-KNAPSACK_WORK = 200_000
+# `EveryChoice` has a bit for each row of the law.
+MOST_ROWS = 62
 
 
 class Stays(NamedTuple):
@@ -44,26 +35,28 @@ class Stays(NamedTuple):
     slots: int
 
 
-def knapsack_bound(law: Law, seen: Stays) -> float:
-    """`seen` has each row once, in the law's order, from the first slot in which it can be held."""
+def knapsack_bound(law: Law, seen: Stays, params: ExpectationParams) -> float:
+    """The most that separate caches can expect to save.
+
+    `seen` has each row once, in the law's order, from the first slot in which it can be held.
+    """
     start, total = np.searchsorted(law.user[seen.row], np.arange(law.users + 1)), 0.0
-    exact = max(KNAPSACK_WORK // max(len(seen.row), 1), 1)
+    exact = max(params.knapsack_work // max(len(seen.row), 1), 1)
     for user in np.flatnonzero(np.diff(start)):
         arrivals = start[user] + np.argsort(seen.first[start[user] : start[user + 1]], kind="stable")
         row, lasts = seen.row[arrivals], np.diff(seen.first[arrivals], append=seen.slots)
-        total += (
-            _prefix_bounds(law.p[row] * law.cost[row], law.size[row], int(law.capacity[user]), lasts, exact) @ lasts
-        )
+        profit, size, capacity = law.p[row] * law.cost[row], law.size[row], int(law.capacity[user])
+        total += _prefix_bounds(profit, size, capacity, lasts, exact, params.knapsack_states) @ lasts
     return float(total)
 
 
-def _prefix_bounds(profit: Floats, size: Ints, capacity: int, lasts: Ints, exact: int) -> Floats:
+def _prefix_bounds(profit: Floats, size: Ints, capacity: int, lasts: Ints, exact: int, states: int) -> Floats:
     """A limit on the knapsack over the first 1, 2, … items. The `exact` ones that last longest are solved."""
     capacity -= capacity % int(np.gcd.reduce(size))
     bounds = _fractional(profit, size, capacity)
     if size.min() < size.max():
         for at in np.argsort(-lasts, kind="stable")[: min(exact, np.count_nonzero(lasts))]:
-            bounds[at] = min(bounds[at], knapsack(profit[: at + 1], size[: at + 1], capacity, KNAPSACK_STATES)[1])
+            bounds[at] = min(bounds[at], knapsack(profit[: at + 1], size[: at + 1], capacity, states)[1])
     return np.minimum.accumulate(bounds[::-1])[::-1]  # Fewer items are never worth more.
 
 
@@ -82,15 +75,9 @@ def _fractional(profit: Floats, size: Ints, capacity: int) -> Floats:
     return bounds
 
 
-# Every choice of contents is tried up to so many choices, and so many (choice, request vector) pairs.
-MOST_CHOICES, MOST_PAIRS = 12_000, 3_000_000
-# A choice is a bit for each row of the law.
-MOST_ROWS = 62
-# Request vectors for all slots together. All solvers meet the same ones.
-SAMPLE = 40_000
-
-
 class EveryChoice:
+    """The exact expected cost of all contents, each of which is a set of bits."""
+
     def __init__(self, law: Law, choices: Ints, outcomes: Outcomes) -> None:
         self._law, self._choices, self._outcomes = law, choices, outcomes
         self._bit = 1 << np.arange(len(law.p))
@@ -125,7 +112,7 @@ class EveryChoice:
         return self._known[held]
 
 
-def every_choice(law: Law) -> EveryChoice | None:
+def every_choice(law: Law, params: ExpectationParams) -> EveryChoice | None:
     """None if they are too many."""
     if len(law.p) > MOST_ROWS or (law.coded and law.users > MOST_EXACT_USERS):
         return None
@@ -135,10 +122,10 @@ def every_choice(law: Law) -> EveryChoice | None:
         for row in range(law.start[user], law.start[user + 1]):
             size = int(law.size[row])
             spare |= {held | 1 << row: room - size for held, room in spare.items() if room >= size}
-            if len(spare) * math.prod(map(len, each)) > MOST_CHOICES:
+            if len(spare) * math.prod(map(len, each)) > params.most_choices:
                 return None
         each.append(list(spare))
-    outcomes = law.outcomes(MOST_PAIRS // math.prod(map(len, each)), np.random.default_rng(0))
+    outcomes = law.outcomes(params.most_pairs // math.prod(map(len, each)), np.random.default_rng(0))
     choices = reduce(np.add.outer, map(np.array, each)).ravel()
     return EveryChoice(law, choices, outcomes) if outcomes.complete else None
 
@@ -146,12 +133,13 @@ def every_choice(law: Law) -> EveryChoice | None:
 class Sampled:
     """The cost with multicast alone is exact. What XOR saves on top of that is a mean over drawn request vectors."""
 
-    def __init__(self, law: Law, slots: int) -> None:
-        self._law, self._slots = law, slots
+    def __init__(self, law: Law, slots: int, sample: int) -> None:
+        self._law, self._slots, self._sample = law, slots, sample
 
     @cached_property
     def _vectors(self) -> Ints:
-        rng, count = np.random.default_rng(0), math.ceil(SAMPLE / self._slots) * self._slots
+        """All solvers meet the same ones."""
+        rng, count = np.random.default_rng(0), math.ceil(self._sample / self._slots) * self._slots
         outcomes = self._law.outcomes(count, rng)
         if self._law.coded and outcomes.complete:
             return outcomes.rows[rng.choice(len(outcomes.rows), count, p=outcomes.chance)]
@@ -172,27 +160,31 @@ class Sampled:
 def _swept(
     time: Ints, row: Ints, slots: int, vectors: Ints, user: Ints, kind: Ints, cost: Ints, kind_cost: Ints, p: Floats
 ) -> float:
-    table, sent = np.zeros(p.shape, np.bool_), np.zeros(len(kind_cost))
-    total, uncoded, at, each = 0.0, 0.0, -len(kind_cost), len(vectors) // slots
+    """The sum over the slots. `time` is twice the slot of a change, plus 1 if its `row` is held from then on."""
+    table, sent, uncoded = np.zeros(p.shape, np.bool_), np.zeros(len(kind_cost)), 0.0
+    for item in range(len(kind_cost) - 1, -1, -1):
+        uncoded += kind_cost[item] * _update_sent(item, table, p, sent)
+    total, at, each = 0.0, 0, len(vectors) // slots
     for slot in range(slots):
-        # The changes before the first one only work out each item's cost with empty caches.
-        while at < 0 or (at < len(time) and time[at] // 2 == slot):
-            item = kind[row[at]] if at >= 0 else -1 - at
-            if at >= 0:
-                table[user[row[at]], item] = time[at] % 2
-            silent = 1.0
-            for one in range(len(p)):
-                silent *= 1.0 if table[one, item] else 1 - p[one, item]
-            uncoded += kind_cost[item] * (1 - silent - sent[item])
-            sent[item], at = 1 - silent, at + 1
+        while at < len(time) and time[at] // 2 == slot:
+            item = kind[row[at]]
+            table[user[row[at]], item] = time[at] % 2
+            uncoded += kind_cost[item] * _update_sent(item, table, p, sent)
+            at += 1
         total += uncoded
         if each:
             total -= xor_savings(vectors[slot * each : (slot + 1) * each], kind, cost, table).sum() / each
     return total
 
 
-# Of slots × users, and of users × items under sharing.
-MOST_CELLS = 20_000_000
+@inlined
+def _update_sent(item: int, table: Bools, p: Floats, sent: Floats) -> float:
+    """Set the chance that some user misses the item in a slot. Returns by how much it rose."""
+    no_miss = 1.0
+    for user in range(len(p)):
+        no_miss *= 1.0 if table[user, item] else 1 - p[user, item]
+    rise, sent[item] = 1 - no_miss - sent[item], 1 - no_miss
+    return rise
 
 
 class DeliveryExpectation:
@@ -200,13 +192,13 @@ class DeliveryExpectation:
 
     quick = False
 
-    def __init__(self, instance: DeliveryInstance) -> None:
+    def __init__(self, instance: DeliveryInstance, params: CodedParams = DEFAULT) -> None:
         if instance.probabilities is None or instance.expires is not None:
             raise Skipped("needs `probabilities`, and copies that never expire")
         slot, user, item = instance.requests.columns()
         self._instance, self._slots = instance, int(slot.max(initial=-1)) + 1
         cells = instance.users * max(self._slots, 0 if instance.separate else instance.items)
-        if self._slots <= instance.warmup or cells > MOST_CELLS:
+        if self._slots <= instance.warmup or cells > params.expectation.most_cells:
             raise Skipped("no slot is scored, or too many are")
         self._law = law = Law(instance)
         self._row = positions(law.user * instance.items + law.item, user * instance.items + item)
@@ -226,11 +218,12 @@ class DeliveryExpectation:
         self.rounding = 1e-9 * self._empty
         self.bound: float | None = None
         if instance.separate:
-            self.bound = self._rounded(self._empty - knapsack_bound(law, seen))
+            self.bound = self._rounded(self._empty - knapsack_bound(law, seen, params.expectation))
         else:
-            self._shared: EveryChoice | Sampled = every_choice(law) or Sampled(law, seen.slots)
-            if isinstance(self._shared, EveryChoice):
-                self.bound = self._rounded(self._shared.least_cost(seen))
+            exact = every_choice(law, params.expectation)
+            self._shared = exact or Sampled(law, seen.slots, params.expectation.sample)
+            if exact:
+                self.bound = self._rounded(exact.least_cost(seen))
 
     def of(self, solution: DeliverySolution) -> float:
         instance, law = self._instance, self._law

@@ -1,21 +1,7 @@
-"""The relaxation of delivery with shared transmissions.
+"""The Lagrangian bound of delivery with shared transmissions, and the rounds in which it takes turns with the search.
 
-The Lagrangian bound of delivery with shared transmissions.
-
-Serving each request has a reward α, the link between each retention interval and its uses has a multiplier w, capacity
-has μ, and each cover cut has ν. A hit or a packet pays if the α of its requests exceed its cost plus the w that it
-uses. If none does, a solution costs at least Σ α less the w that it uses. Each fetched item is then kept for as long as
-its w exceed its charge::
-
-    K ≥ Σ α − Σ over fetches of the best profit of keeping the item − capacity · Σ μ − Σ over cuts of ν · limit
-
-Any α can be lowered until nothing pays. Each is first cut to the w of its hit. Then, from a slot's last request to its
-first, branch and bound finds the most profitable packet that the request is the first of, and that profit is taken off
-its α. Later steps only lower other rewards, so that packet never pays again. A search that is cut short takes off its
-upper bound, but at most all of α: a packet whose first request has no reward pays no more than it would without it.
-
-The multipliers are the duals of the LP over the packets found so far, and the packets that paid join it: column
-generation. A margin for floating-point error is taken off before the bound is rounded up.
+Service has rewards α, the links between intervals and their uses have multipliers w, capacity has μ, and cuts have ν.
+The rewards are lowered until no packet pays, and the items then fall apart. docs/reference/proofs.md has the proof.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -31,28 +17,27 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import Sharing
 from ...heuristics.coded.search import CodedSearch
 from ...heuristics.traces.belady import belady
-from ...heuristics.traces.search import SeparateSearch
 from ..bracket import Bracket
 from ..mip.branching import solve_if_small
 from ..mip.sharing import sharing_milp
 from .cover_cuts import cuts_can_help, violated_cuts
 from .packet_profits import Packets, lower_rewards
-from .params import SHARED
+from .params import CodedParams
 from .restricted_lp import RestrictedLp
 
 
 class SharedPackets:
-    def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
+    def __init__(self, bracket: Bracket, rng: np.random.Generator, params: CodedParams) -> None:
         assert isinstance(bracket.instance, DeliveryInstance)
-        SeparateSearch(bracket, rng).greedy()
         if not bracket.done():
             bracket.offer(belady(bracket.instance, bracket.budget, rng))
-        self.bracket, self.search = bracket, CodedSearch(bracket, rng)
-        self.multipliers = LinkingMultipliers(self.search.shared, self.search.typical)
+        self.bracket, self.search = bracket, CodedSearch(bracket, rng, params.search.annealing)
+        self.multipliers = LinkingMultipliers(self.search.shared, self.search.typical_price, params)
+        self._params = rounds = params.rounds
         # Large instances can afford few rounds, and small ones should not need many.
-        self._scale = int(np.clip(SHARED.small_pairs // (len(self.search.shared.need) + 1), 1, SHARED.most_scale))
+        self._scale = int(np.clip(rounds.small_pairs // (len(self.search.shared.need) + 1), 1, rounds.most_scale))
         # Counts of iterations. Where the search is slow, the bound should not have to wait for it.
-        self._due, self._reported = self._scale * min(int(self.search.slowness), SHARED.iterations), 0
+        self._due, self._reported = self._scale * min(int(self.search.move_time), rounds.iterations), 0
 
     def tighten(self, effort: int) -> None:
         bracket, multipliers, reported, before = self.bracket, self.multipliers, self._reported, self.bracket.bound or 0
@@ -60,8 +45,8 @@ class SharedPackets:
         while not bracket.closed() and (self._reported < len(multipliers.bounds) or self._iterate()):
             bracket.prove(multipliers.bounds[self._reported])
             self._reported += 1
-        gaining = (bracket.bound or 0) - before > SHARED.fast_gain * bracket.width()
-        self._due += SHARED.iterations * self._scale * (effort if gaining else 1)
+        gaining = (bracket.bound or 0) - before > self._params.fast_gain * bracket.width()
+        self._due += self._params.iterations * self._scale * (effort if gaining else 1)
         if self._reported > reported and not bracket.done():
             self.search.follow(multipliers.x, multipliers.lp.mean.per_byte)
 
@@ -76,7 +61,7 @@ class SharedPackets:
         with ThreadPoolExecutor(1) as thread:
             job = thread.submit(iterate)
             try:
-                self.search.improve(ceil(SHARED.sweeps * self._scale * effort / self.search.slowness))
+                self.search.improve(ceil(self._params.sweeps * self._scale * effort / self.search.move_time))
             finally:
                 searching = False
             job.result()
@@ -95,9 +80,6 @@ class SharedPackets:
         return due
 
 
-MEMBERS_IN_A_PART = 250
-
-
 class LinkingMultipliers:
     """Multipliers on each request's service, each link between an interval and its uses, each step and each cut.
 
@@ -105,31 +87,32 @@ class LinkingMultipliers:
     `x` is the share of each interval that the LP holds, and `bounds` has the best bound after each iteration.
     """
 
-    def __init__(self, shared: Sharing, typical: Floats) -> None:
-        self.shared, self.lp = shared, RestrictedLp(shared, typical)
+    def __init__(self, shared: Sharing, typical_price: Floats, params: CodedParams) -> None:
+        self.shared, self.lp = shared, RestrictedLp(shared, typical_price, params.lp)
+        self._params, self._cut_params = params.columns, params.cuts
         self.x, self._linking = np.zeros((2, len(shared.origin)))
         self.bounds: list[int] = []
         self._last_gain, self._best = 0, 0.0
-        self._cutting = cuts_can_help(shared)
-        part = shared.round_start[:-1] // MEMBERS_IN_A_PART
+        self._cutting = cuts_can_help(shared, params.cuts)
+        part = shared.round_start[:-1] // params.columns.part_members
         self._parts = np.split(np.arange(len(part)), np.flatnonzero(np.diff(part)) + 1) if len(part) else []
 
     def improve(self, budget: Budget) -> None:
-        done = len(self.bounds)
-        if self._cutting and done >= SHARED.first_cuts and done % 2:
-            self.lp.add_cuts(violated_cuts(self.shared, self.x))
+        done, params = len(self.bounds), self._params
+        if self._cutting and done >= params.first_cuts and done % 2:
+            self.lp.add_cuts(violated_cuts(self.shared, self.x, self._cut_params))
         if done:
-            steps = min(SHARED.first_steps + int(SHARED.more_steps * done), SHARED.most_steps)
+            steps = min(params.first_steps + int(params.more_steps * done), params.most_steps)
             self.lp.solve(steps, self.x, self._linking, budget)
         if not budget.expired():
             self._prove(budget)
         self.bounds.append(ceil(self._best))
 
     def settled(self) -> bool:
-        return len(self.bounds) > self._last_gain + SHARED.patience
+        return len(self.bounds) > self._last_gain + self._params.patience
 
     def _prove(self, budget: Budget) -> None:
-        shared, lp, mean, linking = self.shared, self.lp, self.lp.mean, self._linking
+        shared, lp, mean, linking, params = self.shared, self.lp, self.lp.mean, self._linking, self._params
         # On this grid, the sums of the capacity multipliers are exact.
         grid = 2 * np.spacing(mean.per_byte.sum())
         per_byte, service = np.floor(mean.per_byte / grid) * grid, mean.service.copy()
@@ -140,10 +123,10 @@ class LinkingMultipliers:
         retaining = _retain(shared, linking, np.append(0.0, np.cumsum(per_byte)), self.x, np.empty(len(per_byte)))
         np.add.at(linking, lp.cuts.interval, cut_charges)
         np.maximum(linking, 0, out=linking)
-        work = min(SHARED.first_work * (1 + len(self.bounds)) ** 2, SHARED.most_work)
+        work = min(params.first_work * (1 + len(self.bounds)) ** 2, params.most_work)
 
         def priced(rounds: Ints) -> Packets | None:
-            return None if budget.expired() else lower_rewards(shared, rounds, service, linking, work)
+            return None if budget.expired() else lower_rewards(shared, rounds, service, linking, work, params.entries)
 
         # Rounds share no member, so threads write to different places.
         with ThreadPoolExecutor(cores()) as threads:
@@ -153,15 +136,16 @@ class LinkingMultipliers:
         limits = float(per_byte @ shared.capacity) + cut_charges.sum()
         magnitude = mean.service.sum() + np.abs(service).sum() + linking.sum() + limits
         terms = len(shared.need) + len(per_byte) + len(cut_charges) + 100
-        bound = service.sum() + retaining + mean.cuts.sum() - limits - 8 * terms * np.finfo(float).eps * magnitude
-        if bound > self._best * (1 + SHARED.least_gain):
+        rounding_margin = 8 * terms * np.finfo(float).eps * magnitude
+        bound = service.sum() + retaining + mean.cuts.sum() - limits - rounding_margin
+        if bound > self._best * (1 + params.least_gain):
             self._last_gain = len(self.bounds)
         self._best = max(self._best, bound)
         lp.add_packets(found)
 
 
 @compiled
-def _retain(shared: Sharing, linking: Floats, paid: Floats, x: Floats, net: Floats) -> float:
+def _retain(shared: Sharing, linking: Floats, price_sum: Floats, x: Floats, net: Floats) -> float:
     """Each item is kept for as long as earns most. Returns charges less earnings.
 
     `linking` is then raised as far as earns nothing more, and `x` to that of the intervals that imply it.
@@ -172,7 +156,7 @@ def _retain(shared: Sharing, linking: Floats, paid: Floats, x: Floats, net: Floa
         earned, least, share = 0.0, np.inf, 0.0
         for at in range(count):
             earned += linking[first + at]
-            net[at] = shared.size[origin] * (paid[shared.until[first + at]] - paid[origin]) - earned
+            net[at] = shared.size[origin] * (price_sum[shared.until[first + at]] - price_sum[origin]) - earned
         for at in range(count - 1, -1, -1):
             net[at] = least = min(least, net[at])
             x[first + at] = share = max(share, x[first + at])

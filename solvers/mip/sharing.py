@@ -27,11 +27,11 @@ def sharing_milp(instance: DeliveryInstance, most_terms: int) -> Milp:
     packets: list[tuple[int, ...]] = []
     costs: list[int] = []
     ways = [(use, HIT) for use, held in interval if held == item[use]]
-    for items, riders in _packets(shared, instance.requests.item):
-        ways += [(request, len(packets)) for request in riders]
+    for items, receivers in _packets(shared, instance.requests.item):
+        ways += [(request, len(packets)) for request in receivers]
         packets.append(items)
-        costs.append(instance.item_cost[items[0]] if riders[0] >= instance.first_scored else 0)
-        check_terms(terms := terms + (3 + len(items)) * len(riders), most_terms)
+        costs.append(instance.item_cost[items[0]] if receivers[0] >= instance.first_scored else 0)
+        check_terms(terms := terms + (3 + len(items)) * len(receivers), most_terms)
     send, way = len(interval), len(interval) + len(packets)
 
     since = shared.since()
@@ -106,5 +106,5 @@ def _packets(shared: Sharing, item: Ints) -> Iterator[tuple[tuple[int, ...], lis
         rows, wanted = shared.member_row[first:stop].tolist(), item[shared.member_row[first:stop]].tolist()
         possible = (shared.need[shared.need_start[first] : shared.need_start[stop]] != NEVER).reshape(len(rows), -1)
         kinds = list(dict.fromkeys(wanted))
-        for items, riders in item_sets(wanted, [set(compress(kinds, others)) for others in possible.tolist()]):
-            yield items, [rows[member] for member in riders]
+        for items, receivers in item_sets(wanted, [set(compress(kinds, others)) for others in possible.tolist()]):
+            yield items, [rows[member] for member in receivers]

@@ -76,7 +76,7 @@ def test_placement_has_its_law_in_files_and_not_in_an_online_solvers_view(tmp_pa
 
 
 def test_a_beaten_online_bound_stops_the_comparison(monkeypatch):
-    monkeypatch.setattr(expectation, "knapsack_bound", lambda law, seen: 0.0)
+    monkeypatch.setattr(expectation, "knapsack_bound", lambda law, seen, params: 0.0)
     with pytest.raises(BoundBeaten, match="online bound"):
         compare("delivery-small", ["lru"], settings=SEPARATE)
 

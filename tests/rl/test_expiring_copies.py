@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, DeliveryInstance, load, score
 from cachegap.formulations.delivery.episode import play
-from cachegap.heuristics.coded.mixture import CANDIDATES
 from cachegap.heuristics.coded.static import Static
 from cachegap.heuristics.packets import optimal
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.rl.envs import DeliveryEnv, EvictionEnv
 from cachegap.rl.marl import learner
 from cachegap.rl.marl.actor import Actor
-from cachegap.rl.marl.simulator import HORIZON, Simulator
+from cachegap.rl.marl.simulator import Simulator
 from cachegap.rl.marl.solver import Marl
+from cachegap.rl.params import DEFAULT, MarlParams
 from known import replay
 
 SIZED = {"size": 100, "size_spread": 1, "items": 30, "capacity": "25%", "cost": "bytes", "slots": 200, "warmup": 20}
@@ -37,21 +37,24 @@ def oldest(observation, mask):
 def test_the_simulator_costs_what_the_scored_episode_does(users):
     actor = Actor.among(Marl().policy.parameters)
     for instance in (expiring(seed, users) for seed in range(4)):
-        simulated, _ = Simulator(instance).run(actor, CANDIDATES, np.random.default_rng(0))
+        simulated, _ = Simulator(instance, DEFAULT).run(
+            actor, DEFAULT.coded.mixture.candidates, np.random.default_rng(0)
+        )
         assert simulated == score(instance, played(instance, Marl())).objective
 
 
 def test_a_stale_copy_earns_no_credit():
     requests = [[slot, 0, item] for slot, item in enumerate([0, 1, 0, 0, 1])]
     instance = DeliveryInstance(size=[1, 1], capacity=[1], requests=requests, expires=[1, 3, 9, 9, 9])
-    _, experience = Simulator(instance).run(Actor.among(Marl().policy.parameters), 4, np.random.default_rng(0), 10)
-    assert experience.credit[0] == pytest.approx([np.exp(-2 / HORIZON) / HORIZON, 0, 0, 0])
+    _, experience = Simulator(instance, DEFAULT).run(
+        Actor.among(Marl().policy.parameters), 4, np.random.default_rng(0), 10
+    )
+    assert experience.credit[0] == pytest.approx([np.exp(-2 / DEFAULT.marl.horizon) / DEFAULT.marl.horizon, 0, 0, 0])
 
 
-def test_an_excerpt_for_training_keeps_each_requests_expiry(monkeypatch):
-    monkeypatch.setattr(learner, "EPISODE_REQUESTS", 10)
+def test_an_excerpt_for_training_keeps_each_requests_expiry():
     instance = expiring(0, users=1)
-    excerpt = learner._excerpt(instance, np.random.default_rng(0))
+    excerpt = learner._excerpt(instance, np.random.default_rng(0), MarlParams(episode_requests=10))
     assert len(excerpt.requests) < len(instance.requests)
     assert (excerpt.expires == instance.expires[excerpt.requests.slot]).all()
 
@@ -75,7 +78,7 @@ def test_static_claims_no_expected_cost():
 def test_rewards_and_hits_are_the_true_ones():
     env = EvictionEnv(expiring(2, users=1), candidates=31)
     (seen, _), total, done = env.reset(seed=0), 0, False
-    hits = env._game.hits
+    hits = env._run.hits
     while not done:
         seen, reward, done, _, info = env.step(oldest(seen, None))
         total, hits = total + reward, hits + info["hits"]

@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 import torch
 from cachegap.formulations import Budget, DeliveryInstance, load, score
-from cachegap.heuristics.coded.mixture import CANDIDATES, Mixture
+from cachegap.heuristics.coded.mixture import Mixture
 from cachegap.heuristics.coded.static import Static
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.online import play
 from cachegap.rl.layers import initial_layers
 from cachegap.rl.marl.actor import FEATURES, Actor, keep_scores
-from cachegap.rl.marl.simulator import HORIZON, Simulator
+from cachegap.rl.marl.simulator import Simulator
 from cachegap.rl.marl.solver import Marl
 from cachegap.rl.networks import as_tensors, forward
+from cachegap.rl.params import DEFAULT
 from cachegap.rl.training import train
 from cachegap.rl.training_set import TrainingSet
 from known import replay
@@ -108,16 +109,18 @@ def test_the_simulator_costs_what_the_scored_episode_does():
     ]
     instances += [scenario(**sized, sharing="multicast"), *(random_delivery(rng) for _ in range(60))]
     for instance in (one for one in instances if not one.separate):
-        assert Simulator(instance).run(actor, CANDIDATES, np.random.default_rng(0))[0] == cost(instance)
+        assert Simulator(instance, DEFAULT).run(actor, DEFAULT.coded.mixture.candidates, np.random.default_rng(0))[
+            0
+        ] == cost(instance)
 
 
 def test_credit_is_the_discounted_hits_that_follow():
     trace = [0, 1, 0, 0, 1]
     actor = Actor.among(Marl().policy.parameters)
-    _, experience = Simulator(traces(trace, capacity=1)).run(actor, 4, np.random.default_rng(0), decisions=10)
-    fading = np.exp(-np.arange(1, 4) / HORIZON) / HORIZON
+    _, experience = Simulator(traces(trace, capacity=1), DEFAULT).run(actor, 4, np.random.default_rng(0), decisions=10)
+    fading = np.exp(-np.arange(1, 4) / DEFAULT.marl.horizon) / DEFAULT.marl.horizon
     assert experience.credit[0] == pytest.approx([fading[0] + fading[1], fading[2], 0, 0])
-    assert experience.exposure[0] == pytest.approx(1 - np.exp(-3 / HORIZON))
+    assert experience.exposure[0] == pytest.approx(1 - np.exp(-3 / DEFAULT.marl.horizon))
 
 
 def test_with_a_joint_plan_the_agents_cooperate_as_static_does():

@@ -5,10 +5,11 @@ from cachegap.formulations import Budget, PlacementEpisode, PlacementInstance, l
 from cachegap.formulations.data.tables import Contents
 from cachegap.formulations.placement.episode import play
 from cachegap.rl.meta.agent import Agent, MetaSettings, Transitions, initial_parameters, network_losses
-from cachegap.rl.meta.learner import MOST_SLOTS, Batch, episode_of
+from cachegap.rl.meta.learner import EPISODE_SLOTS, Batch, episode_of
 from cachegap.rl.meta.observation import FEATURES, PARTS, Gains, decode
 from cachegap.rl.meta.solver import Ddpg, MetaRL
 from cachegap.rl.networks import as_tensors
+from cachegap.rl.params import MetaParams
 from cachegap.rl.training import train
 from cachegap.rl.training_set import TrainingSet
 from tiny import random_placement
@@ -46,7 +47,7 @@ def optimal_slots(solver, weights):
 @pytest.mark.parametrize(("solver", "settings"), [(MetaRL, {}), (MetaRL, {"first_order": True}), (Ddpg, {})])
 def test_it_learns_the_optimum_of_a_toy_and_untrained_it_does_not(solver, settings):
     def draw(rng):
-        return toy(rng, [HITS_MATTER] * MOST_SLOTS)[0]
+        return toy(rng, [HITS_MATTER] * EPISODE_SLOTS)[0]
 
     snapshots = []
     trained = train(
@@ -122,11 +123,11 @@ def test_a_copys_terms_are_what_the_scorer_gains_by_it():
 def test_the_simulator_rewards_what_the_scored_episode_does():
     rng = np.random.default_rng(0)
     settings = [{"slots": 30}, {"items": 20, "capacity": "30%"}]
-    episodes = [episode_of(load("placement-small", settings=one), rng) for one in settings]
+    episodes = [episode_of(load("placement-small", settings=one), MetaParams().episode_copies, rng) for one in settings]
     batch, real = Batch(episodes), [PlacementEpisode(episode.instance) for episode in episodes]
     before = np.zeros(len(batch.stations.size), np.bool_)
-    for slot in range(MOST_SLOTS):
-        stored = decode(batch.stations, rng.normal(size=len(before)))[0]
+    for slot in range(EPISODE_SLOTS):
+        stored = decode(batch.stations, rng.normal(size=len(before)), MetaParams().knapsack_states)[0]
         terms, fetch_cost = batch.outcome(slot, before, stored)
         for task, (instance, keys, *_) in enumerate(episodes):
             mine = keys[stored.reshape(2, -1)[task, : len(keys)]]
@@ -144,14 +145,21 @@ def test_the_outer_gradient_goes_through_the_inner_step():
     def batch():
         shapes = [(FEATURES,), (PARTS,), (), (), (3,), (), ()]
         columns = Transitions(*(torch.tensor(rng.random((1, 30, *shape))) for shape in shapes))
-        return columns._replace(hurdle=3 * columns.hurdle + 1, value=3 * columns.value + 1)
+        return columns._replace(threshold=3 * columns.threshold + 1, value=3 * columns.value + 1)
 
     support, query = batch(), batch()
 
     def actor_loss(nudge, first_order):
         shared = as_tensors({name: array.astype(float) for name, array in start.items()})
         shared["actor.last_bias"].detach().add_(nudge)
-        agent = Agent(shared, MetaSettings(first_order=first_order), 1, np.random.default_rng(0), True)
+        agent = Agent(
+            shared,
+            MetaSettings(first_order=first_order),
+            1,
+            np.random.default_rng(0),
+            MetaParams(),
+            differentiable=True,
+        )
         agent.learn_transitions(support)
         loss = network_losses(agent.fast, query, 0.9)[0].sum()
         return loss.item(), torch.autograd.grad(loss, shared["actor.last_bias"])[0].sum().item()

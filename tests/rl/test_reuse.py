@@ -19,6 +19,7 @@ from cachegap.rl.marl.reuse import (
 )
 from cachegap.rl.marl.solver import Marl
 from cachegap.rl.networks import as_tensors, forward
+from cachegap.rl.params import ReuseParams
 from tiny import random_expiry
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -42,7 +43,7 @@ def test_the_gradient_is_pytorchs():
         logits, *torch.tensor(np.array([came, at_risk])).float(), reduction="sum"
     ).backward()
     expected = np.concatenate([tensor.grad.ravel() for tensor in tensors.values()]) / 9
-    assert Critic(layers).gradient(features, came, at_risk) == pytest.approx(expected, abs=1e-4)
+    assert Critic(layers, ReuseParams()).gradient(features, came, at_risk) == pytest.approx(expected, abs=1e-4)
 
 
 def test_an_items_value_is_that_of_its_best_time_to_give_up():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, DeliveryInstance, Skipped, load, score
 from cachegap.formulations.delivery.episode import play
+from cachegap.heuristics.coded.params import StaticParams
 from cachegap.heuristics.coded.savings import MULTICAST, NONE, XOR, holding_savings, slot_cost
 from cachegap.heuristics.coded.static import Static, best_caches
 from cachegap.heuristics.packets import optimal
@@ -14,7 +15,7 @@ def zipf(users, items, capacity, **settings):
 
 
 def search(instance):
-    return best_caches(instance, Budget(600), np.random.default_rng(0))
+    return best_caches(instance, Budget(600), np.random.default_rng(0), StaticParams())
 
 
 def cheapest_cover(caches, asked, cost, sharing):
@@ -132,7 +133,12 @@ def test_static_is_skipped_without_probabilities():
 def test_the_best_caches_do_not_depend_on_the_unit():
     tied = load("delivery-small", cost="bytes", settings={"sharing": "xor", "zipf": 0, "items": 14})
     plain, scaled = (
-        best_caches(tied.replace(size=tied.size * n, capacity=tied.capacity * n), Budget(600), np.random.default_rng(0))
+        best_caches(
+            tied.replace(size=tied.size * n, capacity=tied.capacity * n),
+            Budget(600),
+            np.random.default_rng(0),
+            StaticParams(),
+        )
         for n in (1, 3)
     )
     assert scaled.contents.lists() == plain.contents.lists()

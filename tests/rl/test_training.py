@@ -11,6 +11,7 @@ from cachegap.formulations import InputError, load, open_source, write
 from cachegap.rl.marl.solver import Marl
 from cachegap.rl.meta.solver import MetaRL
 from cachegap.rl.networks import one_thread
+from cachegap.rl.params import DEFAULT
 from cachegap.rl.policy import PRETRAINED, read_policy, write_policy
 from cachegap.rl.problems import METHODS
 from cachegap.rl.training import train
@@ -135,7 +136,7 @@ def test_shipped_policies_have_the_default_settings_and_score_as_they_did_in_tra
         "the built-in mix",
     )
     rng = np.random.default_rng([0, 0])
-    learner = method.learner(method.settings(), method.mixed_training_set(), rng, torch.device("cpu"))
+    learner = method.learner(method.settings(), method.mixed_training_set(), rng, torch.device("cpu"), DEFAULT)
     for name, tensor in learner.parameters.items():
         tensor.detach().copy_(torch.tensor(policy.parameters[name]))
     with one_thread():

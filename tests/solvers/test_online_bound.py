@@ -13,9 +13,8 @@ from cachegap.formulations.placement.instance import PlacementSolution
 from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.online import replay
 from cachegap.solvers.coded import best_fixed as delivery_fixed
-from cachegap.solvers.coded import expectation as online_bound
-from cachegap.solvers.coded import expectation as shared_expectation
 from cachegap.solvers.coded.expectation import DeliveryExpectation
+from cachegap.solvers.coded.params import CodedParams, ExpectationParams
 from cachegap.solvers.coverage import placement_yardsticks
 from cachegap.solvers.coverage.placement_yardsticks import PlacementExpectation, best_expected
 
@@ -156,20 +155,19 @@ def test_expected_costs_and_the_bound_are_those_of_the_definition(sharing):
             assert expectation.of(solution) >= expectation.bound - 1e-9
 
 
-def test_past_its_work_limit_the_bound_only_loosens(monkeypatch):
+def test_past_its_work_limit_the_bound_only_loosens():
     instance = load("delivery-small", settings={"sharing": "none", "size": 100, "size_spread": 1, "capacity": "30%"})
     exact = DeliveryExpectation(instance).bound
-    monkeypatch.setattr(online_bound, "KNAPSACK_WORK", 1)
-    assert 0.8 * exact < DeliveryExpectation(instance).bound < exact
+    params = CodedParams(expectation=ExpectationParams(knapsack_work=1))
+    assert 0.8 * exact < DeliveryExpectation(instance, params).bound < exact
 
 
 @pytest.mark.parametrize(("sharing", "error"), [("multicast", 1e-9), ("xor", 0.01)])
-def test_a_sample_agrees_with_all_request_vectors_and_proves_nothing(monkeypatch, sharing, error):
+def test_a_sample_agrees_with_all_request_vectors_and_proves_nothing(sharing, error):
     instance = load("delivery-small", settings={"users": 3, "items": 4, "capacity": 2, "sharing": sharing, "warmup": 3})
     solution = replay(instance, POLICIES["lru"], np.random.default_rng(0))
     exact = DeliveryExpectation(instance).of(solution)
-    monkeypatch.setattr(shared_expectation, "MOST_CHOICES", 1)
-    sampled = DeliveryExpectation(instance)
+    sampled = DeliveryExpectation(instance, CodedParams(expectation=ExpectationParams(most_choices=1)))
     assert (sampled.bound, sampled.of(solution)) == (None, pytest.approx(exact, rel=error))
 
 

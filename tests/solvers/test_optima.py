@@ -9,7 +9,7 @@ from cachegap.formulations import Budget, PlacementInstance, gaps, load, score
 from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.solvers.auto import auto
-from cachegap.solvers.coded.params import SHARED
+from cachegap.solvers.coded.params import CodedParams, ColumnParams
 from cachegap.solvers.coverage.params import COPIES
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
@@ -52,12 +52,12 @@ def test_brute_force(problem, seed):
 @pytest.mark.parametrize("problem", KINDS)
 def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatch):
     # Tiny instances then take the paths of large ones: multipliers on blocks, and searches that give up.
-    traces, posed = (
-        TraceParams(MultiplierParams(first_blocks=3)),
-        PROBLEMS[KINDS[problem](np.random.default_rng(0)).problem],
-    )
-    posed = tuned(posed, traces=traces) if posed.integral else posed
-    tune(monkeypatch, SHARED, most_work=1)
+    traces = TraceParams(MultiplierParams(first_blocks=3))
+    posed = PROBLEMS[KINDS[problem](np.random.default_rng(0)).problem]
+    if posed.name == "delivery":
+        posed = tuned(posed, traces=traces, coded=CodedParams(columns=ColumnParams(most_work=1)))
+    elif posed.name == "hierarchy":
+        posed = tuned(posed, traces=traces)
     tune(monkeypatch, COPIES, exact_states=20)
     monkeypatch.setattr(Blocks, "__init__", blocks := create_autospec(Blocks.__init__, side_effect=Blocks.__init__))
     for seed in range(100, 140):

@@ -4,23 +4,24 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
-from cachegap.formulations import Budget, DeliveryInstance, load
+from cachegap.formulations import DELIVERY, Budget, DeliveryInstance, load
 from cachegap.formulations.delivery.sharing import NEVER, sharing
-from cachegap.heuristics.coded.params import CODED
+from cachegap.heuristics.coded.params import AnnealingParams, CodedSearchParams
 from cachegap.heuristics.coded.search import CodedSearch
 from cachegap.heuristics.incumbent import Incumbent
 from cachegap.heuristics.traces.belady import belady
 from cachegap.solvers.auto import auto
 from cachegap.solvers.coded.packet_profits import lower_rewards
+from cachegap.solvers.coded.params import DEFAULT, CodedParams, ColumnParams
 from cachegap.solvers.coded.relaxation import LinkingMultipliers
 from cachegap.solvers.lp import lp
-from known import run, tune
+from known import run, tuned
 from tiny import brute_force
 
 
 def multipliers_after(instance, iterations):
-    search = CodedSearch(Incumbent(instance, Budget(3600)), np.random.default_rng(0))
-    multipliers = LinkingMultipliers(search.shared, search.typical)
+    search = CodedSearch(Incumbent(instance, Budget(3600)), np.random.default_rng(0), AnnealingParams())
+    multipliers = LinkingMultipliers(search.shared, search.typical_price, DEFAULT)
     for _ in range(iterations):
         multipliers.improve(Budget(3600))
     return multipliers
@@ -47,7 +48,7 @@ def test_no_packet_pays_once_the_rewards_are_lowered(work):
     before, linking = shared.member_cost * rng.random(len(shared.member_cost)), rng.exponential(60, len(shared.origin))
     linking[shared.need[shared.need_start[:-1] + shared.member_kind]] = 1e9  # No hit lowers a reward.
     service = before.copy()
-    lower_rewards(shared, np.arange(len(shared.round_start) - 1), service, linking, work)
+    lower_rewards(shared, np.arange(len(shared.round_start) - 1), service, linking, work, DEFAULT.columns.entries)
     profits, lowered = best_profits(shared, service, linking), service < before
     assert profits.max() < 1e-6
     # Only a search that is cut short takes more than it must.
@@ -80,17 +81,13 @@ def test_busy_slots_are_bracketed():
 
 
 def test_the_number_of_cores_changes_nothing(monkeypatch):
-    tune(monkeypatch, CODED, longest_run=0, stretch_run=50)
-    monkeypatch.setattr("cachegap.solvers.coded.relaxation.MEMBERS_IN_A_PART", 50)
+    search = CodedSearchParams(AnnealingParams(longest_run=0, window_run=50))
+    problem = tuned(DELIVERY, coded=CodedParams(search, columns=ColumnParams(part_members=50)))
     instance, results = load("delivery-medium", settings={"slots": 60}), []
     for count in (1, 3):
-        for module in (
-            "heuristics.coded.search",
-            "solvers.coded.relaxation",
-            "solvers.coded.relaxation",
-        ):
+        for module in ("heuristics.coded.search", "solvers.coded.relaxation"):
             monkeypatch.setattr(f"cachegap.{module}.cores", lambda count=count: count)
         budget = Budget(3600, target_gap=0.08)
-        solution = auto(instance, budget, np.random.default_rng(0))
+        solution = auto(instance, budget, np.random.default_rng(0), problem=problem)
         results.append((solution.packet.tolist(), solution.keep.tolist(), budget.bound))
     assert results[0] == results[1]
