@@ -11,7 +11,6 @@ from .solution import Solution
 
 if TYPE_CHECKING:
     from ..solvers.bracket import Bracket
-    from ..solvers.coverage.variant import Extended
     from ..solvers.mip.milp import Milp
     from ..solvers.rounds import Relaxation
     from ..solvers.yardsticks import Expectation
@@ -56,8 +55,8 @@ class Bounds(NamedTuple):
     milp: Callable[[Any, int], "Milp"] | None = None
     # Offers a solution from a point of the LP relaxation of that MILP.
     round: Callable[["Bracket", Generator, "Milp", Floats], None] | None = None
-    # `extended(instance, extension)` puts a variant's rule in the terms of the relaxation, where it can.
-    extended: Callable[[Any, Any], "Extended | None"] | None = None
+    # The relaxation with the rows of the bracket's variant in it, or None where its rule does not allow that.
+    variant_relaxation: Callable[["Bracket", Generator], "Relaxation | None"] | None = None
     # Besides greedy: the quick heuristics that can beat `auto`, each with the instances on which it can.
     rivals: tuple[tuple[Callable[..., Solution], Callable[[Any], bool]], ...] = ()
     online: OnlineBound | None = None

@@ -5,14 +5,17 @@ import numpy as np
 from ..formulations.compiled import compiled
 from ..formulations.data.arrays import Bools, Floats, Ints
 
+# A search also ends once it has gone over this many states for each that it may keep.
+VISITS_A_STATE = 50
+
 
 @compiled
 def knapsack(profit: Floats, size: Ints, capacity: int, most_states: int) -> tuple[Bools, float]:
     """The best subset found, and a limit on the profit of any subset.
 
     The two agree unless the search needs over `most_states` states. It starts from the densest items that fit, and
-    reconsiders items outwards from the first that does not, keeping the undominated (bytes, profit) pairs that could
-    still win.
+    reconsiders items outwards from the first that does not, the critical one. It keeps the undominated (bytes, profit)
+    pairs that could still win.
     """
     chosen = np.zeros(len(profit), np.bool_)
     order = np.flatnonzero((profit > 0) & (size <= capacity))
@@ -26,13 +29,13 @@ def knapsack(profit: Floats, size: Ints, capacity: int, most_states: int) -> tup
         unit = np.gcd(unit, size[item])
     capacity -= capacity % unit
 
-    split, used, value = 0, 0, 0.0
-    while split < len(order) and used + size[order[split]] <= capacity:
-        chosen[order[split]] = True
-        used, value, split = used + size[order[split]], value + profit[order[split]], split + 1
-    if split == len(order):
+    critical, used, value = 0, 0, 0.0
+    while critical < len(order) and used + size[order[critical]] <= capacity:
+        chosen[order[critical]] = True
+        used, value, critical = used + size[order[critical]], value + profit[order[critical]], critical + 1
+    if critical == len(order):
         return chosen, value
-    bound = value + (capacity - used) * density[split]
+    bound = value + (capacity - used) * density[critical]
 
     # A state is a node of a tree whose path from the root lists the items that it toggles.
     parent, toggled = np.empty(most_states + 1, np.int32), np.empty(most_states + 1, np.int32)
@@ -40,42 +43,44 @@ def knapsack(profit: Floats, size: Ints, capacity: int, most_states: int) -> tup
     live, merged = np.empty(most_states + 1, np.int32), np.empty(most_states + 1, np.int32)
     parent[0], bytes_of[0], value_of[0], live[0] = -1, used, value, 0
     states, alive, best, work = 1, 1, 0, 0
-    to_add, to_drop = split, split - 1
-    while alive and states + alive <= most_states and work < 50 * most_states + len(order):
+    to_add, to_drop = critical, critical - 1
+    while alive and states + alive <= most_states and work < VISITS_A_STATE * most_states + len(order):
+        # Of the next item on either side, take the one whose toggling costs less at the critical density.
         adding = to_drop < 0 or (
             to_add < len(order)
-            and (density[split] - density[to_add]) * size[order[to_add]]
-            <= (density[to_drop] - density[split]) * size[order[to_drop]]
+            and (density[critical] - density[to_add]) * size[order[to_add]]
+            <= (density[to_drop] - density[critical]) * size[order[to_drop]]
         )
         rank = to_add if adding else to_drop
         to_add, to_drop = to_add + adding, to_drop - (not adding)
         item, sign = order[rank], 1 if adding else -1
-        if bound - abs(profit[item] - density[split] * size[item]) <= value_of[best] and (
-            to_drop >= 0 or to_add < len(order)
-        ):
+        reduced_cost = abs(profit[item] - density[critical] * size[item])
+        is_last = to_drop < 0 and to_add >= len(order)
+        if bound - reduced_cost <= value_of[best] and not is_last:
             continue
         gain_rate = density[to_add] if to_add < len(order) else 0.0
         loss_rate = density[to_drop] if to_drop >= 0 else np.inf
+        # Merge the live states as they are (`old`) and with the item toggled (`new`), in the order of their bytes.
         old = new = kept = 0
-        top = -np.inf
+        dominating = -np.inf
         while old < alive or new < alive:
             toggles = old == alive or (new < alive and bytes_of[live[new]] + sign * size[item] < bytes_of[live[old]])
             state = live[new] if toggles else live[old]
             old, new = old + (not toggles), new + toggles
             used, value = bytes_of[state] + toggles * sign * size[item], value_of[state] + toggles * sign * profit[item]
-            if value <= top:
+            if value <= dominating:
                 continue
-            top = value
+            dominating = value
             improves = used <= capacity and value > value_of[best]
-            hope = value + (capacity - used) * (gain_rate if used <= capacity else loss_rate)
-            if not improves and hope <= value_of[best]:
+            upper = value + (capacity - used) * (gain_rate if used <= capacity else loss_rate)
+            if not improves and upper <= value_of[best]:
                 continue
             if toggles:
                 parent[states], toggled[states], bytes_of[states], value_of[states] = state, item, used, value
                 state, states = states, states + 1
             if improves:
                 best = state
-            if hope > value_of[best]:
+            if upper > value_of[best]:
                 merged[kept], kept = state, kept + 1
         live, merged, alive, work = merged, live, kept, work + alive
 

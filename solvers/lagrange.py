@@ -29,10 +29,5 @@ def lagrange(
 
 def variant_relaxation(bracket: Bracket, rng: np.random.Generator) -> Relaxation | None:
     """The relaxation with the variant's rows in it, where its problem and its rule allow that."""
-    extension, extend = bracket.problem.extension, bracket.problem.origin.own_bounds.extended
-    if extension is None or extension.replaced or extend is None:
-        return None
-    from .coverage.variant import ExtendedCopies  # Only variants need Pyomo.
-
-    extended = extend(bracket.instance, extension)
-    return ExtendedCopies(extended, bracket, rng) if extended else None
+    extension, relax = bracket.problem.extension, bracket.problem.origin.own_bounds.variant_relaxation
+    return relax(bracket, rng) if extension and not extension.replaced and relax else None

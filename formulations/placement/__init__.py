@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ...solvers.coverage.milp import placement_milp
     from ...solvers.coverage.placement_yardsticks import PlacementExpectation, best_fixed
     from ...solvers.coverage.relaxation import loose_bound, relaxation, round_copies
-    from ...solvers.coverage.variant import placement_extended
+    from ...solvers.coverage.variant import variant_relaxation
     from .episode import is_online, play
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
@@ -46,7 +46,7 @@ PLACEMENT = Problem(
         quick_solution=placement_by_demand,
         milp=placement_milp,
         round=round_copies,
-        extended=placement_extended,
+        variant_relaxation=variant_relaxation,
         rivals=((best_fixed, lambda one: one.slots > 1 and one.fetch_cost > 0),),
         online=OnlineBound(PlacementExpectation, "best-expected", averaged=True),
     ),

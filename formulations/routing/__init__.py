@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ...heuristics.coverage.search import copy_search
     from ...solvers.coverage.milp import routing_milp
     from ...solvers.coverage.relaxation import loose_bound, relaxation, round_copies
-    from ...solvers.coverage.variant import routing_extended
+    from ...solvers.coverage.variant import variant_relaxation
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .model import build_model, extract, lazy_model, start_from
@@ -42,6 +42,6 @@ ROUTING = Problem(
         quick_solution=routing_by_demand,
         milp=routing_milp,
         round=round_copies,
-        extended=routing_extended,
+        variant_relaxation=variant_relaxation,
     ),
 )

@@ -21,12 +21,30 @@ from ..traces.replay import NO_HISTORY, stay_ends_of_history
 from .packing import first_fit
 
 
+def most_requested(instance: StoringInstance, cache: Ints, item: Ints, requests: Array) -> Contents:
+    """Each cache takes the items that its own users ask for most, the lower index on a tie, skipping what won't fit."""
+    keys, inverse = np.unique(cache * instance.items + item, return_inverse=True)
+    total = np.bincount(inverse, requests)
+    cache, item = np.divmod(keys[np.argsort(-total, kind="stable")[: np.count_nonzero(total)]], instance.items)
+    taken = first_fit(cache, instance.footprint[item], instance.capacity)
+    return Contents.from_pairs(instance.caches, cache[taken], item[taken])
+
+
+def drawn(instance: StoringInstance, items: Ints, rng: np.random.Generator) -> Contents:
+    """Each cache takes these items in a random order of its own."""
+    parts = []
+    for cache in range(instance.caches):
+        order = rng.permutation(items)
+        taken = first_fit(np.full(len(order), cache), instance.footprint[order], instance.capacity)
+        parts.append(np.sort(order[taken]))
+    return Contents.joined(parts)
+
+
 class Popular:
     """The most requested items, by the forecast."""
 
     def decide(self, view: PlacementView) -> Contents:
-        expected = view.expected
-        return most_requested(expected, expected.home[expected.demand.user], expected.demand.item, expected.demand.p)
+        return _by_demand(view.expected)
 
 
 class RandomFill:
@@ -61,10 +79,12 @@ def replay_placement(instance: PlacementInstance, policy: Any, rng: np.random.Ge
 
 
 def placement_by_demand(instance: PlacementInstance) -> PlacementSolution:
+    return PlacementSolution([_by_demand(instance)] * instance.slots)
+
+
+def _by_demand(instance: PlacementInstance) -> Contents:
     demand = instance.demand
-    return PlacementSolution(
-        [most_requested(instance, instance.home[demand.user], demand.item, demand.p)] * instance.slots
-    )
+    return most_requested(instance, instance.home[demand.user], demand.item, demand.p)
 
 
 @online
@@ -129,23 +149,3 @@ def _popular_contents(instance: RoutingInstance) -> Contents:
 def routing_by_demand(instance: RoutingInstance) -> RoutingSolution:
     demand = instance.demand
     return route(instance, most_requested(instance, instance.server[demand.user], demand.item, demand.w), offers=True)
-
-
-def most_requested(instance: StoringInstance, cache: Ints, item: Ints, requests: Array) -> Contents:
-    """Each cache takes the items that its own users ask for most, the lower index on a tie, skipping what won't fit."""
-    keys, inverse = np.unique(cache * instance.items + item, return_inverse=True)
-    total = np.bincount(inverse, requests)
-    cache, item = np.divmod(keys[np.argsort(-total, kind="stable")[: np.count_nonzero(total)]], instance.items)
-    taken = first_fit(cache, instance.footprint[item], instance.capacity)
-    return Contents.from_pairs(instance.caches, cache[taken], item[taken])
-
-
-def drawn(instance: StoringInstance, items: Ints, rng: np.random.Generator) -> Contents:
-    """Each cache takes these items in a random order of its own."""
-    parts = []
-    for cache in range(instance.caches):
-        order = rng.permutation(items)
-        parts.append(
-            np.sort(order[first_fit(np.full(len(order), cache), instance.footprint[order], instance.capacity)])
-        )
-    return Contents.joined(parts)

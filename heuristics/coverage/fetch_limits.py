@@ -9,7 +9,7 @@ from ...formulations.data.tables import Contents
 from ...formulations.placement.instance import PlacementInstance
 from ..knapsack import nested_knapsack
 from .packing import NOISE, fill, first_fit
-from .params import FETCH_LIMIT
+from .params import DEFAULT, FetchLimitParams, SearchParams
 from .search import CopySearch
 from .state import State, flip, marginal_gain, reset
 
@@ -20,50 +20,53 @@ class FetchLimitedSearch(CopySearch):
     margin = NOISE
 
     def greedy(self, *, perturbed: bool = False) -> None:
-        reset(self.cover, self._state, greedy_copies(self.cover, self._state))
+        reset(self.cover, self._state, greedy_copies(self.cover, self._state, self.params))
         self._offer()
 
     def round(self, x: Floats) -> None:
-        _repacked(self.cover, self._state, x > FETCH_LIMIT.least_fraction)
+        params = self.params.fetch_limit
+        _repacked(self.cover, self._state, x > params.least_fraction, params)
         self._offer()
 
-    def improve(self, sweeps: int, temperature: float = FETCH_LIMIT.temperature) -> None:
+    def improve(self, sweeps: int, temperature: float | None = None) -> None:
         """From the best copies so far, the caches repack by gains that carry less and less noise."""
+        params = self.params.fetch_limit
+        temperature = temperature or params.temperature
         reset(self.cover, self._state, self.best)
-        for noise in np.geomspace(temperature, temperature / FETCH_LIMIT.cooling, sweeps):
+        for noise in np.geomspace(temperature, temperature / params.cooling, sweeps):
             if self.incumbent.budget.expired():
                 return
-            _repack_all(self.cover, self._state, self.rng.lognormal(0, noise, self.cover.copies))
-        _repacked(self.cover, self._state, self._state.stored.copy())
+            _repack_all(self.cover, self._state, self.rng.lognormal(0, noise, self.cover.copies), params)
+        _repacked(self.cover, self._state, self._state.stored.copy(), params)
         self._offer()
 
 
-def greedy_copies(cover: Coverage, state: State) -> Bools:
+def greedy_copies(cover: Coverage, state: State, params: SearchParams = DEFAULT) -> Bools:
     """The better of two starts, repacked: the greedy copies without the limits, and the copies in place."""
     reset(cover, state, np.zeros(cover.copies, np.bool_))
     if cover.demands:
         fill(cover, state, 0, cover.copies, cover.size.astype(float), 0.0)
-    best, best_value = _repacked(cover, state, state.stored.copy())
+    best, best_value = _repacked(cover, state, state.stored.copy(), params.fetch_limit)
     if cover.demands and not cover.new.all():
-        stored, value = _repacked(cover, state, ~cover.new)
+        stored, value = _repacked(cover, state, ~cover.new, params.fetch_limit)
         if value > best_value + NOISE * abs(value):
             return stored
     return best
 
 
-def _repacked(cover: Coverage, state: State, start: Bools) -> tuple[Bools, float]:
+def _repacked(cover: Coverage, state: State, start: Bools, params: FetchLimitParams) -> tuple[Bools, float]:
     """Repack one cache after another until none gains. The start need not keep to any limit."""
     reset(cover, state, start)
-    for _ in range(FETCH_LIMIT.repacks if cover.demands else 1):
-        if not _repack_all(cover, state, 1 + FETCH_LIMIT.inertia * ~cover.new):
+    for _ in range(params.repacks if cover.demands else 1):
+        if not _repack_all(cover, state, 1 + params.inertia * ~cover.new, params):
             break
     stored = state.stored.copy()
     return stored, reset(cover, state, stored)
 
 
 @compiled
-def _repack_all(cover: Coverage, state: State, factor: Floats) -> bool:
-    changed, effort = False, (FETCH_LIMIT.knapsack_states, FETCH_LIMIT.knapsack_splits)
+def _repack_all(cover: Coverage, state: State, factor: Floats, params: FetchLimitParams) -> bool:
+    changed, effort = False, (params.knapsack_states, params.knapsack_splits)
     for cache, limit in enumerate(cover.fetch_limit):
         first, stop = cover.copy_start[cache], cover.copy_start[cache + 1]
         size, new, stored = cover.size[first:stop], cover.new[first:stop], state.stored[first:stop]

@@ -8,7 +8,6 @@ from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats, Ints
 from ..knapsack import knapsack
-from .params import PERTURB, SEARCH
 from .state import State, flip, marginal_gain
 
 # A change counts as an improvement if it is above this share of the values involved.
@@ -35,17 +34,26 @@ def first_fit(cache: Ints, size: Ints, capacity: Ints, fetches: tuple[Ints, Ints
     return taken
 
 
+def rounded(cover: Coverage, x: Floats, least: float) -> Bools:
+    """The copies with the largest fractions `x` that fit, of those above `least`."""
+    order = np.flatnonzero(x > least)
+    order = order[np.argsort(-x[order], kind="stable")]
+    stored = np.zeros(cover.copies, np.bool_)
+    stored[order] = first_fit(cover.cache[order], cover.size[order], cover.capacity)
+    return stored
+
+
 @compiled
-def fill(cover: Coverage, state: State, first: int, stop: int, burden: Floats, fetch_waived: float) -> None:
-    """Lazy greedy over the copies from `first` up to `stop`, by marginal gain over `burden`.
+def fill(cover: Coverage, state: State, first: int, stop: int, weight: Floats, fetch_waived: float) -> None:
+    """Lazy greedy over the copies from `first` up to `stop`, by marginal gain over `weight`.
 
     With `fetch_waived`, that share of a fetch is left for later slots to pay off.
     """
     queue = [(0.0, 0)]
-    queue.pop()
+    queue.pop()  # Numba takes the list's type from that entry.
     for copy in range(first, stop):
         if not state.stored[copy]:
-            queue.append((-(state.gain[copy] + cover.fetch[copy]) / burden[copy], copy))
+            queue.append((-(state.gain[copy] + cover.fetch[copy]) / weight[copy], copy))
     heapq.heapify(queue)
     while queue:
         _, copy = heapq.heappop(queue)
@@ -56,14 +64,14 @@ def fill(cover: Coverage, state: State, first: int, stop: int, burden: Floats, f
             value += fetch_waived * cover.fetch[copy]
         if value <= 0:
             continue
-        if queue and -value / burden[copy] > queue[0][0]:
-            heapq.heappush(queue, (-value / burden[copy], copy))
+        if queue and -value / weight[copy] > queue[0][0]:
+            heapq.heappush(queue, (-value / weight[copy], copy))
         else:
             flip(cover, state, copy)
 
 
 @compiled
-def repack(cover: Coverage, state: State, cache: int) -> float:
+def repack(cover: Coverage, state: State, cache: int, most_states: int) -> float:
     """Give one cache its best contents while the others stay. Returns the gain.
 
     Substitutes in one cache affect each other's gain, so the knapsack's answer is tried and undone if it is worse.
@@ -72,7 +80,7 @@ def repack(cover: Coverage, state: State, cache: int) -> float:
     profit = np.empty(stop - first)
     for copy in range(first, stop):
         profit[copy - first] = marginal_gain(cover, state, copy)
-    chosen, _ = knapsack(profit, cover.size[first:stop], cover.capacity[cache], SEARCH.knapsack_states)
+    chosen, _ = knapsack(profit, cover.size[first:stop], cover.capacity[cache], most_states)
     changes = first + np.flatnonzero(chosen != state.stored[first:stop])
     overfull = state.used[cache] > cover.capacity[cache]
     change = scale = 0.0
@@ -87,10 +95,10 @@ def repack(cover: Coverage, state: State, cache: int) -> float:
 
 
 @compiled
-def repack_all(cover: Coverage, state: State) -> bool:
+def repack_all(cover: Coverage, state: State, most_states: int) -> bool:
     improved = False
     for cache in range(len(cover.capacity)):
-        improved |= repack(cover, state, cache) != 0
+        improved |= repack(cover, state, cache, most_states) != 0
     return improved
 
 
@@ -103,14 +111,16 @@ def perturb(
     noise: float,
     rng: np.random.Generator,
     best: Bools,
-    behind: float,
+    deficit: float,
+    most_states: int,
 ) -> tuple[float, float]:
     """Repack a range of caches by their copies' gains, each off by up to the share `noise`, less their `charge`.
 
-    The state's value is `behind` that of the `best` copies, which are replaced whenever it passes them. Returns how far
-    it is behind afterwards, and how much the best value has risen.
+    Where few items fit, single flips cannot trade one large item for two small ones, but this can. The state's value
+    is `deficit` below that of the `best` copies, which are replaced whenever it passes them. Returns the deficit
+    afterwards, and the improvement of the best value.
     """
-    risen = 0.0
+    improvement = 0.0
     for cache in range(caches[0], caches[1]):
         first, stop = cover.copy_start[cache], cover.copy_start[cache + 1]
         profit, chosen, wanted = np.empty(stop - first), np.empty(stop - first, np.bool_), 0
@@ -119,12 +129,12 @@ def perturb(
             profit[copy - first], chosen[copy - first] = gain - charge[copy], gain > charge[copy]
             wanted += cover.size[copy] * chosen[copy - first]
         if wanted > cover.capacity[cache]:
-            chosen, _ = knapsack(profit, cover.size[first:stop], cover.capacity[cache], PERTURB.knapsack_states)
+            chosen, _ = knapsack(profit, cover.size[first:stop], cover.capacity[cache], most_states)
         for copy in range(first, stop):
             if chosen[copy - first] != state.stored[copy]:
-                behind -= flip(cover, state, copy) + (-charge[copy] if chosen[copy - first] else charge[copy])
-        if behind < 0:
-            risen, behind = risen - behind, 0.0
+                deficit -= flip(cover, state, copy) + (-charge[copy] if chosen[copy - first] else charge[copy])
+        if deficit < 0:
+            improvement, deficit = improvement - deficit, 0.0
             for copy in range(cover.copy_start[caches[0]], cover.copy_start[caches[1]]):
                 best[copy] = state.stored[copy]
-    return behind, risen
+    return deficit, improvement

@@ -5,20 +5,23 @@ import numpy as np
 from ...formulations.compiled import compiled
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Array, Bools, Floats, Ints
-from .params import PEER
 
 # Summing loads in another order than the scorer does must not carry a server past its limit.
-ROUNDING_ROOM = 1 - 5e-10
+USABLE_SHARE = 1 - 5e-10
 
 
 class PeerMultipliers:
-    """`per_byte` has one entry for each limit, so none where the problem has no limits."""
+    """`per_byte` has one entry for each limit, so none where the problem has no limits.
 
-    def __init__(self, cover: Coverage) -> None:
+    A multiplier of 0 moves by the share `least_step` of the typical value of a byte.
+    """
+
+    def __init__(self, cover: Coverage, least_step: float) -> None:
         self.cover = cover
         self.per_byte = np.zeros(len(cover.limit))
         loaded = np.flatnonzero(cover.option_load)
-        self._typical = cover.option_value[loaded].sum() / cover.option_load[loaded].sum() if len(loaded) else 0.0
+        typical = cover.option_value[loaded].sum() / cover.option_load[loaded].sum() if len(loaded) else 0.0
+        self._least_step = least_step * typical
 
     def applied(self) -> Coverage:
         """The problem in which each option has its value less the multiplier's charge for its load."""
@@ -31,9 +34,7 @@ class PeerMultipliers:
         """Raise a multiplier where the copies `x`, which may be fractions, draw over the limit, or else lower it."""
         sent, limit = _sent(charged, x), self.cover.limit
         excess = np.divide(sent - limit, np.maximum(sent, limit), out=np.zeros(len(sent)), where=sent + limit > 0)
-        self.per_byte = np.maximum(
-            self.per_byte + rate * excess * (self.per_byte + PEER.least_step * self._typical), 0.0
-        )
+        self.per_byte = np.maximum(self.per_byte + rate * excess * (self.per_byte + self._least_step), 0.0)
 
     def routes(self, stored: Bools) -> Ints:
         """Options to take, at most one a demand, that keep within the limits."""
@@ -73,7 +74,7 @@ def _sent(cover: Coverage, x: Floats) -> Floats:
 def _routes(cover: Coverage, stored: Bools, multiplier: Floats) -> Ints:
     """From local service, move demands to neighbours by gain a byte: first to their best net value, then any."""
     value, load, demands = cover.option_value, cover.option_load, len(cover.option_start) - 1
-    taken, favourite = np.full(demands, -1), np.full(demands, -1)
+    taken, preferred = np.full(demands, -1), np.full(demands, -1)
     candidate, owner, rank = np.empty(len(value), np.int64), np.empty(len(value), np.int64), np.empty(len(value))
     count = 0
     for d in range(demands):
@@ -83,7 +84,7 @@ def _routes(cover: Coverage, stored: Bools, multiplier: Floats) -> Ints:
                 continue
             net = value[option] - multiplier[cover.cache[cover.option_copy[option]]] * load[option]
             if net > best:
-                favourite[d], best = option, net
+                preferred[d], best = option, net
             if not load[option]:
                 taken[d], local = option, value[option]
                 break
@@ -91,13 +92,13 @@ def _routes(cover: Coverage, stored: Bools, multiplier: Floats) -> Ints:
             count += 1
         for at in range(begin, count):
             rank[at] = (local - value[candidate[at]]) / load[candidate[at]]
-    room = cover.limit * ROUNDING_ROOM
+    room = cover.limit * USABLE_SHARE
     order = np.argsort(rank[:count], kind="mergesort")
     for turn in range(3):
         for at in order:
             option, d = candidate[at], owner[at]
             server = cover.cache[cover.option_copy[option]]
-            if (turn == 0 and option != favourite[d]) or load[option] > room[server]:
+            if (turn == 0 and option != preferred[d]) or load[option] > room[server]:
                 continue
             if taken[d] >= 0:
                 if value[option] <= value[taken[d]]:

@@ -7,7 +7,7 @@ from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Bools, Floats, Ints
 from ...heuristics.coverage.peer_multipliers import PeerMultipliers
 from ...heuristics.knapsack import knapsack, nested_knapsack
-from .params import MULTIPLIERS
+from .params import MultiplierParams
 
 
 class DemandMultipliers:
@@ -17,9 +17,9 @@ class DemandMultipliers:
     the scale of its own demand, since popular demands are worth orders of magnitude more than rare ones.
     """
 
-    def __init__(self, cover: Coverage) -> None:
-        self.x = np.zeros(cover.copies)
-        self.peer = PeerMultipliers(cover)
+    def __init__(self, cover: Coverage, params: MultiplierParams) -> None:
+        self.params, self.x = params, np.zeros(cover.copies)
+        self.peer = PeerMultipliers(cover, params.least_peer_step)
         self.demand, self._fetch = np.zeros(cover.demands), np.zeros(cover.copies)
         self.capacity = np.zeros((len(cover.capacity), 3) if cover.fetch_limited else len(cover.capacity))
         self.profit = np.zeros(cover.copies)
@@ -31,33 +31,34 @@ class DemandMultipliers:
         """Go on with other values for the same copies and demands. The bound holds again after `improve`."""
         self.cover = self.charged = cover
         self._fetch = np.where(cover.before < 0, cover.fetch, self._fetch)
-        self.demand = np.minimum(self.demand, cover.option_value[cover.option_start[:-1]])
-        # The method converges if each copy's step is at most one over the pull of the multipliers that it moves.
-        count, reach = np.diff(cover.option_start), MULTIPLIERS.step * cover.option_value[cover.option_start[:-1]]
-        fetch_reach = MULTIPLIERS.step * cover.fetch * (cover.before >= 0)
-        pull = np.bincount(cover.option_copy, np.repeat(reach, count), cover.copies) + fetch_reach
-        pull += np.append(fetch_reach, 0.0)[cover.after] + 0.01 * (np.abs(cover.linear_profit) + cover.fetch)
-        self._demand_step, self._fetch_step = reach / count, fetch_reach / 2
-        self._copy_step = 1 / np.maximum(pull, 1e-9 * pull.max(initial=0) + 1e-200)
+        count, best_value = np.diff(cover.option_start), cover.option_value[cover.option_start[:-1]]
+        self.demand = np.minimum(self.demand, best_value)
+        demand_scale, fetch_scale = self.params.step * best_value, self.params.step * cover.fetch * (cover.before >= 0)
+        self._demand_step, self._fetch_step = demand_scale / count, fetch_scale / 2
+        # The method converges if each copy's step is at most one over the scales of the multipliers that it moves.
+        scale = np.bincount(cover.option_copy, np.repeat(demand_scale, count), cover.copies) + fetch_scale
+        # A share of its own profit and fetch gives a scale to a copy that moves none.
+        scale += np.append(fetch_scale, 0.0)[cover.after] + 0.01 * (np.abs(cover.linear_profit) + cover.fetch)
+        self._copy_step = 1 / np.maximum(scale, 1e-9 * scale.max(initial=0) + 1e-200)
 
     def improve(self) -> None:
         if self.cover.limited:
-            self.peer.adapt(self.charged, self.x, 1 / (1 + self._steps / MULTIPLIERS.peer_decay))
+            self.peer.adapt(self.charged, self.x, 1 / (1 + self._steps / self.params.peer_decay))
             self.charged = self.peer.applied()
         spare = np.empty_like(self.profit)
         move = _move_within_limits if self.cover.fetch_limited else move_copies
-        for _ in range(MULTIPLIERS.steps):
+        for _ in range(self.params.steps):
             self._move_multipliers(spare)
             move(self.charged, self.x, spare, self.profit, self._copy_step, self.capacity)
             self.profit, spare = spare, self.profit
-        self._steps += MULTIPLIERS.steps
+        self._steps += self.params.steps
 
-    def bound(self, most_states: int = MULTIPLIERS.knapsack_states) -> tuple[float, Bools]:
+    def bound(self, most_states: int | None = None) -> tuple[float, Bools]:
         """A bound that is valid after any number of steps, and the copies that the knapsacks chose for it."""
         if self.cover.fetch_limited:
-            profit, chosen = _packed_within_limits(self.cover, self.profit)
+            profit, chosen = _packed_within_limits(self.cover, self.profit, self.params)
         else:
-            profit, chosen = packed(self.cover, self.profit, most_states)
+            profit, chosen = packed(self.cover, self.profit, most_states or self.params.knapsack_states)
         return self.cover.base + float(self.demand.sum() + self.peer.per_byte @ self.cover.limit) + profit, chosen
 
     def _move_multipliers(self, profit: Floats) -> None:
@@ -164,11 +165,11 @@ def packed(cover: Coverage, profit: Floats, most_states: int) -> tuple[float, Bo
     return total, chosen
 
 
-def _packed_within_limits(cover: Coverage, profit: Floats) -> tuple[float, Bools]:
+def _packed_within_limits(cover: Coverage, profit: Floats, params: MultiplierParams) -> tuple[float, Bools]:
     total, chosen = 0.0, np.zeros(len(profit), np.bool_)
     for cache, (room, limit) in enumerate(zip(cover.capacity, cover.fetch_limit, strict=True)):
         own = slice(*cover.copy_start[cache : cache + 2])
         copies = profit[own], cover.size[own], cover.new[own]
-        chosen[own], most = nested_knapsack(*copies, room, limit, MULTIPLIERS.nested_states, MULTIPLIERS.nested_splits)
+        chosen[own], most = nested_knapsack(*copies, room, limit, params.nested_states, params.nested_splits)
         total += most
     return total, chosen

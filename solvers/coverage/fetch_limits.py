@@ -13,11 +13,7 @@ from ...formulations.placement.instance import PlacementInstance, PlacementSolut
 from ...heuristics.coverage.fetch_limits import FetchLimitedSearch, with_idle_copies
 from ..bracket import Bracket
 from ..rounds import efforts, own_rounds, run
-from .milp import placement_milp
-from .params import COPIES
-from .relaxation import Copies
-
-MOST_ROUNDS, PATIENCE, LAST_SWEEPS = 8, 2, 200
+from .relaxation import CoverageRelaxation, relaxation
 
 
 class Solved(NamedTuple):
@@ -29,10 +25,11 @@ class Solved(NamedTuple):
 def solve_limited(instance: PlacementInstance, fetch_limit: Ints, budget: Budget, rng: np.random.Generator) -> Solved:
     """The best placement that fits the time limit, in which no station fetches over its `fetch_limit` of bytes."""
     binds = bool((fetch_limit < instance.capacity).any())
-    relaxation = _relaxed(instance, fetch_limit, budget, rng, MOST_ROUNDS if binds else 1, anneals=binds)
-    bracket, search = relaxation.bracket, relaxation.search
+    relaxed = _relaxed(instance, fetch_limit, budget, rng)
+    bracket, search, params = relaxed.bracket, relaxed.search, relaxed.params.limited
+    _run_rounds(relaxed, params.most_rounds if binds else 1, anneals=binds)
     if not bracket.done() and binds:
-        relaxation.finish()
+        relaxed.finish()
     elif not bracket.done():
         inner = Bracket(instance, budget.share(1))
         run(own_rounds(inner, rng))
@@ -42,37 +39,40 @@ def solve_limited(instance: PlacementInstance, fetch_limit: Ints, budget: Budget
     # Those solvers break ties at will, and may fetch what gains nothing.
     search.round(search.cover.stored_in(bracket.solution.contents).astype(float))
     if search.cover.demands and not bracket.done():
-        search.improve(LAST_SWEEPS)
-    return _solved(relaxation)
+        search.improve(params.last_sweeps)
+    return _solved(relaxed)
 
 
 def bracket_limited(instance: PlacementInstance, fetch_limit: Ints, budget: Budget, rounds: int) -> Solved:
     """A placement and a bound after a fixed effort, which doubles with each round."""
-    return _solved(_relaxed(instance, fetch_limit, budget, np.random.default_rng(0), rounds, anneals=False))
+    relaxed = _relaxed(instance, fetch_limit, budget, np.random.default_rng(0))
+    _run_rounds(relaxed, rounds, anneals=False)
+    return _solved(relaxed)
 
 
-def _relaxed(
-    instance: PlacementInstance, limit: Ints, budget: Budget, rng: np.random.Generator, rounds: int, *, anneals: bool
-) -> Copies:
-    cover, bracket = with_fetch_limit(instance, coverage(instance), limit), Bracket(instance, budget)
+def _relaxed(instance: PlacementInstance, limit: Ints, budget: Budget, rng: np.random.Generator) -> CoverageRelaxation:
+    cover = with_fetch_limit(instance, coverage(instance), limit)
 
     def solution_of(stored: Bools) -> PlacementSolution:
         return PlacementSolution([with_idle_copies(instance, cover.contents(stored))])
 
     make_search = partial(FetchLimitedSearch, cover=cover, solution_of=solution_of)
-    relaxation = Copies(make_search, partial(placement_milp, cover=cover), bracket, rng)
-    relaxation.search.greedy()
-    for effort in islice(efforts(bracket, PATIENCE), rounds if cover.demands else 1):
-        relaxation.tighten(effort)
-        if anneals and cover.demands:
-            relaxation.search.improve(COPIES.sweeps * effort)
+    return relaxation(Bracket(instance, budget), rng, make_search=make_search)
+
+
+def _run_rounds(relaxed: CoverageRelaxation, rounds: int, *, anneals: bool) -> None:
+    bracket, search, params = relaxed.bracket, relaxed.search, relaxed.params
+    search.greedy()
+    for effort in islice(efforts(bracket, params.limited.patience), rounds if search.cover.demands else 1):
+        relaxed.tighten(effort)
+        if anneals and search.cover.demands:
+            search.improve(params.sweeps * effort)
     if bracket.bound is None:  # The time was up before the first round.
-        relaxation.tighten(1)
-    return relaxation
+        relaxed.tighten(1)
 
 
-def _solved(relaxation: Copies) -> Solved:
-    bracket, solution = relaxation.bracket, relaxation.search.solution_of(relaxation.search.best)
+def _solved(relaxed: CoverageRelaxation) -> Solved:
+    bracket, solution = relaxed.bracket, relaxed.search.solution_of(relaxed.search.best)
     assert isinstance(solution, PlacementSolution)
     assert bracket.bound is not None
     return Solved(solution, bracket.offer(solution), bracket.bound)

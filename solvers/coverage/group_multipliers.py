@@ -16,8 +16,8 @@ from ...heuristics.coverage.state import State, flip, state_of
 from ..bracket import Bracket
 from ..rounds import ROUNDS
 from .demand_multipliers import DemandMultipliers, packed
-from .groups import Groups, GroupSearch
-from .params import GROUPS, MULTIPLIERS, VECTOR_MATH
+from .groups import VECTOR_MATH, Groups, GroupSearch
+from .params import ColumnParams, GroupParams
 
 # So many temperatures behind the best, a column has no weight.
 NEGLIGIBLE = 8
@@ -37,10 +37,11 @@ class GroupMultipliers:
         start: DemandMultipliers,
         bracket: Bracket,
         rng: np.random.Generator,
+        params: GroupParams,
         *,
         moving: bool = True,
     ) -> None:
-        self._moving = moving
+        self.params, self._moving, self._knapsack_states = params, moving, start.params.knapsack_states
         self.groups, self.bracket, self.rng, self._whole = groups, bracket, rng, start.cover
         cover, multiplier = groups.cover, start.demand[groups.demand]
         earned = np.maximum(cover.option_value - np.repeat(multiplier, np.diff(cover.option_start)), 0.0)
@@ -50,49 +51,52 @@ class GroupMultipliers:
         self._constant = start.cover.base + float(start.peer.per_byte @ start.cover.limit)
         self._linear_profit = start.profit - self._income()
         self._typical = max(float(np.abs(start.profit) @ start.x / max(start.x.sum(), 1)), 1e-200)
-        self._twins, self._speed = np.bincount(groups.original), np.zeros(cover.copies)
-        self._state, self._columns = state_of(cover), empty_columns(groups)
+        self._duplicates, self._velocity = np.bincount(groups.original), np.zeros(cover.copies)
+        self._state, self._columns = state_of(cover), empty_columns(groups, params.columns.pool)
         with_demands = np.flatnonzero(np.diff(groups.demand_start))
-        self._searches = [GroupSearch(groups, int(group), multiplier) for group in with_demands]
-        self._move_work = GROUPS.option_work * len(cover.option_copy) + GROUPS.copy_work * cover.copies
+        self._searches = [GroupSearch(groups, int(group), multiplier, params.branching) for group in with_demands]
+        self._move_work = params.option_work * len(cover.option_copy) + params.copy_work * cover.copies
         self._moves = self._proof_work = 0
         self._cut_short = True
 
     def tighten(self, effort: int) -> None:
         """Move the charges and prove their bound, in turn and with about equal work."""
-        left = allowed = GROUPS.work * effort
+        left = allowed = self.params.work * effort
         if self._cut_short and not self._moves:
-            self._prove(min(allowed, GROUPS.most_work))
+            self._prove(min(allowed, self.params.most_work))
         while self._moving and left > 0 and not self.bracket.done():
-            moves = max(GROUPS.least_moves, min(self._proof_work, allowed) // self._move_work)
+            moves = max(self.params.least_moves, min(self._proof_work, allowed) // self._move_work)
             for _ in range(moves):
                 if self.bracket.budget.expired():
                     return
-                self._find_columns(GROUPS.kicks)
+                self._find_columns(self.params.columns.starts)
                 self._move_charges()
-            self._proof_work = self._prove(min(allowed, GROUPS.most_work))
+            self._proof_work = self._prove(min(allowed, self.params.most_work))
             left -= moves * self._move_work + self._proof_work
 
     def finish(self) -> None:
         """Rounds may stall only because they are too short for a proof. Go on with the longest, while those gain."""
         while self._cut_short and not self.bracket.done():
             width = self.bracket.width()
-            self.tighten(GROUPS.most_work // GROUPS.work)
+            self.tighten(self.params.most_work // self.params.work)
             if self.bracket.width() > (1 - ROUNDS.stall) * width:
                 return
 
     def _move_charges(self) -> None:
         self._moves += 1
-        temperature = GROUPS.temperature * self._typical / (1 + self._moves / GROUPS.cooling_moves)
-        where = self.groups.copy_start, self.groups.original, self._twins
-        move_charges(self._columns, *where, self._charge, self._speed, temperature)
+        params = self.params.columns
+        temperature = params.temperature * self._typical / (1 + self._moves / params.cooling_moves)
+        where = self.groups.copy_start, self.groups.original, self._duplicates
+        move_charges(self._columns, *where, self._charge, self._velocity, temperature, params)
 
-    def _find_columns(self, kicks: int) -> Floats:
-        return find_columns(self.groups, self._state, self._columns, self._charge, kicks, self.rng)
+    def _find_columns(self, starts: int) -> Floats:
+        return find_columns(
+            self.groups, self._state, self._columns, self._charge, starts, self.rng, self.params.columns
+        )
 
     def _prove(self, most_work: int) -> int:
         """Branch wherever a group's bound is furthest above its best set. Returns the work done."""
-        known, budget, work = self._find_columns(GROUPS.last_kicks), self.bracket.budget, 0
+        known, budget, work = self._find_columns(self.params.columns.proof_starts), self.bracket.budget, 0
         if self.bracket.bound is not None and self._constant + known.sum() >= self.bracket.bound:
             self._cut_short = False
             return work
@@ -114,7 +118,7 @@ class GroupMultipliers:
         return work
 
     def _bound(self) -> float:
-        caches, _ = packed(self._whole, self._linear_profit + self._income(), MULTIPLIERS.knapsack_states)
+        caches, _ = packed(self._whole, self._linear_profit + self._income(), self._knapsack_states)
         cover = self.groups.cover
         # No sum has more terms than this, nor larger ones.
         terms = max(search.terms for search in self._searches) + len(self._searches) + self._whole.copies
@@ -140,11 +144,9 @@ class Columns(NamedTuple):
     seen: Bools
 
 
-def empty_columns(groups: Groups) -> Columns:
-    copies, shape = groups.cover.copies, (len(groups.copy_start) - 1, GROUPS.columns)
-    return Columns(
-        np.zeros((copies, GROUPS.columns), np.uint8), np.zeros(shape), np.zeros(shape), np.zeros(copies, bool)
-    )
+def empty_columns(groups: Groups, pool: int) -> Columns:
+    copies, shape = groups.cover.copies, (len(groups.copy_start) - 1, pool)
+    return Columns(np.zeros((copies, pool), np.uint8), np.zeros(shape), np.zeros(shape), np.zeros(copies, bool))
 
 
 @inlined
@@ -180,28 +182,34 @@ def _best_column(columns: Columns, group: int, first: int, stop: int, charge: Fl
 
 @compiled
 def find_columns(
-    groups: Groups, state: State, columns: Columns, charge: Floats, kicks: int, rng: np.random.Generator
+    groups: Groups,
+    state: State,
+    columns: Columns,
+    charge: Floats,
+    starts: int,
+    rng: np.random.Generator,
+    params: ColumnParams,
 ) -> Floats:
     """Local search from each group's best column and from random ones. Returns the most that each is known to earn."""
     cover, best, earned = groups.cover, np.zeros(len(columns.value)), np.empty(columns.value.shape[1])
-    found = np.empty(len(charge), np.bool_)
+    found, states = np.empty(len(charge), np.bool_), params.knapsack_states
     for group in range(len(best)):
         first, stop = groups.copy_start[group], groups.copy_start[group + 1]
         caches = groups.cache_start[group], groups.cache_start[group + 1]
         # A cache without demands is one knapsack.
         searches = groups.demand_start[group] < groups.demand_start[group + 1]
-        for kick in range(kicks if searches else 1):
+        for start in range(starts if searches else 1):
             column = _best_column(columns, group, first, stop, charge, earned)
             best[group] = known = earned[column]
-            if kick % 2:
+            if start % 2 == 1:
                 column = int(rng.random() * len(earned))
             for copy in range(first, stop):
                 if state.stored[copy] != columns.holds[copy, column]:
                     flip(cover, state, copy)
-            behind, noise = known - earned[column], GROUPS.kick * rng.random() * searches
-            for _ in range(GROUPS.sweeps if searches else 1):
-                behind, risen = perturb(cover, state, caches, charge, noise, rng, found, behind)
-                best[group], noise = best[group] + risen, noise * GROUPS.calming
+            deficit, noise = known - earned[column], params.noise * rng.random() * searches
+            for _ in range(params.sweeps if searches else 1):
+                deficit, improvement = perturb(cover, state, caches, charge, noise, rng, found, deficit, states)
+                best[group], noise = best[group] + improvement, noise * params.noise_decay
             if best[group] > known + NOISE * abs(known):
                 add_column(columns, group, first, found[first:stop], charge, best[group])
     return best
@@ -209,31 +217,38 @@ def find_columns(
 
 @partial(compiled, fastmath=VECTOR_MATH)
 def move_charges(
-    columns: Columns, copy_start: Ints, original: Ints, twins: Ints, charge: Floats, speed: Floats, temperature: float
+    columns: Columns,
+    copy_start: Ints,
+    original: Ints,
+    duplicates: Ints,
+    charge: Floats,
+    velocity: Floats,
+    temperature: float,
+    params: ColumnParams,
 ) -> None:
     """Gradient steps on the bound, with each group's best column smoothed to a softmax over its pool.
 
-    A copy's charge rises where its group stores it more than the others do. `twins` counts the copies of each
+    A copy's charge rises where its group stores it more than the others do. `duplicates` counts the copies of each
     original, whose charges keep their sum.
     """
     weight, share = np.empty(columns.value.shape[1]), np.zeros(len(charge))
-    for _ in range(GROUPS.steps):
-        mean = np.zeros(len(twins))
+    for _ in range(params.steps):
+        mean = np.zeros(len(duplicates))
         for group in range(len(copy_start) - 1):
             first, stop = copy_start[group], copy_start[group + 1]
             best, total = weight[_best_column(columns, group, first, stop, charge, weight)], 0.0
             for column in range(len(weight)):
-                behind = (best - weight[column]) / temperature
-                weight[column] = np.exp(-behind) if behind < NEGLIGIBLE else 0.0
+                deficit = (best - weight[column]) / temperature
+                weight[column] = np.exp(-deficit) if deficit < NEGLIGIBLE else 0.0
                 total += weight[column]
-                columns.use[group, column] = max(GROUPS.forgetting * columns.use[group, column], weight[column])
+                columns.use[group, column] = max(params.forgetting * columns.use[group, column], weight[column])
             for copy in range(first, stop):
                 if columns.seen[copy]:
                     holds, held = columns.holds[copy], 0.0
                     for column in range(len(weight)):
                         held += weight[column] * holds[column]
                     share[copy] = held / total
-                    mean[original[copy]] += share[copy] / twins[original[copy]]
+                    mean[original[copy]] += share[copy] / duplicates[original[copy]]
         for copy in range(len(charge)):
-            speed[copy] = GROUPS.momentum * speed[copy] + GROUPS.step * (share[copy] - mean[original[copy]])
-            charge[copy] += temperature * speed[copy]
+            velocity[copy] = params.momentum * velocity[copy] + params.step * (share[copy] - mean[original[copy]])
+            charge[copy] += temperature * velocity[copy]

@@ -10,8 +10,10 @@ import numpy as np
 from ...formulations.compiled import compiled, inlined
 from ...formulations.coverage import Coverage
 from ...formulations.data.arrays import Array, Bools, Floats, Ints, grouped, starts_of
-from .params import BRANCHING, GROUPS, VECTOR_MATH
+from .params import BranchingParams, GroupParams
 
+# Lets the compiler sum in any order, and so with vector instructions.
+VECTOR_MATH = {"reassoc", "nnan", "nsz"}
 OUT, FREE, IN = -1, 0, 1
 
 
@@ -62,26 +64,27 @@ def split(cover: Coverage, label: Ints) -> Groups:
     return Groups(apart, original, demand, cache_start, apart.copy_start[cache_start], demand_start)
 
 
-def least_split(cover: Coverage, caches_in_a_slot: int) -> Groups | None:
+def least_split(cover: Coverage, caches_in_a_slot: int, params: GroupParams) -> Groups | None:
     """By the item or by the cache of each demand's best option, whichever repeats fewer copies.
 
     Without substitutes that is by item, which repeats none. None if there is nothing to split, or too much.
     """
-    if not 0 < len(cover.option_copy) <= GROUPS.most_options:
+    if not 0 < len(cover.option_copy) <= params.most_options:
         return None
     best = cover.option_copy[cover.option_start[:-1]]
     item, cache = cover.item[best], cover.cache[best]
     labels = (item * len(cover.capacity) + cache // caches_in_a_slot, cache)
     groups = min((split(cover, label) for label in labels), key=lambda groups: groups.cover.copies)
-    cells = np.diff(groups.copy_start) @ (np.diff(groups.demand_start) + GROUPS.columns // 8)
-    return groups if cells <= GROUPS.most_cells else None
+    # A copy takes a float for each demand of its group, and a byte for each column.
+    cells = np.diff(groups.copy_start) @ (np.diff(groups.demand_start) + params.columns.pool // 8)
+    return groups if cells <= params.most_cells else None
 
 
 class GroupSearch:
     """Best first, so that `bound` holds and falls from node to node. `found` lists the better sets and values."""
 
-    def __init__(self, groups: Groups, group: int, multiplier: Floats) -> None:
-        cover = groups.cover
+    def __init__(self, groups: Groups, group: int, multiplier: Floats, params: BranchingParams) -> None:
+        cover, self._params = groups.cover, params
         first_cache, stop_cache = groups.cache_start[group : group + 2]
         self.copies = slice(*groups.copy_start[group : group + 2])
         demands = slice(*groups.demand_start[group : group + 2])
@@ -118,18 +121,18 @@ class GroupSearch:
         with_it[copy], without[copy] = IN, OUT
         return self._visit(with_it, multiplier.copy(), -negated) + self._visit(without, multiplier, -negated)
 
-    def _visit(self, status: Array, multiplier: Floats, above: float) -> int:
+    def _visit(self, status: Array, multiplier: Floats, parent_bound: float) -> int:
         stored = np.empty(len(status), np.bool_)
         bound, copy, best, work = _relax(
-            self._value, self._charge, *self._caches, status, multiplier, self.best, stored
+            self._value, self._charge, *self._caches, status, multiplier, self.best, stored, self._params
         )
         if best > self.best:
             self.best = best
             self.found.append((stored, best))
         if bound > self.best:
-            node = -min(bound, above), next(self._order), copy, status, multiplier
+            node = -min(bound, parent_bound), next(self._order), copy, status, multiplier
             heapq.heappush(self._open, node)
-        return work + BRANCHING.node_work
+        return work + self._params.node_work
 
 
 @partial(compiled, fastmath=VECTOR_MATH)
@@ -143,6 +146,7 @@ def _relax(
     multiplier: Floats,
     best: float,
     stored: Bools,
+    params: BranchingParams,
 ) -> tuple[float, int, float, int]:
     """A node's bound by subgradient steps, the copy to branch on, the best value so far, and the work done.
 
@@ -165,9 +169,9 @@ def _relax(
 
     profit, loss, mean, chosen = np.zeros(copies), np.zeros(copies), np.zeros(copies), np.empty(copies, np.bool_)
     direction, served, slope = np.zeros(demands), np.zeros(demands), np.zeros(demands)
-    table = np.zeros((copies + 1, BRANCHING.grid))
+    table = np.zeros((copies + 1, params.grid))
     bound, length, work = np.inf, 0.0, 0
-    for step in range(BRANCHING.steps):
+    for step in range(params.steps):
         total, earned, fits, norm = -paid, -paid, True, 0.0
         for d in range(demands):
             moved = multiplier[d] + length * (ceiling[d] - floor[d]) * direction[d]
@@ -180,7 +184,7 @@ def _relax(
             first, stop, left = copy_start[cache], copy_start[cache + 1], room[cache]
             total += _pack(profit, size, first, stop, left, table, chosen, loss)
             for copy in range(first, stop):
-                mean[copy] += BRANCHING.averaging * (chosen[copy] - mean[copy])
+                mean[copy] += params.averaging * (chosen[copy] - mean[copy])
                 if chosen[copy]:
                     left, earned, work = left - size[copy], earned - charge[copy], work + 2 * demands
                     for d in range(demands):
@@ -189,7 +193,7 @@ def _relax(
             fits &= left >= 0
         for d in range(demands):
             allowed = max(slope[d], 0.0) if multiplier[d] <= floor[d] else slope[d]
-            direction[d] = BRANCHING.momentum * direction[d] + allowed
+            direction[d] = params.momentum * direction[d] + allowed
             norm, earned = norm + (ceiling[d] - floor[d]) * direction[d] ** 2, earned + served[d]
         if fits and earned > best:
             best = earned
@@ -202,19 +206,19 @@ def _relax(
                 status[copy] = OUT
         if bound <= best or norm <= 0:
             break
-        length = min(BRANCHING.step * BRANCHING.decay**step * (total - best) / norm, 1.0)
-    return bound, _most_in_doubt(value, multiplier, status, mean), best, work
+        length = min(params.step * params.decay**step * (total - best) / norm, 1.0)
+    return bound, _branching_copy(value, multiplier, status, mean), best, work
 
 
 @inlined
-def _most_in_doubt(value: Floats, multiplier: Floats, status: Array, mean: Floats) -> int:
+def _branching_copy(value: Floats, multiplier: Floats, status: Array, mean: Floats) -> int:
     """The free copy that earns much and was chosen in about half of the steps, or -1 if none is free."""
     branch, most = -1, -1.0
     for copy in range(len(status)):
         if status[copy] == FREE:
-            doubt = _surplus(value[copy], multiplier) * (mean[copy] + 0.01) * (1.01 - mean[copy])
-            if doubt > most:
-                branch, most = copy, doubt
+            priority = _surplus(value[copy], multiplier) * (mean[copy] + 0.01) * (1.01 - mean[copy])
+            if priority > most:
+                branch, most = copy, priority
     return branch
 
 

@@ -20,9 +20,7 @@ def terms_of(cover: Coverage) -> int:
     return 2 * cover.copies + 5 * len(cover.option_copy) + 4 * int(np.count_nonzero(cover.fetch))
 
 
-def form_of(
-    cover: Coverage, *, all_stored: bool = False, every_fetch: bool = False, by_the_best: bool = False
-) -> StandardForm:
+def form_of(cover: Coverage, *, every_fetch: bool = False, by_the_best: bool = False) -> StandardForm:
     """The variables are the copies, then the options, and then the fetches that cost something.
 
     A user's rows may gain by a needless fetch or a worse option. `every_fetch` and `by_the_best` rule those out.
@@ -31,7 +29,7 @@ def form_of(
     cost = np.concatenate((-cover.linear_profit, -cover.option_value, cover.fetch[fetched]))
     integer = np.repeat([True, cover.limited, False], [copies, options, len(fetched)])
     form = StandardForm.of_unit_columns(cost, integer, -cover.base, sign=-1)
-    form = replace(form, lower=np.where(np.arange(len(cost)) < copies, float(all_stored), 0.0))
+    form = replace(form, lower=np.where(np.arange(len(cost)) < copies, float(cover.pinned), 0.0))
 
     def picking(columns: Array) -> "scipy.sparse.csr_array":
         """A row for each of the columns, with a 1 there unless it is -1."""
@@ -39,15 +37,15 @@ def form_of(
         return scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns[rows])), shape=(len(columns), len(cost)))
 
     serve, fetch = copies + np.arange(options), copies + options + np.arange(len(fetched))
-    form = form.with_matrix(
-        scipy.sparse.csr_array((np.ones(options), serve, cover.option_start), (cover.demands, len(cost))), 1
-    )
+    by_demand = scipy.sparse.csr_array((np.ones(options), serve, cover.option_start), (cover.demands, len(cost)))
+    form = form.with_matrix(by_demand, 1)
     form = form.with_matrix(picking(serve) - picking(cover.option_copy), 0)
     form = form.with_matrix(picking(fetched) - picking(cover.before[fetched]) - picking(fetch), 0)
     if every_fetch:
         form = form.with_matrix(picking(fetch) - picking(fetched), 0)
         form = form.with_matrix(picking(fetch) + picking(cover.before), 1)
     if by_the_best:
+        # A stored copy means that its option is taken, or one before it in the demand's list.
         first = np.repeat(cover.option_start[:-1], np.diff(cover.option_start))
         start = starts_of(np.arange(options) - first + 1)
         columns = copies + np.arange(start[-1]) - np.repeat(start[:-1] - first, np.diff(start))
@@ -98,21 +96,19 @@ def routing_milp(instance: RoutingInstance, most_terms: int, cover: Coverage | N
 
     def solution(x: Floats) -> RoutingSolution:
         stored, taken = np.split(x > 0.5, [cover.copies])
-        if cover.limited:
-            return routing.solution_of(instance, cover, stored, np.flatnonzero(taken))
-        return routing.route(instance, cover.contents(stored), offers=True)
+        return routing.solution_of(instance, cover, stored, np.flatnonzero(taken) if cover.limited else None)
 
     def point(solution: RoutingSolution) -> Floats:
         taken = np.zeros(len(cover.option_copy))
         if cover.limited:
-            routes, copy = (
-                solution.routes.take(np.repeat(cover.row, np.diff(cover.option_start))),
-                cover.option_copy,
-            )
+            routes = solution.routes.take(np.repeat(cover.row, np.diff(cover.option_start)))
+            copy = cover.option_copy
             taken += (routes.item == cover.item[copy]) & (routes.source == cover.cache[copy])
         return np.append(cover.stored_in(solution.placement), taken)
 
-    form = form_of(cover, all_stored=instance.pinned is not None)
     return Milp(
-        form, solution, point, lambda: (f"store[{n},{f}]" for n, f in zip(cover.cache, cover.item, strict=True))
+        form_of(cover),
+        solution,
+        point,
+        lambda: (f"store[{n},{f}]" for n, f in zip(cover.cache, cover.item, strict=True)),
     )

@@ -22,8 +22,7 @@ from ...heuristics.coverage.search import CopySearch
 from ..bracket import Bracket
 from ..rounds import rounds, run
 from ..yardsticks import FIXED_BOUND, ONLINE_BOUND, ROUNDS, contradicts
-from .milp import placement_milp
-from .relaxation import Copies
+from .relaxation import relaxation
 
 # Rows of expected demand: slots × users × items.
 QUICK_ROWS, MOST_ROWS = 10_000, 5_000_000
@@ -57,6 +56,25 @@ def best_expected(instance: PlacementInstance, budget: Budget, rng: np.random.Ge
     return bracket.solution
 
 
+def solve_cover(
+    shape: PlacementInstance,
+    cover: Coverage,
+    value: Callable[[PlacementSolution], float],
+    budget: Budget,
+    rng: np.random.Generator,
+) -> Bracket:
+    """The best `value` of a solution with the slots and stations of `shape`. Nothing is reported to `budget`."""
+    problem = replace(PLACEMENT, score=lambda _, solution: value(solution))
+    bracket = Bracket(shape, budget.share(SEARCH_SHARE), problem)
+    bracket.budget.target_gap = budget.target_gap
+    search = partial(CopySearch, cover=cover, solution_of=partial(solution_of, shape, cover))
+    relaxed = relaxation(bracket, rng, make_search=search)
+    run(rounds(relaxed, bracket))
+    if bracket.bound is None:  # The time was up before the first round.
+        relaxed.tighten(1)
+    return bracket
+
+
 class PlacementExpectation:
     """Each user makes as many requests in a slot as `demand` has, each drawn from the law of its home station.
 
@@ -72,9 +90,9 @@ class PlacementExpectation:
         law = law.take(np.flatnonzero(law.p > 0))
         self._instance, self._law = instance, law.take(grouped(law.station, instance.caches)[0])
         self._start = starts_of(np.bincount(law.station, minlength=instance.caches))
-        turns, turn = np.unique(demand.slot * instance.users + demand.user, return_inverse=True)
-        self._slot, self._user = np.divmod(turns, instance.users)
-        self._requests = np.bincount(turn, demand.p).astype(float)
+        pairs, pair = np.unique(demand.slot * instance.users + demand.user, return_inverse=True)
+        self._slot, self._user = np.divmod(pairs, instance.users)
+        self._requests = np.bincount(pair, demand.p).astype(float)
         self._rows = np.diff(self._start)[instance.home[self._user]] * (self._requests > 0)
         if self._rows.sum() > MOST_ROWS:
             raise Skipped(f"the expected demand has over {MOST_ROWS:,} rows")
@@ -89,23 +107,23 @@ class PlacementExpectation:
     @cached_property
     def for_hits(self) -> PlacementInstance:
         """The instance with the expected demand. H is linear in the demand, since its total is given."""
-        turn, row = self._turns_and_rows
-        p = self._requests[turn] * self._law.p[row]
-        demand = Demand(*map(frozen, (self._slot[turn], self._user[turn], self._law.item[row], p)))
+        pair, row = self._pairs_and_rows
+        p = self._requests[pair] * self._law.p[row]
+        demand = Demand(*map(frozen, (self._slot[pair], self._user[pair], self._law.item[row], p)))
         return self._instance.replace(demand=demand, forecast=None, history=None, probabilities=None)
 
     @cached_property
     def for_delay(self) -> PlacementInstance:
         """The instance with a demand whose E is the expected one. E divides by a total that is itself random."""
-        demand, (turn, row) = self.for_hits.demand, self._turns_and_rows
+        demand, (pair, row) = self.for_hits.demand, self._pairs_and_rows
         miss = self._instance.size[demand.item] * radio(self._instance).miss_per_bit[demand.user]
         shares, known = np.empty(len(miss)), dict[bytes, Floats]()
         start = np.searchsorted(demand.slot, np.unique(demand.slot))
         for rows in map(slice, start, [*start[1:], len(miss)]):
-            turns, member = np.unique(turn[rows], return_inverse=True)
-            key = self._user[turns].tobytes() + self._requests[turns].tobytes()
+            pairs, member = np.unique(pair[rows], return_inverse=True)
+            key = self._user[pairs].tobytes() + self._requests[pairs].tobytes()
             if key not in known:
-                known[key] = expected_shares(member, self._requests[turns], self._law.p[row[rows]], miss[rows])
+                known[key] = expected_shares(member, self._requests[pairs], self._law.p[row[rows]], miss[rows])
             shares[rows] = known[key]
         return self.for_hits.replace(demand=Demand(demand.slot, demand.user, demand.item, frozen(shares / miss)))
 
@@ -119,11 +137,11 @@ class PlacementExpectation:
         return self.for_delay.replace(weights=weights, fetch_cost=0.0)
 
     @cached_property
-    def _turns_and_rows(self) -> tuple[Ints, Ints]:
-        """For each row of expected demand: its turn, which is a user in a slot, and its row of the law."""
-        turn = np.repeat(np.arange(len(self._rows)), self._rows)
+    def _pairs_and_rows(self) -> tuple[Ints, Ints]:
+        """For each row of expected demand: its pair of a slot and a user, and its row of the law."""
+        pair = np.repeat(np.arange(len(self._rows)), self._rows)
         first = self._start[self._instance.home[self._user]] - starts_of(self._rows)[:-1]
-        return turn, first[turn] + np.arange(len(turn))
+        return pair, first[pair] + np.arange(len(pair))
 
     def _fits_the_demand(self) -> bool:
         instance, law = self._instance, self._law
@@ -151,22 +169,3 @@ def expected_shares(user: Ints, requests: Floats, p: Floats, amount: Floats) -> 
         factor = np.bincount(user, term)
         shares += term * (STEP * s * np.exp(requests @ np.log(factor)) * requests / factor)[user]
     return shares * amount
-
-
-def solve_cover(
-    shape: PlacementInstance,
-    cover: Coverage,
-    value: Callable[[PlacementSolution], float],
-    budget: Budget,
-    rng: np.random.Generator,
-) -> Bracket:
-    """The best `value` of a solution with the slots and stations of `shape`. Nothing is reported to `budget`."""
-    problem = replace(PLACEMENT, score=lambda _, solution: value(solution))
-    bracket = Bracket(shape, budget.share(SEARCH_SHARE), problem)
-    bracket.budget.target_gap = budget.target_gap
-    search = partial(CopySearch, cover=cover, solution_of=partial(solution_of, shape, cover))
-    relaxation = Copies(search, partial(placement_milp, cover=cover), bracket, rng)
-    run(rounds(relaxation, bracket))
-    if bracket.bound is None:  # The time was up before the first round.
-        relaxation.tighten(1)
-    return bracket

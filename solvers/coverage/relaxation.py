@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...formulations.coverage import Coverage, Options, gather
 from ...formulations.data.arrays import Floats, starts_of
 from ...formulations.placement.instance import PlacementInstance
 from ...formulations.routing.instance import RoutingInstance
+from ...heuristics.coverage.params import SearchParams
 from ...heuristics.coverage.search import CopySearch, copy_search
 from ..bracket import Bracket
 from ..mip.branching import SMALL_MODEL, solve_if_small
@@ -19,9 +20,9 @@ from .demand_multipliers import DemandMultipliers
 from .group_multipliers import GroupMultipliers
 from .groups import least_split
 from .milp import placement_milp, routing_milp, terms_of
-from .params import COPIES
+from .params import DEFAULT, CoreParams, RelaxationParams
 
-MakeSearch = Callable[[Bracket, np.random.Generator], CopySearch]
+MakeSearch = Callable[[Bracket, np.random.Generator, SearchParams], CopySearch]
 
 
 def loose_bound(instance: PlacementInstance | RoutingInstance) -> float:
@@ -31,26 +32,36 @@ def loose_bound(instance: PlacementInstance | RoutingInstance) -> float:
     return instance.alpha + instance.beta
 
 
-def relaxation(bracket: Bracket, rng: np.random.Generator) -> "Copies":
-    milp = placement_milp if isinstance(bracket.instance, PlacementInstance) else routing_milp
-    return Copies(copy_search, milp, bracket, rng)
+def round_copies(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:
+    search = bracket.problem.search and bracket.problem.search(bracket, rng)
+    assert isinstance(search, CopySearch)
+    search.round(x[: search.cover.copies])
 
 
-class Copies:
-    def __init__(
-        self, copy_search: MakeSearch, milp: Callable[[Any, int], Milp], bracket: Bracket, rng: np.random.Generator
-    ) -> None:
-        self.bracket, self.search, self._milp = bracket, copy_search(bracket, rng), milp
-        self.multipliers = DemandMultipliers(self.search.cover)
+def relaxation(
+    bracket: Bracket,
+    rng: np.random.Generator,
+    params: RelaxationParams = DEFAULT,
+    make_search: MakeSearch = copy_search,
+) -> "CoverageRelaxation":
+    """The relaxation is that of the search's `Coverage`, which need not be the instance's own."""
+    return CoverageRelaxation(make_search(bracket, rng, params.search), bracket, params)
+
+
+class CoverageRelaxation:
+    def __init__(self, search: CopySearch, bracket: Bracket, params: RelaxationParams) -> None:
+        self.search, self.bracket, self.params = search, bracket, params
+        self.multipliers = DemandMultipliers(search.cover, params.multipliers)
         self._settled = self._stalled = self._split = False
-        self._core_search = CoreSearch(self.search, self.multipliers, bracket)
+        self._core_search = CoreSearch(search, self.multipliers, bracket, params.core)
         self._groups: GroupMultipliers | None = None
 
     def tighten(self, effort: int) -> None:
         cover = self.search.cover
         if not cover.demands and (cover.before < 0).all():
             # Nothing joins the caches, so their knapsacks are the problem itself.
-            bound, chosen = self.multipliers.bound(min(COPIES.exact_states * effort**3, COPIES.most_states))
+            states = min(self.params.exact_states * effort**3, self.params.most_states)
+            bound, chosen = self.multipliers.bound(states)
             self.bracket.prove(bound)
             self.search.round(chosen.astype(float))
             return
@@ -63,7 +74,7 @@ class Copies:
             if self._core_search.wanted and not self.bracket.done():
                 self._core_search.run(effort)
             return
-        improvements = [self._improve] * (COPIES.improvements * effort)
+        improvements = [self._improve] * (self.params.improvements * effort)
         if self._core_search.wanted:
             self._core_search.run(effort, meanwhile=improvements)
         else:
@@ -77,45 +88,44 @@ class Copies:
         self.search.round(self.multipliers.x)
 
     def polish(self, effort: int) -> None:
-        cover = self.search.cover
-        if effort == ROUNDS.least_effort and self._wider_than(COPIES.greedy_gap):
+        cover, params = self.search.cover, self.params
+        if effort == ROUNDS.least_effort and self._wider_than(params.greedy_gap):
             self.search.greedy()
-        self.search.improve(COPIES.sweeps * effort, COPIES.temperature)
-        if self._stalled and not self._split and self._wider_than(COPIES.group_gap):
+        self.search.improve(params.sweeps * effort, params.temperature)
+        if self._stalled and not self._split and self._wider_than(params.group_gap):
             self._split_demands()
         # A wide bracket suggests that the relaxation's solution was a poor guide, so search further from it.
-        if effort < ROUNDS.least_effort or not self._wider_than(COPIES.restart_gap) or self.bracket.done():
+        if effort < ROUNDS.least_effort or not self._wider_than(params.restart_gap) or self.bracket.done():
             return
         if cover.limited or (cover.before >= 0).any():
             if self._settled:
-                self.search.improve(COPIES.restart_sweeps * effort, COPIES.restart_temperature)
+                self.search.improve(params.restart_sweeps * effort, params.restart_temperature)
         elif self._few_copies():
-            self.search.perturb((COPIES.sweeps_beside_groups if self._groups else COPIES.perturb_sweeps) * effort)
+            self.search.perturb((params.sweeps_beside_groups if self._groups else params.perturb_sweeps) * effort)
         else:
             self._core_search.wanted = cover.demands > 0
 
     def finish(self) -> None:
         if self._groups:
             self._groups.finish()
-        # Asked here too, since building the model would first work out a large instance's options again.
-        if terms_of(self.search.cover) <= SMALL_MODEL:
-            solve_if_small(self.bracket, self._milp)
+        milp = placement_milp if isinstance(self.bracket.instance, PlacementInstance) else routing_milp
+        solve_if_small(self.bracket, partial(milp, cover=self.search.cover))
 
     def _improve(self) -> None:
         if not self.bracket.budget.expired():
             self.multipliers.improve()
 
     def _few_copies(self) -> bool:
-        return int(self.search.best.sum()) <= COPIES.few_copies * len(self.search.cover.capacity)
+        return int(self.search.best.sum()) <= self.params.few_copies * len(self.search.cover.capacity)
 
     def _split_demands(self) -> None:
         """A model that HiGHS soon solves is left to it."""
         self._split = True
-        if terms_of(self.search.cover) <= COPIES.least_split or self.bracket.done():
+        if terms_of(self.search.cover) <= self.params.least_split or self.bracket.done():
             return
-        if groups := least_split(self.multipliers.charged, self.bracket.instance.caches):
+        if groups := least_split(self.multipliers.charged, self.bracket.instance.caches, self.params.groups):
             self._groups = GroupMultipliers(
-                groups, self.multipliers, self.bracket, self.search.rng, moving=self._few_copies()
+                groups, self.multipliers, self.bracket, self.search.rng, self.params.groups, moving=self._few_copies()
             )
             self._settled = True
 
@@ -123,27 +133,26 @@ class Copies:
         return self.bracket.width() > gap * abs(self.bracket.objective - self.bracket.empty)
 
 
-def round_copies(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:
-    search = bracket.problem.search and bracket.problem.search(bracket, rng)
-    assert isinstance(search, CopySearch)
-    search.round(x[: search.cover.copies])
-
-
 class CoreSearch:
-    """It starts from the LP's solution, and later from the best copies. It stays `wanted` while it gains."""
+    """Local search on the core: the options that the LP relaxation leaves undecided.
 
-    def __init__(self, search: CopySearch, multipliers: DemandMultipliers, bracket: Bracket) -> None:
-        self.search, self.multipliers, self.bracket = search, multipliers, bracket
+    It starts from the LP's solution, and later from the best copies. It stays `wanted` while it gains.
+    """
+
+    def __init__(
+        self, search: CopySearch, multipliers: DemandMultipliers, bracket: Bracket, params: CoreParams
+    ) -> None:
+        self.search, self.multipliers, self.bracket, self.params = search, multipliers, bracket, params
         self.wanted = self._started = False
 
     def run(self, effort: int, meanwhile: Iterable[Callable[[], None]] = ()) -> None:
         """The tasks `meanwhile` run in order on a second thread, after the multipliers have been read."""
-        core, width = core_of(self.multipliers), self.bracket.width()
-        start = self.search.best if self._started else self.multipliers.x > COPIES.core_fraction
+        core, width = core_of(self.multipliers, self.params.width), self.bracket.width()
+        start = self.search.best if self._started else self.multipliers.x > self.params.least_fraction
         thread = ThreadPoolExecutor(1)
         try:
             tasks = [thread.submit(task) for task in meanwhile]
-            self.search.refine(core, start, COPIES.refine_sweeps * effort)
+            self.search.refine(core, start, self.params.sweeps * effort)
             for task in tasks:
                 task.result()
         finally:
@@ -151,12 +160,12 @@ class CoreSearch:
         self._started, self.wanted = True, self.bracket.width() < (1 - ROUNDS.stall) * width
 
 
-def core_of(multipliers: DemandMultipliers) -> Coverage:
+def core_of(multipliers: DemandMultipliers, width: float) -> Coverage:
     """The same copies. An option goes if its copy is far from being stored, or if a better one surely is."""
     cover, x, profit = multipliers.cover, multipliers.x, multipliers.profit
     charge, first = multipliers.capacity[cover.cache] * cover.size, cover.option_start[:-1]
-    likely = (x > 0) | (profit > (1 - COPIES.core_width) * charge)
-    sure = ((x == 1) & (profit > (1 + COPIES.core_width) * charge))[cover.option_copy]
+    likely = (x > 0) | (profit > (1 - width) * charge)
+    sure = ((x == 1) & (profit > (1 + width) * charge))[cover.option_copy]
     sure_before = np.cumsum(sure, dtype=np.int32) - sure
     kept = likely[cover.option_copy] & (sure_before == np.repeat(sure_before[first], np.diff(cover.option_start)))
     count = np.add.reduceat(kept, first, dtype=np.int64)

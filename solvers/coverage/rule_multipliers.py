@@ -1,6 +1,5 @@
 """The Lagrangian bound of a `Coverage` with a user's rows. docs/reference/proofs.md has the proof."""
 
-from dataclasses import dataclass
 from math import inf
 
 import numpy as np
@@ -12,23 +11,7 @@ from ...formulations.milp.presolve import scaled, tightened_or_infeasible
 from ...formulations.milp.standard_form import ROUNDING, StandardForm
 from .demand_multipliers import DemandMultipliers
 from .milp import served
-
-
-@dataclass(frozen=True)
-class StepParams:
-    """Each multiplier has a step of its own, since a user's rows come in any unit.
-
-    A step starts at the share `first` of its row's typical multiplier. It gains the factor `grow` while the row stays
-    broken or stays slack, and the factor `shrink` when that turns. The rule's own variables move by the share `own`.
-    """
-
-    first: float = 0.05
-    grow: float = 1.15
-    shrink: float = 0.6
-    own: float = 0.1
-
-
-PARAMS = StepParams()
+from .params import MultiplierParams, RuleParams
 
 
 class RuleMultipliers:
@@ -37,14 +20,14 @@ class RuleMultipliers:
     The variables of `rule` are those three in turn, and then its own. `x` is the LP relaxation's solution in them.
     """
 
-    def __init__(self, cover: Coverage, rule: StandardForm) -> None:
-        self.cover, self.demands = cover, DemandMultipliers(cover)
+    def __init__(self, cover: Coverage, rule: StandardForm, params: RuleParams, of_demands: MultiplierParams) -> None:
+        self.cover, self.params, self.demands = cover, params, DemandMultipliers(cover, of_demands)
         self._cuts = np.cumsum([cover.copies, len(cover.option_copy), cover.copies])
         self._options, self.own = slice(*self._cuts[:2]), slice(self._cuts[2], None)
         most = np.abs(cover.linear_profit) + np.bincount(cover.option_copy, cover.option_value, cover.copies)
         # A variable is as good as banned if a unit of it costs more than all copies gain. It then stays at its limit.
-        self.banning_cost = (most.sum() or 1) / scaled(rule)[1]
-        banned = (rule.cost > self.banning_cost) & np.isfinite(rule.lower)
+        self.prohibitive_cost = (most.sum() or 1) / scaled(rule)[1]
+        banned = (rule.cost > self.prohibitive_cost) & np.isfinite(rule.lower)
         self._defining, self._defined = _definitions(rule, (np.arange(len(banned)) >= self.own.start) & ~banned)
         self._limits = slice(len(rule.row_lower), None)
         self.rule = rule = tightened_or_infeasible(rule.with_limits_as_rows(self._defined))
@@ -56,7 +39,7 @@ class RuleMultipliers:
         gain = np.concatenate((most, cover.option_value, most, 0 * self.x[self.own])) + np.abs(rule.cost) * ~banned
         self.typical = (self._sizes > 0) @ (gain + 1e-3 * (most.mean() or 1)) / (self._sizes.sum(axis=1) + 1e-300)
         self.multiplier, self._direction = np.zeros((2, len(self.typical)))
-        self._step = PARAMS.first * self.typical
+        self._step = params.first_step * self.typical
         self._move_variables(0.0)
 
     def improve(self, push: float = 0.0) -> None:
@@ -67,7 +50,7 @@ class RuleMultipliers:
         wanted = np.select([multiplier > 0, multiplier < 0], limits, activity.clip(rule.row_lower, rule.row_upper))
         direction = np.sign(activity - wanted)
         agreement, self._direction = direction * self._direction, direction
-        self._step *= np.select([agreement > 0, agreement < 0], [PARAMS.grow, PARAMS.shrink], 1.0)
+        self._step *= np.select([agreement > 0, agreement < 0], [self.params.grow, self.params.shrink], 1.0)
         self._step = self._step.clip(1e-9 * self.typical, 1e6 * self.typical)
         least, most = np.where(rule.row_lower > -inf, -inf, 0), np.where(rule.row_upper < inf, inf, 0)
         self.multiplier = multiplier = np.clip(multiplier + direction * self._step, least, most)
@@ -108,7 +91,8 @@ class RuleMultipliers:
         charged = cover._replace(linear_profit=profit, fetch=np.maximum(fetch, 0))
         if self.on_options:
             value = np.maximum(cover.option_value - on_options, 0)
-            order: Ints = np.argsort(self._demand_of - 1j * value, kind="stable")  # By demand, and then best first.
+            # By demand, and then best first. Complex numbers sort so, in one pass that is fast where little has moved.
+            order: Ints = np.argsort(self._demand_of - 1j * value, kind="stable")
             charged = charged._replace(option_copy=cover.option_copy[order], option_value=value[order])
         self.demands.revalue(charged)
         self.demands.improve()
@@ -128,9 +112,9 @@ class RuleMultipliers:
     def _own_moved(self) -> Floats:
         """Against their charge, by a share of the size that their rows give them."""
         rule, own, sizes = self.rule, self.own, self._own_sizes
-        pull = np.abs(rule.cost[own]) + sizes @ (np.abs(self.multiplier) + self._step) + 1e-300
+        charge_scale = np.abs(rule.cost[own]) + sizes @ (np.abs(self.multiplier) + self._step) + 1e-300
         size = (sizes > 0) @ (self._sizes @ np.abs(self.x)) / (sizes.sum(axis=1) + 1e-300)
-        step = PARAMS.own * np.minimum(size, rule.upper[own] - rule.lower[own]) / pull
+        step = self.params.own_step * np.minimum(size, rule.upper[own] - rule.lower[own]) / charge_scale
         return np.clip(self.x[own] - step * self.charge[own], rule.lower[own], rule.upper[own])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -25,14 +25,15 @@ from ...formulations.routing.coverage import route
 from ...formulations.routing.instance import RoutingInstance
 from ...formulations.solution import Solution
 from ...formulations.variant import Extension
-from ...heuristics.coverage.packing import first_fit, repack_all
+from ...heuristics.coverage.packing import repack_all, rounded
 from ...heuristics.coverage.state import state_of
 from ..bracket import Bracket
 from .milp import form_of, served
+from .params import DEFAULT, NeighbourhoodParams, RelaxationParams
 from .rule_multipliers import RuleMultipliers
 
 
-class Extended(NamedTuple):
+class VariantCoverage(NamedTuple):
     """A coverage with every copy, and the variant's column for each copy, option and fetch, or -1 where it has none."""
 
     cover: Coverage
@@ -40,63 +41,105 @@ class Extended(NamedTuple):
     solution_of: Callable[[Bools], Solution]
 
 
-@dataclass(frozen=True)
-class RoundParams:
-    """A round of effort 1 takes `steps` steps of the multipliers, and `searches` searches by HiGHS.
-
-    The bound is worked out at every `bound_every` steps. A dive of `dive_steps` pushes the copies to 0 or 1, at the end
-    by the share `push` of their price. Up to `repairs` searches make a rounded solution keep the rule.
-    """
-
-    steps: int = 60
-    searches: int = 4
-    bound_every: int = 10
-    dive_steps: int = 200
-    push: float = 0.3
-    repairs: int = 10
+def variant_relaxation(
+    bracket: Bracket, rng: np.random.Generator, params: RelaxationParams = DEFAULT
+) -> "VariantRelaxation | None":
+    instance, extension = bracket.instance, bracket.problem.extension
+    if isinstance(instance, PlacementInstance):
+        return VariantRelaxation(_of_placement(instance, extension), bracket, rng, params)
+    assert isinstance(instance, RoutingInstance)
+    variant = _of_routing(instance, extension)
+    return VariantRelaxation(variant, bracket, rng, params) if variant else None
 
 
-PARAMS = RoundParams()
+def _of_placement(instance: PlacementInstance, extension: Extension) -> VariantCoverage:
+    cover, model = placement_coverage(instance, every_copy=True), extension.model
+    store, fetch, serve = (extension.columns(name) for name in ("store", "fetch", "serve"))
+    fetch = fetch if len(fetch) else np.full(cover.copies, -1)
+    fetch[instance.initial_contents.keys(instance.items)] = -1  # These are never fetched in the first slot.
+    if extension.reads(serve):
+        # The rule tells users apart, so demands stay unmerged, with the model's own values.
+        objective = Linearized(model, [], model.objective.expr, extension.variables).form
+        user, slot, station, item = np.array(list(model.OPTIONS)).T
+        first = np.flatnonzero(np.diff((slot * instance.users + user) * instance.items + item, prepend=-1))
+        cover = cover._replace(
+            base=objective.offset,
+            linear_profit=objective.cost[store].astype(float),
+            option_start=np.append(first, len(serve)),
+            option_copy=((slot * instance.caches + station) * instance.items + item).astype(np.int32),
+            option_value=objective.cost[serve].astype(float),
+        )
+    else:
+        serve = np.full(len(cover.option_copy), -1)
+    return VariantCoverage(cover, np.concatenate((store, serve, fetch)), partial(solution_of, instance, cover))
 
 
-class ExtendedCopies:
-    def __init__(self, extended: Extended, bracket: Bracket, rng: np.random.Generator) -> None:
-        self.bracket, self.cover, self._solution_of = bracket, extended.cover, extended.solution_of
+def _of_routing(instance: RoutingInstance, extension: Extension) -> VariantCoverage | None:
+    """None unless the rule is about what is stored. Peer limits are relaxed for the bound, and kept by the routes."""
+    routes = np.append(extension.columns("serve"), extension.columns("cloud"))
+    if instance.pinned is not None or extension.reads(routes):
+        return None
+    cover = routing_coverage(instance.replace(peer_limit=None), every_copy=True)
+    columns = np.append(extension.columns("store"), np.full(len(cover.option_copy) + cover.copies, -1))
+    return VariantCoverage(cover, columns, lambda stored: route(instance, cover.contents(stored), offers=True))
+
+
+def _over_the_coverage(extension: Extension, variant: VariantCoverage) -> StandardForm:
+    """The rule over the coverage's copies, options and fetches, and then its own variables."""
+    form, columns = extension.form, np.append(variant.columns, np.flatnonzero(~extension.decided))
+    # A variable of the problem that the rule has fixed becomes a row, so that it gets a multiplier too.
+    form = form.with_limits_as_rows(np.flatnonzero(extension.decided & ((form.lower > 0) | (form.upper < 1))))
+    there = np.flatnonzero(columns >= 0)
+    pick = csr_array((np.ones(len(there)), (columns[there], there)), shape=(len(form.cost), len(columns)))
+    is_own = np.arange(len(columns)) >= len(variant.columns)
+    limits = np.where(is_own, form.lower[columns], 0), np.where(is_own, form.upper[columns], 1)
+    integer = np.where(is_own, form.integer[columns], np.arange(len(columns)) < variant.cover.copies)
+    rows = form.matrix @ pick, form.row_lower, form.row_upper
+    return StandardForm(form.cost @ pick, form.offset, 1, *limits, integer, *rows)
+
+
+class VariantRelaxation:
+    def __init__(
+        self, variant: VariantCoverage, bracket: Bracket, rng: np.random.Generator, params: RelaxationParams
+    ) -> None:
+        self.bracket, self.cover, self._solution_of = bracket, variant.cover, variant.solution_of
+        self.params, self._knapsack_states = params.variant, params.search.knapsack_states
         extension = bracket.problem.extension
-        self.multipliers = RuleMultipliers(self.cover, _over_the_coverage(extension, extended))
-        self.neighbourhoods = Neighbourhoods(self.multipliers, rng)
+        rule = _over_the_coverage(extension, variant)
+        self.multipliers = RuleMultipliers(self.cover, rule, params.variant.rule, params.multipliers)
+        self.neighbourhoods = Neighbourhoods(self.multipliers, rng, params.variant.neighbourhoods)
         self._point: Floats | None = None
         if bracket.solution is not None:
             x = extension.point(bracket.solution)
-            self._point = self.neighbourhoods.point(
-                x[extended.columns[: self.cover.copies]] > 0.5, x[~extension.decided]
-            )
+            stored = x[variant.columns[: self.cover.copies]] > 0.5
+            self._point = self.neighbourhoods.point(stored, x[~extension.decided])
 
     def tighten(self, effort: int) -> None:
         multipliers, search = self.multipliers, self.neighbourhoods
-        for step in range(PARAMS.steps * effort):
+        for step in range(self.params.steps * effort):
             if self.bracket.done():
                 return
             multipliers.improve()
-            if step % PARAMS.bound_every == 0:
+            if step % self.params.bound_every == 0:
                 if (bound := multipliers.bound()) < search.worst_objective:
                     raise Infeasible(NO_SOLUTION)
                 self.bracket.prove(bound)
         # Repacking fills the caches but may break many rows. A dive keeps to the rows, and leaves room unused.
-        state = state_of(charged := multipliers.demands.cover, self._rounded(multipliers))
-        repack_all(charged, state)
+        charged = multipliers.demands.cover
+        state = state_of(charged, rounded(charged, multipliers.demands.x, 0.5))
+        repack_all(charged, state, self._knapsack_states)
         starts = [search.point(stored, multipliers.x[multipliers.own]) for stored in (state.stored, self._dive())]
         point = max(starts, key=search.merit)
         if self._point is not None and search.merit(point) <= search.merit(self._point):
             point = self._point
-        for _ in range(PARAMS.repairs):
+        for _ in range(self.params.repairs):
             if search.is_feasible(point) or self.bracket.done():
                 break
             point = search.search(point, self.bracket.budget)
         self._offer(point)
 
     def polish(self, effort: int) -> None:
-        for _ in range(PARAMS.searches * effort):
+        for _ in range(self.params.searches * effort):
             if self._point is None or self.bracket.done():
                 return
             self._offer(self.neighbourhoods.search(self._point, self.bracket.budget))
@@ -117,91 +160,18 @@ class ExtendedCopies:
 
     def _dive(self) -> Bools:
         pushed = deepcopy(self.multipliers, {id(self.cover): self.cover})
-        for step in range(1, PARAMS.dive_steps + 1):
+        for step in range(1, self.params.dive_steps + 1):
             if self.bracket.budget.expired():
                 break
-            pushed.improve(PARAMS.push * (step / PARAMS.dive_steps) ** 2)
-        return self._rounded(pushed)
-
-    def _rounded(self, multipliers: RuleMultipliers) -> Bools:
-        cover, share = self.cover, multipliers.demands.x
-        order = np.argsort(-share, kind="stable")[: np.count_nonzero(share > 0.5)]
-        stored = np.zeros(cover.copies, np.bool_)
-        stored[order] = first_fit(cover.cache[order], cover.size[order], cover.capacity)
-        return stored
-
-
-def _over_the_coverage(extension: Extension, extended: Extended) -> StandardForm:
-    """The rule over the coverage's copies, options and fetches, and then its own variables."""
-    form, columns = extension.form, np.append(extended.columns, np.flatnonzero(~extension.decided))
-    # A variable of the problem that the rule has fixed becomes a row, so that it gets a multiplier too.
-    form = form.with_limits_as_rows(np.flatnonzero(extension.decided & ((form.lower > 0) | (form.upper < 1))))
-    there = np.flatnonzero(columns >= 0)
-    pick = csr_array((np.ones(len(there)), (columns[there], there)), shape=(len(form.cost), len(columns)))
-    is_own = np.arange(len(columns)) >= len(extended.columns)
-    limits = np.where(is_own, form.lower[columns], 0), np.where(is_own, form.upper[columns], 1)
-    integer = np.where(is_own, form.integer[columns], np.arange(len(columns)) < extended.cover.copies)
-    rows = form.matrix @ pick, form.row_lower, form.row_upper
-    return StandardForm(form.cost @ pick, form.offset, 1, *limits, integer, *rows)
-
-
-def placement_extended(instance: PlacementInstance, extension: Extension) -> Extended:
-    cover, model = placement_coverage(instance, every_copy=True), extension.model
-    store, fetch, serve = (extension.columns(name) for name in ("store", "fetch", "serve"))
-    fetch = fetch if len(fetch) else np.full(cover.copies, -1)
-    fetch[instance.initial_contents.keys(instance.items)] = -1  # These are never fetched in the first slot.
-    if extension.reads(serve):
-        # The rule tells users apart, so demands stay unmerged, with the model's own values.
-        objective = Linearized(model, [], model.objective.expr, extension.variables).form
-        user, slot, station, item = np.array(list(model.OPTIONS)).T
-        first = np.flatnonzero(np.diff((slot * instance.users + user) * instance.items + item, prepend=-1))
-        cover = cover._replace(
-            base=objective.offset,
-            linear_profit=objective.cost[store].astype(float),
-            option_start=np.append(first, len(serve)),
-            option_copy=((slot * instance.caches + station) * instance.items + item).astype(np.int32),
-            option_value=objective.cost[serve].astype(float),
-        )
-    else:
-        serve = np.full(len(cover.option_copy), -1)
-    return Extended(cover, np.concatenate((store, serve, fetch)), partial(solution_of, instance, cover))
-
-
-def routing_extended(instance: RoutingInstance, extension: Extension) -> Extended | None:
-    """None unless the rule is about what is stored. Peer limits are relaxed for the bound, and kept by the routes."""
-    if instance.pinned is not None or extension.reads(
-        np.append(extension.columns("serve"), extension.columns("cloud"))
-    ):
-        return None
-    cover = routing_coverage(instance.replace(peer_limit=None), every_copy=True)
-    columns = np.append(extension.columns("store"), np.full(len(cover.option_copy) + cover.copies, -1))
-    return Extended(cover, columns, lambda stored: route(instance, cover.contents(stored), offers=True))
-
-
-@dataclass(frozen=True)
-class NeighbourhoodParams:
-    """A search frees `copies` copies, from the `doubtful` times as many that the relaxation is least sure of.
-
-    HiGHS gets `nodes` nodes for them. A broken row costs `penalty` times its multiplier, and that factor again after
-    each search that has left a row broken. A penalty of the rule's is cut to `most_penalty` times a banning cost, or
-    HiGHS would not see the gains beside it.
-    """
-
-    copies: int = 200
-    doubtful: int = 8
-    nodes: int = 1
-    penalty: float = 3.0
-    most_penalty: float = 1e6
-
-
-NEIGHBOURHOODS = NeighbourhoodParams()
+            pushed.improve(self.params.push * (step / self.params.dive_steps) ** 2)
+        return rounded(self.cover, pushed.demands.x, 0.5)
 
 
 class Neighbourhoods:
     """A *point* has a value for each variable of the multipliers' rule. It fits the caches, but may break that rule."""
 
-    def __init__(self, multipliers: RuleMultipliers, rng: np.random.Generator) -> None:
-        self._multipliers, self._rng = multipliers, rng
+    def __init__(self, multipliers: RuleMultipliers, rng: np.random.Generator, params: NeighbourhoodParams) -> None:
+        self._multipliers, self._rng, self.params = multipliers, rng, params
         cover, rule = self.cover, self.rule = multipliers.cover, multipliers.rule
         form = form_of(cover, every_fetch=True, by_the_best=multipliers.on_options)
         form = form.with_columns(rule.upper[multipliers.own], integer=False)
@@ -211,19 +181,17 @@ class Neighbourhoods:
         self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
         self._failures = 0
         # No point scores less, so a bound below this shows that there is none.
-        self.worst_objective = dual_bound(
-            replace(form, cost=-form.cost, offset=-form.offset), np.zeros(len(form.row_lower))
-        )
+        negated = replace(form, cost=-form.cost, offset=-form.offset)
+        self.worst_objective = dual_bound(negated, np.zeros(len(form.row_lower)))
 
     def point(self, stored: Bools, own: Floats) -> Floats:
         fetched = stored & ~np.append(stored, False)[self.cover.before]
         return np.concatenate((stored, served(self.cover, stored.astype(float)), fetched, own))
 
     def merit(self, x: Floats) -> float:
-        """The objective, less what mending the broken rows is likely to cost."""
-        return self._form.value(x) - NEIGHBOURHOODS.penalty * float(
-            np.abs(self._multipliers.multiplier * self._excess(x)).sum()
-        )
+        """The objective, less what repairing the broken rows is likely to cost."""
+        violation = float(np.abs(self._multipliers.multiplier * self._excess(x)).sum())
+        return self._form.value(x) - self.params.penalty * violation
 
     def is_feasible(self, x: Floats) -> bool:
         return not len(self.rule.broken_rows(x, CONTINUOUS))
@@ -231,24 +199,24 @@ class Neighbourhoods:
     def search(self, x: Floats, budget: Budget) -> Floats:
         """A better point, or one that is nearer to keeping the rule, or else the same."""
         cover, multipliers, feasible = self.cover, self._multipliers, self.is_feasible(x)
-        form = replace(
-            self._form, cost=np.minimum(self._form.cost, NEIGHBOURHOODS.most_penalty * multipliers.banning_cost)
-        )
+        most_cost = self.params.most_penalty * multipliers.prohibitive_cost
+        form = replace(self._form, cost=np.minimum(self._form.cost, most_cost))
         copies = self._copies(x, feasible)
         # A demand that one of these copies could serve may move between them and the best copy that stays.
         touched = np.bincount(self._demand_of, copies[cover.option_copy], cover.demands) > 0
         options = copies[cover.option_copy] | (served(cover, x[: cover.copies] * ~copies) > 0)
         fetches = copies | np.append(copies, False)[cover.before]
-        free = np.concatenate(
-            (copies, touched[self._demand_of] & options, fetches, np.ones_like(x[multipliers.own], bool))
-        )
+        own = np.ones_like(x[multipliers.own], bool)
+        free = np.concatenate((copies, touched[self._demand_of] & options, fetches, own))
         if not feasible:
+            # A share of the typical multiplier gives a price to a row that has none yet.
             penalty = np.abs(multipliers.multiplier) + 0.01 * multipliers.typical
             penalty = np.append(np.zeros(len(form.row_lower) - len(penalty)), penalty)
-            form = form.elastic(penalty > 0, penalty * NEIGHBOURHOODS.penalty ** min(1 + self._failures, 12))
+            raises = min(1 + self._failures, self.params.most_raises)
+            form = form.elastic(penalty > 0, penalty * self.params.penalty**raises)
         start = np.append(x, np.zeros(len(form.cost) - len(x)))
         free = np.append(free, np.ones(len(form.cost) - len(x), bool))
-        found = solve_mip(form.with_fixed(free, start), budget, start=start[free], nodes=NEIGHBOURHOODS.nodes).x
+        found = solve_mip(form.with_fixed(free, start), budget, start=start[free], nodes=self.params.nodes).x
         if found is None:
             return x
         start[free] = np.where(form.integer[free], found.round(), found)
@@ -261,28 +229,29 @@ class Neighbourhoods:
         return activity - activity.clip(self.rule.row_lower, self.rule.row_upper)
 
     def _copies(self, x: Floats, feasible: bool) -> Bools:
-        """Doubtful copies of a few caches or of a few items; and first those whose change would mend a row."""
-        cover, multipliers, stored = self.cover, self._multipliers, x[: self.cover.copies]
-        share, profit = multipliers.demands.x, multipliers.demands.profit
-        margin = np.abs(profit - multipliers.demands.capacity[cover.cache] * cover.size)
-        near_the_margin = np.exp(-20 * margin / (np.abs(profit) + multipliers.prices + 1e-300))
-        doubt = np.abs(share - stored) + 0.3 * np.minimum(share, 1 - share) + 0.05 * near_the_margin
-        ranked = np.argsort(-doubt, kind="stable")
+        """Uncertain copies of a few caches or of a few items; and first those whose change would repair a row."""
+        cover, multipliers, count = self.cover, self._multipliers, self.params.copies
+        stored = x[: cover.copies]
+        ranked = np.argsort(-self._uncertainty(stored), kind="stable")
         ranked = ranked[(cover.size <= cover.capacity[cover.cache])[ranked]]
-        pool, group = (
-            ranked[: NEIGHBOURHOODS.copies * NEIGHBOURHOODS.doubtful],
-            (cover.item, cover.cache)[self._rng.integers(2)],
-        )
+        pool, group = ranked[: count * self.params.pool], (cover.item, cover.cache)[self._rng.integers(2)]
         chosen = pool[np.argsort(self._rng.random(group.max() + 1)[group[pool]], kind="stable")]
         if not feasible:
-            # A copy's pull on the broken rows: its own, that of its options, and that of its fetch.
-            pull = (np.sign(self._excess(x)) * multipliers.typical) @ self.rule.matrix
-            direct, by_options, by_fetch = np.split(pull[: multipliers.own.start], [cover.copies, -cover.copies])
-            pull = direct + np.bincount(cover.option_copy, by_options, cover.copies) + by_fetch
-            mending = ranked[(np.where(stored, pull, -pull) > 0)[ranked]][
-                : NEIGHBOURHOODS.copies * (1 + self._failures)
-            ]
-            chosen = np.append(self._rng.permutation(mending)[: NEIGHBOURHOODS.copies // 2], chosen)
+            # How a copy adds to the broken rows: by itself, by its options, and by its fetch.
+            slope = (np.sign(self._excess(x)) * multipliers.typical) @ self.rule.matrix
+            direct, by_options, by_fetch = np.split(slope[: multipliers.own.start], [cover.copies, -cover.copies])
+            slope = direct + np.bincount(cover.option_copy, by_options, cover.copies) + by_fetch
+            flip_repairs = np.where(stored, slope, -slope) > 0
+            repairing = ranked[flip_repairs[ranked]][: count * (1 + self._failures)]
+            chosen = np.append(self._rng.permutation(repairing)[: count // 2], chosen)
         copies = np.zeros(cover.copies, np.bool_)
-        copies[chosen[: NEIGHBOURHOODS.copies]] = True
+        copies[chosen[:count]] = True
         return copies
+
+    def _uncertainty(self, stored: Floats) -> Floats:
+        """Most where the LP disagrees, less where it is fractional, and least where a reduced cost is near 0."""
+        cover, demands = self.cover, self._multipliers.demands
+        disagreement, fractionality = np.abs(demands.x - stored), np.minimum(demands.x, 1 - demands.x)
+        reduced_cost = np.abs(demands.profit - demands.capacity[cover.cache] * cover.size)
+        near_zero = np.exp(-20 * reduced_cost / (np.abs(demands.profit) + self._multipliers.prices + 1e-300))
+        return disagreement + 0.3 * fractionality + 0.05 * near_zero

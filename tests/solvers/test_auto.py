@@ -24,8 +24,8 @@ def test_a_run_that_ends_before_its_limit_repeats(name):
 
 
 def test_it_is_not_behind_a_heuristic_that_its_own_rounds_cannot_match(monkeypatch):
-    monkeypatch.setattr("cachegap.solvers.coverage.relaxation.Copies.finish", lambda self: None)
-    monkeypatch.setattr("cachegap.solvers.coverage.relaxation.Copies.polish", lambda self, effort: None)
+    monkeypatch.setattr("cachegap.solvers.coverage.relaxation.CoverageRelaxation.finish", lambda self: None)
+    monkeypatch.setattr("cachegap.solvers.coverage.relaxation.CoverageRelaxation.polish", lambda self, effort: None)
     instance = load("placement-medium", settings={"users": 40, "items": 60, "stations": 5, "slots": 4, "fetch_cost": 1})
     best = max(run(solver, instance)[0] for solver in (greedy, local_search, best_fixed))
     assert run(lagrange, instance)[0] < best <= run(auto, instance)[0]

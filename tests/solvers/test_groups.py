@@ -10,10 +10,10 @@ from cachegap.solvers.auto import auto
 from cachegap.solvers.bracket import Bracket
 from cachegap.solvers.coverage.group_multipliers import GroupMultipliers
 from cachegap.solvers.coverage.groups import GroupSearch, split
-from cachegap.solvers.coverage.params import GROUPS
+from cachegap.solvers.coverage.params import DEFAULT
 from cachegap.solvers.coverage.relaxation import CoreSearch
 from cachegap.solvers.lagrange import lagrange
-from known import run, tune
+from known import run
 from tiny import KINDS, brute_force
 
 
@@ -30,13 +30,12 @@ def group_bound(instance, rng):
     if not multipliers.cover.demands:
         return None
     groups = split(multipliers.charged, rng.integers(rng.integers(1, 4), size=multipliers.cover.demands))
-    GroupMultipliers(groups, multipliers, bracket, rng).tighten(1)
+    GroupMultipliers(groups, multipliers, bracket, rng, DEFAULT.groups._replace(work=500_000)).tighten(1)
     return bracket.bound
 
 
 @pytest.mark.parametrize("problem", ["placement", "routing"])
-def test_the_bound_holds_for_any_groups(problem, monkeypatch):
-    tune(monkeypatch, GROUPS, work=500_000)
+def test_the_bound_holds_for_any_groups(problem):
     tight = 0
     for seed in range(100):
         rng = np.random.default_rng(seed)
@@ -72,7 +71,7 @@ def check_search(rng):
     served = np.maximum.reduceat(sets[:, cover.option_copy] * cover.option_value, cover.option_start[:-1], axis=1)
     optimum = (served.sum(axis=1) - sets[:, copies] @ charge)[fits].max()
 
-    search, branched = GroupSearch(groups, 0, np.zeros(cover.demands)), 0
+    search, branched = GroupSearch(groups, 0, np.zeros(cover.demands), DEFAULT.groups.branching), 0
     search.restart(charge, 0.0)
     while search.excess():
         assert search.bound() >= optimum - 1e-12
@@ -103,7 +102,7 @@ def test_the_core_search_gains_and_ignores_what_runs_meanwhile():
         relaxation.tighten(4)
         relaxation.polish(4)
         width, multipliers = bracket.width(), relaxation.multipliers
-        CoreSearch(relaxation.search, multipliers, bracket).run(4, [multipliers.improve] * improvements)
+        CoreSearch(relaxation.search, multipliers, bracket, DEFAULT.core).run(4, [multipliers.improve] * improvements)
         assert bracket.width() < 0.95 * width
         found.append(bracket.solution.placement)
     assert found[0] == found[1]

@@ -10,13 +10,13 @@ from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.solvers.auto import auto
 from cachegap.solvers.coded.params import CodedParams, ColumnParams
-from cachegap.solvers.coverage.params import COPIES
+from cachegap.solvers.coverage.params import RelaxationParams
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
 from cachegap.solvers.traces.multipliers import Blocks
 from cachegap.solvers.traces.params import MultiplierParams, TraceParams
-from known import NAMES, known, run, ticking, tune, tuned
+from known import NAMES, known, run, ticking, tuned
 from tiny import KINDS, brute_force
 
 
@@ -58,7 +58,8 @@ def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatc
         posed = tuned(posed, traces=traces, coded=CodedParams(columns=ColumnParams(most_work=1)))
     elif posed.name == "hierarchy":
         posed = tuned(posed, traces=traces)
-    tune(monkeypatch, COPIES, exact_states=20)
+    else:
+        posed = tuned(posed, RelaxationParams(exact_states=20))
     monkeypatch.setattr(Blocks, "__init__", blocks := create_autospec(Blocks.__init__, side_effect=Blocks.__init__))
     for seed in range(100, 140):
         instance = KINDS[problem](np.random.default_rng(seed))
