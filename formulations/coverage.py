@@ -123,12 +123,11 @@ def all_keys(caches: int, items: int) -> Ints:
 def assemble(base: float, capacity: Ints, size: Ints, keys: Ints, gathered: Gathered) -> Coverage:
     """The problem over the copies with these sorted keys, without fetches or limits."""
     cache, item = np.divmod(keys, len(size))
-    copy_start = starts_of(np.bincount(cache, minlength=len(capacity)))
-    single_copy = _copies(gathered.single_key, keys, copy_start, len(size))
+    single_copy = np.searchsorted(keys, gathered.single_key)
     return Coverage(
         base=float(base),
         capacity=capacity.copy(),
-        copy_start=copy_start,
+        copy_start=starts_of(np.bincount(cache, minlength=len(capacity))),
         cache=cache,
         item=item,
         size=size[item],
@@ -137,7 +136,7 @@ def assemble(base: float, capacity: Ints, size: Ints, keys: Ints, gathered: Gath
         before=np.full(len(keys), -1),
         after=np.full(len(keys), -1),
         option_start=starts_of(gathered.options.count_each),
-        option_copy=_copies(gathered.options.key, keys, copy_start, len(size)),
+        option_copy=np.searchsorted(keys, gathered.options.key).astype(np.int32),
         option_value=gathered.options.value,
         option_load=np.empty(0),
         limit=np.empty(0),
@@ -148,26 +147,9 @@ def assemble(base: float, capacity: Ints, size: Ints, keys: Ints, gathered: Gath
 
 
 @compiled
-def _copies(wanted: Ints, keys: Ints, copy_start: Ints, items: int) -> NDArray[np.int32]:
-    found = np.empty(len(wanted), np.int32)
-    for at, key in enumerate(wanted):
-        cache = key // items
-        low, length = copy_start[cache], copy_start[cache + 1] - copy_start[cache]
-        # Items are distinct and sorted, so few absent ones leave few places to look in.
-        length = min(length, key - cache * items + 1)
-        skipped = max(0, key - cache * items - (items - (copy_start[cache + 1] - low)))
-        low, length = low + skipped, length - skipped
-        while length > 1:
-            half = length // 2
-            low += half * (keys[low + half] <= key)
-            length -= half
-        found[at] = low
-    return found
-
-
-@compiled
 def _merged(count: Ints, key: Ints, value: Floats) -> tuple[Ints, Ints, Floats, Ints, Floats]:
     """Demands with the same list always take the same option, so their values add up."""
+    # A hash table with linear probing, at most half full, holds the number of each distinct list.
     mask = 1
     while mask < 2 * len(count):
         mask = 2 * mask + 1
@@ -189,7 +171,7 @@ def _merged(count: Ints, key: Ints, value: Floats) -> tuple[Ints, Ints, Floats, 
         while table[cell] >= 0:
             other = table[cell]
             same = start[other + 1] - start[other] == length
-            for offset in range(length * same):
+            for offset in range(length if same else 0):
                 same &= new_key[start[other] + offset] == key[first + offset]
             if same:
                 break
