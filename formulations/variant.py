@@ -94,8 +94,11 @@ class Extension:
             raise InputError(f"start_from of {self.origin.name} gives {unset} no value")
         return x
 
-    def point(self, solution: Solution) -> Floats:
-        """The decisions, with the best values for the rule's own variables. Raises `Infeasible` if there are none."""
+    def point(self, solution: Solution, *, name_row: bool = True) -> Floats:
+        """The decisions, with the best values for the rule's own variables. Raises `Infeasible` if there are none.
+
+        To name the row that is to blame may take many solves.
+        """
         form, x = self.form, self.decisions(solution)
         outside = np.where(self.decided, (x < form.lower) | (x > form.upper), form.lower > form.upper)
         if outside.any():
@@ -104,6 +107,8 @@ class Extension:
             raise Infeasible(f"{self.problem.name} forbids {self.addition.column_names[column]} {value}")
         if (point := completed(form, ~self.decided, x)) is not None:
             return point
+        if not name_row:
+            raise Infeasible(f"it breaks a constraint of {self.problem.name}")
         row, excess, more = broken_row(form, ~self.decided, x)
         amount, others = f" by {excess:,.6g}" if 0 < excess < inf else "", f", and {more:,} more" if more else ""
         raise Infeasible(f"it breaks the constraint {self.addition.row_names[row]}{amount}{others}")
@@ -114,7 +119,7 @@ class Extension:
             return self.problem.scored(instance, solution)
         unchanged = self.origin.scored(instance, solution)
         outcomes: list[Score | Infeasible] = []
-        for scorer in (self._by_model, self._by_function)[: 2 if self.rules.score else 1]:
+        for scorer in (self._by_model, self._by_function) if self.rules.score else (self._by_model,):
             try:
                 outcomes.append(scorer(solution, unchanged))
             except Infeasible as fault:
@@ -129,13 +134,15 @@ class Extension:
         raise InputError(f"{self.problem.name}: the model scores a solution as {model}, but score= as {function}")
 
     def quick_score(self, solution: Solution) -> Score:
-        """For the many candidates of a search."""
+        """For the many candidates of a search, which drops an infeasible one without asking why."""
         unchanged = self.origin.scored(self.instance, solution)
-        return (self._by_function if self.rules.score else self._by_model)(solution, unchanged)
+        if self.rules.score:
+            return self._by_function(solution, unchanged)
+        return self._by_model(solution, unchanged, name_row=False)
 
-    def _by_model(self, solution: Solution, unchanged: Score) -> Score:
+    def _by_model(self, solution: Solution, unchanged: Score, *, name_row: bool = True) -> Score:
         with error_context(self.problem.name):
-            x = self.point(solution)
+            x = self.point(solution, name_row=name_row)
         if self.replaced:
             return Score(self.form.value(x), unchanged.metrics)
         charged = np.flatnonzero(self.form.cost)

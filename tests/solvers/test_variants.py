@@ -32,6 +32,7 @@ from cachegap.formulations import (
 from cachegap.formulations.milp.linearize import Linearized
 from cachegap.formulations.problems import PROBLEMS
 from cachegap.solvers.auto import auto
+from cachegap.solvers.bracket import Bracket
 from cachegap.solvers.exact import exact
 from cachegap.solvers.lagrange import lagrange
 from cachegap.solvers.lp import lp
@@ -464,6 +465,14 @@ def test_a_rule_runs_once_for_its_scores_and_its_proof():
     problem = PLACEMENT.variant("mine", lambda _, m: setattr(m, "few", pyo.Constraint(expr=count(m) <= next(limits))))
     solution = exact(ONE_CELL, budget, np.random.default_rng(0), problem=problem)
     assert (hits(solution), budget.bound, list(limits)) == (0.4, pytest.approx(0.4), [3])
+
+
+def test_a_search_drops_an_infeasible_candidate_without_looking_for_the_row_to_blame(monkeypatch):
+    licensed = example("licence_limit")["licensed"].with_options(copies=1)
+    monkeypatch.setattr("cachegap.formulations.variant.broken_row", lambda *_: pytest.fail("nobody reads that"))
+    bracket = Bracket(SMALL, Budget(60), licensed)
+    bracket.consider(PlacementSolution([[[3], [3], [3]]]))
+    assert bracket.objective == bracket.empty
 
 
 def test_a_broken_rule_is_named():
