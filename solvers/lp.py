@@ -6,7 +6,7 @@ from ..formulations.budget import Budget
 from ..formulations.data.arrays import Floats
 from ..formulations.instance import Instance
 from ..formulations.milp.highs import loaded, run
-from ..formulations.milp.presolve import tamed, tightened_or_infeasible
+from ..formulations.milp.presolve import presolved, tightened_or_infeasible
 from ..formulations.milp.standard_form import StandardForm, dual_bound
 from ..formulations.problem import Problem
 from ..formulations.problems import problem_for
@@ -37,8 +37,8 @@ def relax(form: StandardForm, budget: Budget) -> tuple[Floats, float]:
     """HiGHS's point, and a bound from its duals that holds however inexact or unfinished they are."""
     if not len(form.cost):
         return np.empty(0), form.offset
-    tame = tamed(tightened_or_infeasible(form))
-    form = tame.form
+    relaxation = presolved(tightened_or_infeasible(form))
+    form = relaxation.form
     highs, scale = loaded(form, relaxed=True)
     # Crossover would take twice as long as the solve, and without it presolve cannot restore the duals.
     for option, value in (("solver", "ipm"), ("run_crossover", "off"), ("presolve", "off")):
@@ -46,7 +46,7 @@ def relax(form: StandardForm, budget: Budget) -> tuple[Floats, float]:
     highs.setOptionValue("ipm_iteration_limit", MOST_ITERATIONS)
     run(highs, budget)
     solution = highs.getSolution()
-    x = tame.original(solution.col_value if solution.value_valid else np.clip(0, form.lower, form.upper))
+    x = relaxation.original(solution.col_value if solution.value_valid else np.clip(0, form.lower, form.upper))
     without_duals = dual_bound(form, np.zeros(len(form.row_lower)))
     if not solution.dual_valid:
         return x, without_duals

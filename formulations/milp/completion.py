@@ -65,7 +65,7 @@ def broken_row(form: StandardForm, free: Bools, x: Floats) -> tuple[int, float, 
 
 
 def _broken_by_the_fixed(form: StandardForm, free: Bools, x: Floats) -> Ints:
-    """The broken rows that have no free variable to mend them."""
+    """The broken rows that have no free variable to repair them."""
     broken = form.broken_rows(x * ~free)
     return broken[abs(form.matrix[broken]) @ free == 0]
 
@@ -86,8 +86,8 @@ def _best(form: StandardForm) -> Floats | None:
 
 def _best_of_a_part(form: StandardForm) -> Floats | None:
     size = sum(form.matrix.shape)
-    methods = [solve_exactly, _by_highs] if size <= FEW else [_by_highs, solve_exactly] if size <= MOST else [_by_highs]
-    for method in methods:
+    methods = [_by_highs, solve_exactly] if size <= MOST else [_by_highs]
+    for method in reversed(methods) if size <= FEW else methods:
         with suppress(TooHard):
             return method(form)
     raise InputError(UNRELIABLE)
@@ -122,17 +122,17 @@ class TooHard(Exception):
 def solve_exactly(form: StandardForm) -> Floats | None:
     """The best solution, or None if there is none."""
     unit = np.eye(len(form.cost), dtype=int).astype(object)
-    rows = np.vstack((np.vectorize(_meant, [object])(form.matrix.toarray()), unit))
-    limits = [*form.row_upper, *map(_meant, form.upper), *-form.row_lower, *map(_meant, -form.lower)]
+    rows = np.vstack((np.vectorize(_as_fraction, [object])(form.matrix.toarray()), unit))
+    limits = [*form.row_upper, *map(_as_fraction, form.upper), *-form.row_lower, *map(_as_fraction, -form.lower)]
     sides = np.vstack((rows, -rows))
     root = [[*side, Fraction(limit)] for side, limit in zip(sides, limits, strict=True) if limit < inf]
-    cost, best = np.array(list(map(_meant, form.cost.tolist()))), None
+    cost, best = np.array(list(map(_as_fraction, form.cost.tolist()))), None
     nodes: list[dict[tuple[int, int], int]] = [{}]  # Limits on a variable times +1 or −1.
     for _ in range(MOST_NODES):
         if not nodes:
             return None if best is None else best.astype(float)
         node = nodes.pop()
-        x = _lowest_corner(cost, root + [[*sign * unit[at], limit] for (at, sign), limit in node.items()])
+        x = _solve_lp(cost, root + [[*sign * unit[at], limit] for (at, sign), limit in node.items()])
         if x is None or (best is not None and cost @ x >= cost @ best):
             continue
         if (at := next((at for at in np.flatnonzero(form.integer).tolist() if x[at] % 1), None)) is None:
@@ -142,7 +142,7 @@ def solve_exactly(form: StandardForm) -> Floats | None:
     raise TooHard
 
 
-def _lowest_corner(cost: Array, sides: list[list[Fraction]]) -> Array | None:
+def _solve_lp(cost: Array, sides: list[list[Fraction]]) -> Array | None:
     """Minimise `cost · x` where each side's terms are at most its last number, by the criss-cross method.
 
     x is the difference of two variables that are 0 or more. Row i of the table gives the variable `basic[i]` in terms
@@ -163,7 +163,7 @@ def _lowest_corner(cost: Array, sides: list[list[Fraction]]) -> Array | None:
             column = min(np.flatnonzero(table[row, :-1] > 0).tolist(), key=others.__getitem__, default=None)
         else:
             row = min(np.flatnonzero(table[:-1, column] < 0).tolist(), key=basic.__getitem__, default=None)
-        if column is None or (row is None and _lowest_corner(0 * cost, sides) is None):
+        if column is None or (row is None and _solve_lp(0 * cost, sides) is None):
             return None
         if row is None:
             raise InputError(UNBOUNDED)
@@ -175,7 +175,7 @@ def _lowest_corner(cost: Array, sides: list[list[Fraction]]) -> Array | None:
         table[row], basic[row], others[column] = entering, others[column], basic[row]
 
 
-def _meant(value: float) -> Fraction | float:
+def _as_fraction(value: float) -> Fraction | float:
     """The simple fraction that a float was rounded from, if there is one. Only so is 3 · 0.1 the same as 0.3."""
     if abs(value) == inf:
         return value

@@ -18,14 +18,14 @@ from ..budget import Budget
 from ..data.arrays import Floats
 from ..data.limits import cores
 from ..errors import UNBOUNDED, InputError
-from .presolve import cost_factor, tamed, tightened
+from .presolve import cost_factor, presolved, tightened
 from .standard_form import StandardForm
 
 RELATIVE_GAP = 1e-7
 # HiGHS's own: for a better objective, and for each variable's reduced cost. Its sums lose the share `SUMMING`.
 OBJECTIVE_TOLERANCE, DUAL_TOLERANCE, SUMMING = 1e-6, 1e-7, 1e-14
 # A cost so many times both the objective and the usual cost is right only to the share `PRIMAL_TOLERANCE`.
-DWARFING, PRIMAL_TOLERANCE = 1e3, 1e-6
+DOMINANT, PRIMAL_TOLERANCE = 1e3, 1e-6
 
 Status = highspy.HighsModelStatus
 MOST_NODES = 200
@@ -95,17 +95,18 @@ def solve_mip(
     if not len(form.cost):
         feasible = not len(form.broken_rows(np.empty(0)))
         return Outcome(np.empty(0), form.offset, True) if feasible else Outcome(None, inf, True)
-    tame = tamed(form)
-    form = tame.form
+    relaxation = presolved(form)
+    form = relaxation.form
     highs, scale = loaded(form)
-    trusted = _trust(form, scale)
+    safe = _safe_bound(form, scale)
     highs.setOptionValue("mip_rel_gap", RELATIVE_GAP if absolute_gap is None else 0.0)
     highs.setOptionValue("mip_abs_gap", (absolute_gap or 0.0) * scale)
     if nodes is not None:
         highs.setOptionValue("mip_max_nodes", nodes)
     if start is not None:
         whole = np.flatnonzero(form.integer).astype(np.int32)
-        highs.setSolution(len(whole), whole, (start - tame.anchor)[whole].clip(form.lower[whole], form.upper[whole]))
+        shifted = (start - relaxation.origin).clip(form.lower, form.upper)
+        highs.setSolution(len(whole), whole, shifted[whole])
     errors: list[BaseException] = []
 
     def guarded(action: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -117,39 +118,36 @@ def solve_mip(
 
         return callback
 
-    highs.cbMipImprovingSolution.subscribe(guarded(lambda data: on_solution(tame.original(data.mip_solution))))
-    highs.cbMipInterrupt.subscribe(guarded(lambda data: on_bound(trusted(data.mip_dual_bound))))
+    highs.cbMipImprovingSolution.subscribe(guarded(lambda data: on_solution(relaxation.original(data.mip_solution))))
+    highs.cbMipInterrupt.subscribe(guarded(lambda data: on_bound(safe(data.mip_dual_bound))))
     run(highs, budget, lambda: bool(errors) or stop())
     if errors:
         raise errors[0]
 
     status, info = highs.getModelStatus(), highs.getInfo()
     if status == Status.kUnboundedOrInfeasible and form.cost.any():
-        anywhere = solve_mip(replace(form, cost=0 * form.cost), budget)
-        status = (
-            Status.kInfeasible
-            if anywhere.bound == inf
-            else Status.kUnbounded
-            if anywhere.finished
-            else Status.kTimeLimit
-        )
+        feasibility = solve_mip(replace(form, cost=0 * form.cost), budget)
+        if feasibility.bound == inf:
+            status = Status.kInfeasible
+        else:
+            status = Status.kUnbounded if feasibility.finished else Status.kTimeLimit
     if status == Status.kInfeasible:
         return Outcome(None, inf, True)
-    if status == Status.kUnbounded and tame.keeps_limits:
+    if status == Status.kUnbounded and relaxation.keeps_limits:
         raise InputError(UNBOUNDED)
     if status not in (Status.kOptimal, Status.kTimeLimit, Status.kInterrupt, Status.kSolutionLimit):
         return Outcome(None, -inf, True)  # The numbers were too much for it.
     found = info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible
-    x, optimal = tame.original(highs.getSolution().col_value) if found else None, status == Status.kOptimal
+    x, optimal = relaxation.original(highs.getSolution().col_value) if found else None, status == Status.kOptimal
     if form.integer.any():
         # Before its search begins, HiGHS shows a bound of 0 that proves nothing.
         bound = info.mip_dual_bound if info.valid and info.mip_node_count >= 0 else -inf
     else:
         bound = info.objective_function_value if optimal else -inf
-    return Outcome(x, trusted(bound), optimal)
+    return Outcome(x, safe(bound), optimal)
 
 
-def _trust(form: StandardForm, scale: float) -> Callable[[float], float]:
+def _safe_bound(form: StandardForm, scale: float) -> Callable[[float], float]:
     """From HiGHS's bound to that less what its tolerances may hide, which matters only beside large costs."""
     costs = np.abs(form.cost[form.cost != 0]) * scale
     if len(costs) + (form.offset != 0) < 2:
@@ -157,15 +155,15 @@ def _trust(form: StandardForm, scale: float) -> Callable[[float], float]:
     largest, usual = costs.max(), np.median(costs)
     in_sums = DUAL_TOLERANCE * len(costs) + SUMMING * (costs.sum() + abs(form.offset) * scale)
 
-    def trusted(bound: float) -> float:
-        doubt = OBJECTIVE_TOLERANCE
-        if largest > DWARFING * max(abs(bound), usual):
-            doubt += PRIMAL_TOLERANCE * largest
+    def safe(bound: float) -> float:
+        error = OBJECTIVE_TOLERANCE
+        if largest > DOMINANT * max(abs(bound), usual):
+            error += PRIMAL_TOLERANCE * largest
         if bound:  # No gap to an optimum of 0 could close otherwise.
-            doubt += in_sums
-        return (bound - doubt if doubt > RELATIVE_GAP / 100 * abs(bound) else bound) / scale
+            error += in_sums
+        return (bound - error if error > RELATIVE_GAP / 100 * abs(bound) else bound) / scale
 
-    return trusted
+    return safe
 
 
 def rising_bounds(
@@ -189,7 +187,12 @@ def rising_bounds(
         node = tightened(replace(form, lower=lower, upper=upper), best)
         outcome = Outcome(None, inf, True) if node.is_empty else solve(node, lowest())
         bound = max(bound, outcome.bound)
-        parts = [] if bound == inf else [(node.lower, node.upper)] if cutoff() < best else _split(node, outcome.x)
+        if bound == inf:
+            parts = []
+        elif cutoff() < best:  # The better solution may rule out more, so the node is tried again as it is.
+            parts = [(node.lower, node.upper)]
+        else:
+            parts = _split(node, outcome.x)
         for part in parts:
             heappush(nodes, (bound, next(order), *part))
         leaves = leaves if parts else min(leaves, bound)

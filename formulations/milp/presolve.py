@@ -16,7 +16,7 @@ from .standard_form import (
     EPSILON,
     ROUNDING,
     StandardForm,
-    blurred,
+    is_inexact,
     remainder,
     rounding_of_a_sum,
     row_maxima,
@@ -55,13 +55,13 @@ def tightened(form: StandardForm, cutoff: float = inf) -> StandardForm:
     limit, row, column, rising = limit[limit < inf], row_of_each_entry(rows), rows.indices, rows.data > 0
     share = SAFETY * rounding_of_a_sum(np.diff(rows.indptr))[row]
     for _ in range(ROUNDS):
-        start, endless = _ends(form, rows, highest=False)
-        room, doubt = remainder(rows, limit, start)
+        start, unbounded = _ends(form, rows, highest=False)
+        room, error = remainder(rows, limit, start)
         # Each variable may take all the room that is left where the others are at their best for the row.
-        step = (room + SAFETY * doubt)[row] / rows.data
+        step = (room + SAFETY * error)[row] / rows.data
         margin = share * (np.abs(step) + np.abs(start) * ~form.integer[column])
-        margin[(doubt[row] == 0) & (np.floor(step) == step)] = 0
-        known = row_sums(rows, endless)[row] == endless
+        margin[(error[row] == 0) & (np.floor(step) == step)] = 0
+        known = row_sums(rows, unbounded)[row] == unbounded
         lower, upper = form.lower.copy(), form.upper.copy()
         for ends, tighter, side, sign in ((upper, np.minimum, rising, 1), (lower, np.maximum, ~rising, -1)):
             move = sign * step + margin
@@ -87,9 +87,9 @@ def without_big_ms(form: StandardForm) -> StandardForm:
     With x at most 4, `x ≤ 10¹⁰ · on` becomes `x ≤ 4 · on`. A solver takes an `on` of 10⁻⁶ for 0.
     """
     rows, limit = _sides(form)
-    end, endless = _ends(form, rows, highest=True)
-    room, doubt = remainder(rows, limit, end)
-    excess = np.where(rows_with(rows, endless), inf, -room - SAFETY * doubt)
+    end, unbounded = _ends(form, rows, highest=True)
+    room, error = remainder(rows, limit, end)
+    excess = np.where(rows_with(rows, unbounded), inf, -room - SAFETY * error)
     above, below = np.split(np.where(limit < inf, excess, 0), 2)
     upper, lower = np.where(above > 0, form.row_upper, inf), np.where(below > 0, form.row_lower, -inf)
 
@@ -116,35 +116,35 @@ def _ends(form: StandardForm, rows: "scipy.sparse.csr_array", *, highest: bool) 
     return np.where(np.isinf(end), 0.0, end), np.isinf(end)
 
 
-class Tamed(NamedTuple):
-    """A relaxation whose variables are (x − anchor) / unit. With `keeps_limits`, it is unbounded only if x is."""
+class Presolved(NamedTuple):
+    """A relaxation whose variables are (x − origin) / unit. With `keeps_limits`, it is unbounded only if x is."""
 
     form: StandardForm
-    anchor: Floats
+    origin: Floats
     unit: Floats
     keeps_limits: bool
 
     def original(self, x: Any) -> Floats:
-        return self.anchor + self.unit * x
+        return self.origin + self.unit * x
 
 
-def tamed(form: StandardForm) -> Tamed:
+def presolved(form: StandardForm) -> Presolved:
     """Every solution of the form is one of this relaxation, and costs no less than it does there."""
-    anchor = np.clip(0.0, form.lower, form.upper)
-    form = without_big_ms(_from(anchor, form))
-    size, weight = np.abs(form.matrix.data), np.zeros(len(anchor))
+    origin = np.clip(0.0, form.lower, form.upper)
+    form = without_big_ms(_shifted_to(origin, form))
+    size, weight = np.abs(form.matrix.data), np.zeros(len(origin))
     np.maximum.at(weight, form.matrix.indices, size / row_maxima(form.matrix, size)[row_of_each_entry(form.matrix)])
     fine = (weight * MOST_STEPS < 1) & (form.upper - form.lower > MOST_STEPS) & (weight > 0)
-    tame, unit = scaled(replace(form, integer=form.integer & ~fine), TRUSTED_ENTRY)
-    lower = np.where(tame.row_lower < -LARGEST_LIMIT, -inf, np.minimum(tame.row_lower, LARGEST_LIMIT))
-    upper = np.where(tame.row_upper > LARGEST_LIMIT, inf, np.maximum(tame.row_upper, -LARGEST_LIMIT))
+    result, unit = scaled(replace(form, integer=form.integer & ~fine), TRUSTED_ENTRY)
+    lower = np.where(result.row_lower < -LARGEST_LIMIT, -inf, np.minimum(result.row_lower, LARGEST_LIMIT))
+    upper = np.where(result.row_upper > LARGEST_LIMIT, inf, np.maximum(result.row_upper, -LARGEST_LIMIT))
     keeps_limits = np.isinf([lower, upper]).sum() == np.isinf([form.row_lower, form.row_upper]).sum()
     # A cost that the solver would overlook counts at its best, where it has one.
-    cost = tame.cost.astype(float)
-    tiny = np.abs(cost) * cost_factor(tame) < TRUSTED_COST
-    offset = tame.offset + float(cost[tiny] @ tame.cheapest(cost)[tiny])
-    tame = replace(tame, cost=cost * ~tiny, offset=offset, row_lower=lower, row_upper=upper)
-    return Tamed(tame, anchor, unit, keeps_limits)
+    cost = result.cost.astype(float)
+    tiny = np.abs(cost) * cost_factor(result) < TRUSTED_COST
+    offset = result.offset + float(cost[tiny] @ result.cheapest(cost)[tiny])
+    result = replace(result, cost=cost * ~tiny, offset=offset, row_lower=lower, row_upper=upper)
+    return Presolved(result, origin, unit, keeps_limits)
 
 
 def cost_factor(form: StandardForm) -> float:
@@ -158,7 +158,8 @@ def scaled(form: StandardForm, smallest: float = READ_ENTRY) -> tuple[StandardFo
     """The form in other units, and the factor on each of its variables. Only the rows that floats blur are scaled."""
     matrix, row, unit = form.matrix.copy(), row_of_each_entry(form.matrix), _units(form)
     values = matrix.data * unit[matrix.indices]
-    factor = np.where(rows_with(matrix, blurred(values)), _power_to(LARGEST_ENTRY, row_maxima(matrix, abs(values))), 1)
+    largest = row_maxima(matrix, abs(values))
+    factor = np.where(rows_with(matrix, is_inexact(values)), _power_to(LARGEST_ENTRY, largest), 1)
     values, lower, upper = values * factor[row], form.lower / unit, form.upper / unit
     # An entry that is too small goes into the row's limits instead, which keeps every bound valid.
     tiny = np.flatnonzero((values != 0) & (np.abs(values) < smallest))
@@ -171,12 +172,12 @@ def scaled(form: StandardForm, smallest: float = READ_ENTRY) -> tuple[StandardFo
     return StandardForm(form.cost * unit, form.offset, form.sign, lower, upper, form.integer, matrix, *limits), unit
 
 
-def _from(anchor: Floats, form: StandardForm) -> StandardForm:
-    """With each variable counted from its anchor. Those that are fixed leave the rows and the cost."""
-    free, matrix, paid = form.lower < form.upper, form.matrix.copy(), form.cost * anchor
-    above, doubt = remainder(matrix, form.row_upper, anchor[matrix.indices])
-    below, doubt_below = remainder(matrix, form.row_lower, anchor[matrix.indices])
-    row_lower, row_upper = below - SAFETY * doubt_below, above + SAFETY * doubt
+def _shifted_to(origin: Floats, form: StandardForm) -> StandardForm:
+    """With each variable counted from its origin. Those that are fixed leave the rows and the cost."""
+    free, matrix, paid = form.lower < form.upper, form.matrix.copy(), form.cost * origin
+    above, error = remainder(matrix, form.row_upper, origin[matrix.indices])
+    below, error_below = remainder(matrix, form.row_lower, origin[matrix.indices])
+    row_lower, row_upper = below - SAFETY * error_below, above + SAFETY * error
     matrix.data *= free[matrix.indices]
     matrix.eliminate_zeros()
     # An empty row has no scale of its own, so one that is broken is broken by 1.
@@ -184,7 +185,7 @@ def _from(anchor: Floats, form: StandardForm) -> StandardForm:
     row_lower[empty] = np.where(row_lower[empty] > 0, 1, -inf)
     row_upper[empty] = np.where(row_upper[empty] < 0, -1, inf)
     offset = fsum((form.offset, *paid[paid != 0])) - float(np.abs(paid) @ np.where(form.integer, EPSILON, ROUNDING))
-    columns = form.lower - anchor, form.upper - anchor, form.integer
+    columns = form.lower - origin, form.upper - origin, form.integer
     return StandardForm(form.cost * free, offset, form.sign, *columns, matrix, row_lower, row_upper)
 
 
@@ -197,7 +198,7 @@ def _units(form: StandardForm) -> Floats:
     matrix, size, row = form.matrix, np.abs(form.matrix.data), row_of_each_entry(form.matrix)
     unit = (form.integer | ((form.lower == 0) & (form.upper == 1))).astype(float)
     row_limit = np.abs(np.nan_to_num((form.row_lower, form.row_upper), posinf=0, neginf=0)).max(axis=0)
-    own = (form.reach > 0) / _power_to(1.0, form.reach)
+    own = (form.magnitude > 0) / _power_to(1.0, form.magnitude)
     ranged = np.isfinite(form.upper - form.lower) & (own > 0)
     least, most = np.where(ranged, FINEST * own, 0), np.where(ranged, own, inf)
 

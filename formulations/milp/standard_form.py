@@ -103,7 +103,7 @@ class StandardForm:
         return not self.offset % 1 and not (self.cost % 1).any() and bool(self.integer[self.cost != 0].all())
 
     @property
-    def reach(self) -> Floats:
+    def magnitude(self) -> Floats:
         """The size of each variable's largest finite limit."""
         return np.abs(np.nan_to_num((self.lower, self.upper), posinf=0, neginf=0)).max(axis=0)
 
@@ -112,16 +112,14 @@ class StandardForm:
     ) -> Self:
         """More variables, from 0 to `upper`."""
         count = len(upper)
+        entries = scipy.sparse.csr_array((len(self.row_lower), count)) if entries is None else entries
         return replace(
             self,
             cost=np.append(self.cost, np.broadcast_to(cost, count)),
             lower=np.append(self.lower, np.zeros(count)),
             upper=np.append(self.upper, upper),
             integer=np.append(self.integer, np.full(count, integer)),
-            matrix=scipy.sparse.hstack(
-                (self.matrix, scipy.sparse.csr_array((len(self.row_lower), count)) if entries is None else entries),
-                "csr",
-            ),
+            matrix=scipy.sparse.hstack((self.matrix, entries), "csr"),
         )
 
     def with_matrix(self, matrix: "scipy.sparse.csr_array", upper: Array | float, lower: Array | float = -inf) -> Self:
@@ -141,7 +139,7 @@ class StandardForm:
         matrix = scipy.sparse.csr_array((values, columns, start), shape=(len(rows), len(self.cost)))
         upper, lower = np.array([row[2:] for row in rows], float).reshape(-1, 2).T
         knapsacks: list[tuple[int, Knapsack]] = []
-        for at in np.flatnonzero(rows_with(matrix, blurred(values)) & ~rows_with(matrix, ~self.binary[columns])):
+        for at in np.flatnonzero(rows_with(matrix, is_inexact(values)) & ~rows_with(matrix, ~self.binary[columns])):
             row = rows[at]
             sides = [(row.values, row.upper), ([-value for value in row.values], -row.lower)]
             if all(_ones_at_the_limit(*side) <= MOST_ON_GRID for side in sides if side[1] < inf):
@@ -223,8 +221,8 @@ def rounding_of_a_sum(terms: Array | int) -> Floats:
 
 def room_left(matrix: "scipy.sparse.csr_array", limit: Floats, x: Floats) -> Floats:
     """What `x` leaves of each row's upper limit, with the benefit of any doubt."""
-    room, doubt = remainder(matrix, limit, x[matrix.indices])
-    return room + doubt
+    room, error = remainder(matrix, limit, x[matrix.indices])
+    return room + error
 
 
 def remainder(matrix: "scipy.sparse.csr_array", limit: Floats, values: Floats) -> tuple[Floats, Floats]:
@@ -236,9 +234,9 @@ def remainder(matrix: "scipy.sparse.csr_array", limit: Floats, values: Floats) -
     exact, rest, fractional = terms * whole, terms * ~whole, np.floor(limit) != limit
     finite_limit, share = np.abs(np.where(np.isinf(limit), 0, limit)), rounding_of_a_sum(np.diff(matrix.indptr))
     size = row_sums(matrix, np.abs(exact)) + finite_limit
-    doubt = np.select([size >= LARGEST_WHOLE, rows_with(matrix, ~whole) | fractional], [share, EPSILON]) * size
-    doubt += share * (row_sums(matrix, np.abs(rest)) + finite_limit * fractional)
-    return limit - row_sums(matrix, exact) - row_sums(matrix, rest), doubt
+    error = np.select([size >= LARGEST_WHOLE, rows_with(matrix, ~whole) | fractional], [share, EPSILON]) * size
+    error += share * (row_sums(matrix, np.abs(rest)) + finite_limit * fractional)
+    return limit - row_sums(matrix, exact) - row_sums(matrix, rest), error
 
 
 def _ones_at_the_limit(values: Sequence[float], limit: float) -> float:
@@ -247,7 +245,8 @@ def _ones_at_the_limit(values: Sequence[float], limit: float) -> float:
     return min(len(size), (limit - sum(value for value in values if value < 0)) / size.mean())
 
 
-def blurred(values: Floats) -> Bools:
+def is_inexact(values: Floats) -> Bools:
+    """Whether a solver's tolerances could blur each coefficient."""
     return (values % 1 != 0) | (np.abs(values) > GRID)
 
 
@@ -276,7 +275,6 @@ def dual_bound(form: StandardForm, dual: Floats) -> float:
     x = form.cheapest(reduced)
     if not np.isfinite(x).all():
         return -np.inf
-    magnitude = (
-        np.abs(dual) @ (np.abs(limit) + abs(form.matrix) @ np.maximum(form.reach, 1)) + np.abs(form.cost * x).sum()
-    )
+    row_sizes = np.abs(limit) + abs(form.matrix) @ np.maximum(form.magnitude, 1)
+    magnitude = np.abs(dual) @ row_sizes + np.abs(form.cost * x).sum()
     return float(form.offset + dual @ limit + reduced @ x - ROUNDING * magnitude)

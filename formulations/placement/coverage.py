@@ -116,12 +116,8 @@ def _with_idle_slots(instance: PlacementInstance, keys: Ints) -> Ints:
 
 def _with_fetches(instance: PlacementInstance, cover: Coverage, keys: Ints) -> Coverage:
     room = max(int(instance.capacity.sum()), 1)
-    fetch = (
-        instance.fetch_cost
-        / instance.slots
-        * (cover.size / room)
-        * ~np.isin(keys, instance.initial_contents.keys(instance.items))
-    )
+    is_new = ~np.isin(keys, instance.initial_contents.keys(instance.items))
+    fetch = instance.fetch_cost / instance.slots * (cover.size / room) * is_new
     keys_in_a_slot = instance.caches * instance.items
     before, after = positions(keys, keys - keys_in_a_slot), positions(keys, keys + keys_in_a_slot)
     return cover._replace(fetch=fetch, before=before, after=after)

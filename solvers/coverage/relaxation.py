@@ -49,6 +49,8 @@ def relaxation(
 
 
 class CoverageRelaxation:
+    """The demands' multipliers go first. Once their bound has settled, a wide bracket passes to groups of demands."""
+
     def __init__(self, search: CopySearch, bracket: Bracket, params: RelaxationParams) -> None:
         self.search, self.bracket, self.params = search, bracket, params
         self.multipliers = DemandMultipliers(search.cover, params.multipliers)
@@ -83,6 +85,7 @@ class CoverageRelaxation:
         width = self.bracket.width()
         self.bracket.prove(self.multipliers.bound()[0])
         self._stalled = effort >= ROUNDS.least_effort and (1 - ROUNDS.stall) * width < self.bracket.width()
+        # A bound that has not fallen at all may only be above the best one so far, and still be on its way down.
         self._settled = self._stalled and self.bracket.width() < width
         self.search.peer.per_byte = self.multipliers.peer.per_byte
         self.search.round(self.multipliers.x)

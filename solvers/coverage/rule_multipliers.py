@@ -72,7 +72,7 @@ class RuleMultipliers:
         cheapest = np.select([cost > 0, cost < 0], [rule.lower[self.own], rule.upper[self.own]])
         terms = np.concatenate((multiplier * limit, -cost * cheapest, [self.demands.bound()[0], -rule.offset]))
         # Large charges may have cancelled inside those terms.
-        charges = (np.abs(multiplier) @ self._sizes + np.maximum(-rule.cost, 0)) @ rule.reach
+        charges = (np.abs(multiplier) @ self._sizes + np.maximum(-rule.cost, 0)) @ rule.magnitude
         return float(terms.sum() + ROUNDING * (np.abs(terms).sum() + charges))
 
     @property

@@ -149,13 +149,10 @@ class VariantRelaxation:
 
     def _offer(self, point: Floats) -> None:
         search, best = self.neighbourhoods, self._point
-        if (
-            best is None
-            or not search.is_feasible(best)
-            or (search.is_feasible(point) and search.merit(point) >= search.merit(best))
-        ):
+        feasible, merit = search.is_feasible(point), search.merit(point)
+        if best is None or not search.is_feasible(best) or (feasible and merit >= search.merit(best)):
             self._point = point
-        if search.is_feasible(point) and search.merit(point) > self.bracket.objective:
+        if feasible and merit > self.bracket.objective:
             self.bracket.consider(self._solution_of(point[: self.cover.copies] > 0.5))
 
     def _dive(self) -> Bools:
@@ -180,8 +177,8 @@ class Neighbourhoods:
         self._form = form.with_matrix(rule.matrix, rule.row_upper, rule.row_lower)
         self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
         self._failures = 0
-        # No point scores less, so a bound below this shows that there is none.
         negated = replace(form, cost=-form.cost, offset=-form.offset)
+        # No point scores less, so a bound below this shows that there is none.
         self.worst_objective = dual_bound(negated, np.zeros(len(form.row_lower)))
 
     def point(self, stored: Bools, own: Floats) -> Floats:
@@ -234,7 +231,7 @@ class Neighbourhoods:
         stored = x[: cover.copies]
         ranked = np.argsort(-self._uncertainty(stored), kind="stable")
         ranked = ranked[(cover.size <= cover.capacity[cover.cache])[ranked]]
-        pool, group = ranked[: count * self.params.pool], (cover.item, cover.cache)[self._rng.integers(2)]
+        pool, group = ranked[: count * self.params.pool], cover.cache if self._rng.integers(2) else cover.item
         chosen = pool[np.argsort(self._rng.random(group.max() + 1)[group[pool]], kind="stable")]
         if not feasible:
             # How a copy adds to the broken rows: by itself, by its options, and by its fetch.
@@ -249,7 +246,7 @@ class Neighbourhoods:
         return copies
 
     def _uncertainty(self, stored: Floats) -> Floats:
-        """Most where the LP disagrees, less where it is fractional, and least where a reduced cost is near 0."""
+        """The LP's disagreement counts most. Its fractions, and then reduced costs near 0, rank the other copies."""
         cover, demands = self.cover, self._multipliers.demands
         disagreement, fractionality = np.abs(demands.x - stored), np.minimum(demands.x, 1 - demands.x)
         reduced_cost = np.abs(demands.profit - demands.capacity[cover.cache] * cover.size)

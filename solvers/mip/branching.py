@@ -15,7 +15,7 @@ import numpy as np
 from ...formulations import gaps
 from ...formulations.data.arrays import Floats
 from ...formulations.errors import NO_SOLUTION, Infeasible, InputError, Skipped
-from ...formulations.milp.highs import DWARFING, Outcome, rising_bounds, solve_mip
+from ...formulations.milp.highs import DOMINANT, Outcome, rising_bounds, solve_mip
 from ...formulations.milp.presolve import tightened_or_infeasible
 from ...formulations.milp.standard_form import GRID, Knapsack, Row, StandardForm, dual_bound
 from ..bracket import ABSOLUTE_ERROR, RELATIVE_ERROR, Bracket
@@ -57,6 +57,7 @@ class BranchAndBound:
 
     def run(self) -> None:
         form, bracket = self.form, self.bracket
+        # Unlike those of the root below, these limits hold for every solution, and do not rest on the cutoff.
         self._prove(dual_bound(tightened_or_infeasible(form), np.zeros(len(form.row_lower))))
         for bound in rising_bounds(form, self._solve_within, self._cutoff):
             if bound == inf:
@@ -66,7 +67,7 @@ class BranchAndBound:
                 break
         in_digits = self.whole and form.binary[form.cost != 0].all() and bracket.solution is not None
         while in_digits and not bracket.done():
-            in_digits = self._look_below().finished
+            in_digits = self._solve_for_cheaper().finished
 
     def _cutoff(self) -> float:
         return self.form.sign * self.bracket.objective
@@ -81,19 +82,19 @@ class BranchAndBound:
         while True:
             outcome = self._solve(self._within(self.relaxation), self._start(), elsewhere)
             self._prove(min(outcome.bound, elsewhere))
-            if self._is_outdated():
+            if self._needs_restart():
                 return Outcome(None, outcome.bound, not self.bracket.done())
             if not self._cut_off(outcome.x) or self.bracket.done():
                 break
         if outcome.x is None:
             return outcome
         if not self.bracket.done() and not self._reaches_the_best(outcome.bound):
-            self._keep_clear(outcome.x)
+            self._solve_with_margin(outcome.x)
         return outcome._replace(x=outcome.x[: len(node.cost)])
 
-    def _is_outdated(self) -> bool:
+    def _needs_restart(self) -> bool:
         """Whether a solution has shed a large penalty. Starting again rules that out, and shows the small costs."""
-        return inf > self._node_cutoff > DWARFING * abs(self._cutoff()) > 0
+        return inf > self._node_cutoff > DOMINANT * abs(self._cutoff()) > 0
 
     def _within(self, form: StandardForm) -> StandardForm:
         node, count = self._node, len(self._node.cost)
@@ -108,7 +109,7 @@ class BranchAndBound:
             start=start,
             on_solution=self._offer,
             on_bound=lambda bound: self._prove(min(bound, elsewhere)),
-            stop=lambda: self.bracket.closed() or self._is_outdated(),
+            stop=lambda: self.bracket.closed() or self._needs_restart(),
             absolute_gap=self.unit / 2 if self.whole else None,
         )
         if outcome.x is not None:
@@ -147,9 +148,8 @@ class BranchAndBound:
             return
         if self.whole:
             units = (bound - self.form.offset) / self.unit
-            bound = int(self.form.offset) + self.unit * ceil(
-                units - RELATIVE_ERROR * abs(bound) / self.unit - ABSOLUTE_ERROR
-            )
+            safe_units = units - RELATIVE_ERROR * abs(bound) / self.unit - ABSOLUTE_ERROR
+            bound = int(self.form.offset) + self.unit * ceil(safe_units)
         self.bracket.prove(self.form.sign * (bound if self.whole else float(bound)))
 
     def _cut_off(self, x: Floats | None) -> bool:
@@ -170,7 +170,7 @@ class BranchAndBound:
         self._solve(replace(self._node.without_knapsacks().with_rows(rows), upper=upper), None)
         return True
 
-    def _keep_clear(self, x: Floats) -> None:
+    def _solve_with_margin(self, x: Floats) -> None:
         """If `x` breaks rows that have no exact form, look for a solution that stays clear of their limits."""
         form = self._within(self.relaxation)
         if len(x) < len(form.cost) or not len(broken := form.broken_rows(form.rounded(x))):
@@ -180,7 +180,7 @@ class BranchAndBound:
         margin[form.row_lower == form.row_upper] = 0
         self._solve(replace(form, row_lower=form.row_lower + margin, row_upper=form.row_upper - margin), None)
 
-    def _look_below(self) -> Outcome:
+    def _solve_for_cheaper(self) -> Outcome:
         """Floats cannot tell huge whole costs apart: ask in exact digits for a solution that costs less."""
         form, best, columns = self.form, self.bracket.objective, np.flatnonzero(self.form.cost)
         cheaper = Knapsack.of(columns.tolist(), form.cost[columns].tolist(), form.sign * best - int(form.offset) - 1)
@@ -195,8 +195,13 @@ def on_grid(row: Knapsack, *, round_up: bool) -> Row:
     """Rounded down, it allows every subset that fits, and so keeps bounds valid. Rounded up, it allows no other."""
     sizes, room = _as_sizes(row)
     step = max(1, -(-room // GRID))
-    rounded = [room // step + 1 if size > room else -(-size // step) if round_up else size // step for size in sizes]
-    return _with_signs(row, dict(enumerate(rounded)), room // step)
+
+    def cells(size: int) -> int:
+        if size > room:  # It must not fit, however it is rounded.
+            return room // step + 1
+        return -(-size // step) if round_up else size // step
+
+    return _with_signs(row, dict(enumerate(map(cells, sizes))), room // step)
 
 
 def cover_cut(row: Knapsack, x: Floats) -> Row:

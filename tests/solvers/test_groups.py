@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from cachegap.formulations import Budget, PlacementInstance, gaps, load
 from cachegap.formulations.problems import PROBLEMS
+from cachegap.heuristics.coverage.params import AnnealParams, SearchParams
 from cachegap.solvers.auto import auto
 from cachegap.solvers.bracket import Bracket
 from cachegap.solvers.coverage.group_multipliers import GroupMultipliers
@@ -13,7 +14,7 @@ from cachegap.solvers.coverage.groups import GroupSearch, split
 from cachegap.solvers.coverage.params import DEFAULT
 from cachegap.solvers.coverage.relaxation import CoreSearch
 from cachegap.solvers.lagrange import lagrange
-from known import run
+from known import run, tuned
 from tiny import KINDS, brute_force
 
 
@@ -106,3 +107,21 @@ def test_the_core_search_gains_and_ignores_what_runs_meanwhile():
         assert bracket.width() < 0.95 * width
         found.append(bracket.solution.placement)
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("name", ["placement-medium", "routing-medium"])
+def test_parameters_reach_the_multipliers_and_the_compiled_search(name):
+    instance = load(name, settings={"users": 60, "items": 200})
+    problem = PROBLEMS[instance.problem]
+
+    def first_round(params):
+        bracket = Bracket(instance, Budget(3600), tuned(problem, params))
+        relaxation = bracket.problem.own_bounds.relaxation(bracket, np.random.default_rng(0))
+        relaxation.search.improve(8)
+        annealed = bracket.objective
+        relaxation.tighten(1)
+        return annealed, bracket.bound
+
+    annealed, bound = first_round(DEFAULT)
+    assert first_round(DEFAULT._replace(search=SearchParams(anneal=AnnealParams(most_loss=-np.inf))))[0] != annealed
+    assert first_round(DEFAULT._replace(multipliers=DEFAULT.multipliers._replace(steps=1)))[1] > bound
