@@ -14,7 +14,7 @@ Bools = NDArray[np.bool_]
 Array = NDArray[Any]
 
 # Hashing is faster than sorting, but only above so many keys does it make up for loading pandas.
-HASHED = 4_000_000
+HASHED = 2_000_000
 
 
 def frozen(array: Array) -> Array:
