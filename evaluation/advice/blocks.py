@@ -11,8 +11,7 @@ from ..render.blocks import Block, Chart, Section, Table, Text
 from ..shares import POINTS, are_close, between, percent
 from ..sizing_results import Answer, Change, Sizing, Traffic, allowed_cost, off_the_log
 from ..style import Style
-from ..views.axes import in_percent, in_plain_numbers
-from ..views.palette import MUTED, OPTIMUM, Palette
+from ..views.charts import MUTED, OPTIMUM, Palette, in_percent, in_plain_numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,22 +1,23 @@
-"""A plan as it is shown and written: its answer, its report, and the tables to act on."""
+"""A plan as it is shown and written: its answer, its report with a map of the sites, and the tables to act on."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...formulations.data.arrays import Bools, Floats
 from ...formulations.data.units import counted, show_bytes, show_duration
 from ...formulations.errors import InputError
 from ...formulations.placement import PLACEMENT
+from ...formulations.workloads.topology import read_positions, read_sites
 from .. import environment
-from ..render.blocks import DOCUMENTS, Block, Chart, Document, Links, Section, Table, Text, how_it_was_made
+from ..render.blocks import DOCUMENTS, WIDE, Block, Chart, Document, Links, Section, Table, Text, how_it_was_made
 from ..render.output import Output
 from ..study.store import INDEX, Folder
 from ..style import Style
-from ..views.axes import in_percent
-from ..views.palette import MUTED, Palette
+from ..views.charts import MUTED, SHADES, Palette, in_percent, in_plain_numbers, short
 from ..views.statistics import Range, paired_record
 from ..views.wording import duration, share, span
 from .backtest import Outcome, mean
@@ -30,6 +31,8 @@ PLAN, CURRENT, HINDSIGHT = "this plan", "keeping the current contents", "hindsig
 JSON_FORMAT = 1
 TABLES = ("plan.csv", "changes.csv", "backtest.csv")
 MOST_SITES = 500
+MOST_NAMES = 20  # On the map.
+MOST_VECTOR_POINTS = 3000
 EMPHASIS: dict[str, dict[str, Any]] = {
     PLAN: {"linewidth": 2.2, "zorder": 3},
     HINDSIGHT: {"color": MUTED},
@@ -70,15 +73,13 @@ def check_folder(folder: Path, inputs: list[Path]) -> None:
 
 def write_plan(plan: Plan, folder: str | Path, *, command: str = "", on_wait: Callable[[str], None] = print) -> Path:
     """Write plan.csv, changes.csv, backtest.csv and the report, and return the report's path."""
-    from .site_map import map_charts
-
     output, past = Output(Path(folder)), plan.past
     check_folder(output.folder, list(past.paths))
     head = _answer(plan)
     blocks = [
         *head,
         Links([(name, name) for name in (*TABLES, *DOCUMENTS)]),
-        Section("Map", map_charts(plan)),
+        Section("Map", _map_charts(plan)),
         Section("Backtest", [*_over_time(plan), _methods(plan)] if plan.backtest.reported else []),
         Section("Sites", [_sites(plan)]),
     ]
@@ -259,3 +260,91 @@ def _sites(plan: Plan) -> Block:
     caption = f"The first {MOST_SITES} of {len(stored):,} sites; plan.csv has all." if len(stored) > MOST_SITES else ""
     table = Table(list(columns), list(zip(*columns.values(), strict=False)), caption)
     return table if len(stored) <= 20 else Section(f"All {len(stored):,} sites", [table], folded=True)
+
+
+class Positions(NamedTuple):
+    """In metres."""
+
+    sites: Floats
+    macro: Bools
+    users: Floats
+
+
+def _positions(plan: Plan) -> Positions | None:
+    scenario = getattr(plan.source, "scenario", None)
+    sites = read_sites(scenario.sites) if scenario and scenario.sites else None
+    if scenario is None or sites is None or sites.position is None:
+        return None
+    users = sites.metres(read_positions(scenario.user_positions)) if scenario.user_positions else np.empty((0, 2))
+    return Positions(sites.metres(), sites.macro, users)
+
+
+def _map_charts(plan: Plan) -> list[Chart]:
+    positions, overlap = _positions(plan), plan.past.network.usable_stations.max() > 1
+    return ([_map(plan, positions)] if positions else []) + ([_usable(plan)] if overlap else [])
+
+
+def _map(plan: Plan, positions: Positions) -> Chart:
+    from matplotlib import colormaps
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import Normalize
+
+    everything = np.vstack((positions.sites, positions.users))
+    corner, extent = everything.min(axis=0), np.ptp(everything, axis=0).clip(min=1)
+    unit, scale = ("km", 1000) if extent.max() > 5000 else ("m", 1)
+    sites, users = (positions.sites - corner) / scale, (positions.users - corner) / scale
+    forecast = plan.forecast
+    asked = np.bincount(plan.past.network.instance.home[plan.past.demand.user], plan.past.demand.p, forecast.caches)
+    area = 10 + np.clip(9000 / len(sites), 20, 200) * asked / asked.max()
+    ratios = plan.site_hit_ratios
+    known = ratios[~np.isnan(ratios)]
+
+    def draw(axes: "Axes") -> None:
+        if len(users):
+            many = len(users) > MOST_VECTOR_POINTS
+            axes.scatter(
+                users[:, 0], users[:, 1], 4, color=MUTED, alpha=0.5, linewidths=0, label="user or area", rasterized=many
+            )
+        colours = colormaps["viridis"].with_extremes(bad="white")
+        shade = ScalarMappable(
+            Normalize(known.min() - 0.005, known.max() + 0.005) if len(known) else Normalize(0, 1), colours
+        )
+        for marker, label, members in (("o", "site", ~positions.macro), ("^", "macro site", positions.macro)):
+            if order := [site for site in np.argsort(-area) if members[site]]:
+                x, y = sites[order].T
+                axes.scatter(
+                    x, y, area[order], shade.to_rgba(ratios[order]), marker=marker, edgecolors="black", linewidths=0.5
+                )
+                axes.plot([], [], marker, color="white", markeredgecolor="black", markersize=7, label=label)
+        if len(sites) <= MOST_NAMES:
+            for site in range(len(sites)):
+                name, above = short(plan.past.label("caches", site), 14), 2 + np.sqrt(area[site]) / 2
+                axes.annotate(name, sites[site], (0, above), textcoords="offset points", ha="center", fontsize=8)
+        if len(known):
+            label = "backtested hit ratio of a site's users"
+            in_percent(
+                axes.figure.colorbar(shade, ax=axes, location="top", shrink=0.7, aspect=30, label=label).ax.xaxis
+            )
+        axes.margins(0.08 if len(sites) <= MOST_NAMES else 0.03)
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.set(xlabel=f"east ({unit})", ylabel=f"north ({unit})")
+        in_plain_numbers(axes.xaxis)
+        in_plain_numbers(axes.yaxis)
+
+    caption = (
+        "The sites. A marker's area grows with the requests of the users whose home it is; a white one has no backtest."
+    )
+    return Chart("map", caption, draw, 1.2 + 0.85 * WIDE * float(np.clip(extent[1] / extent[0], 0.4, 1)), wide=True)
+
+
+def _usable(plan: Plan) -> Chart:
+    users = np.bincount(plan.past.network.usable_stations)[1:]
+
+    def draw(axes: "Axes") -> None:
+        axes.bar(np.arange(1, len(users) + 1), users / users.sum(), 0.7, color=SHADES[1])
+        axes.locator_params(axis="x", integer=True)
+        axes.grid(axis="x", visible=False)
+        axes.set(xlabel="usable stations", ylabel="share of the users")
+        in_percent(axes.yaxis)
+
+    return Chart("usable stations", "A station is usable if a hit there is no slower than a miss at home.", draw, 2.2)

@@ -1,19 +1,29 @@
-"""What is shown of one problem, beyond rankings and gaps. This is the default, which needs only results."""
+"""What is shown of a problem beyond rankings and gaps: the default, which needs only results, and the charts of where
+a gap comes from, which each problem fills in its own terms. docs/reference/methods.md explains those.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from ...formulations.data.arrays import Floats, Ints
-from ..render.blocks import Block
+from ..render.blocks import Block, Chart, Text
 from ..results import Result
-from .palette import Palette
+from .charts import MUTED, SHADES, Palette, height_of_rows, in_percent
 from .ranking import Column, by_solver
-from .standings import Group, Standing
-from .wording import mean_note, number
+from .standings import Group, Standing, gap_of
+from .statistics import Range, means_by
+from .wording import duration, examined_note, mean_note, number, span
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_METRICS = 4
+DELAY: dict[str, Column] = {"mean delay": lambda standing: duration(standing.mean_metric("mean_delay"))}
+Widths = Mapping[str, Sequence[float]]
 Fact = TypeVar("Fact")
 
 
@@ -120,3 +130,79 @@ class ProblemViews:
 
     def preview(self, run: Result) -> list[Block]:
         return []
+
+
+def bars(name: str, caption: str, axis: str, rows: Sequence[Standing], parts: Widths, *, shares: bool = True) -> Chart:
+    """A stacked bar for each row. Negative parts stack to the left of zero."""
+
+    def draw(axes: "Axes") -> None:
+        right, left = np.zeros(len(rows)), np.zeros(len(rows))
+        for (label, values), shade in zip(parts.items(), SHADES, strict=False):
+            widths = np.array(values, float)
+            look: dict[str, Any] = {"color": shade, "label": label, "edgecolor": SHADES[0], "linewidth": 0.3}
+            axes.barh(range(len(rows)), widths, 0.68, np.where(widths < 0, left, right), **look)
+            right, left = right + widths.clip(min=0), left + widths.clip(max=0)
+        axes.axvline(0, color=MUTED, linewidth=0.8)
+        margin = 0.03 * (right.max() - left.min()) or 0.01
+        axes.set_xlim(left.min() - margin * (left.min() < 0), right.max() + margin)
+        axes.locator_params(axis="x", nbins=5)
+        if shares:
+            in_percent(axes.xaxis)
+        axes.set_xlabel(axis)
+
+    names = [row.label for row in rows]
+    return Chart(f"{rows[0].group.stem}: {name}", caption, draw, height_of_rows(len(rows)), rows=names)
+
+
+def left_out(group: Group, rows: Sequence[Standing], reason: str) -> str:
+    """For a caption, the solvers that have no row."""
+    shown = {row.solver for row in rows}
+    missing = [standing.solver for standing in group.standings if standing.solver not in shown]
+    return f" Left out, with {reason}: {', '.join(missing)}." if missing else ""
+
+
+def loss_chart(group: Group, terms: Sequence[str], losses: Sequence[tuple[Result, np.ndarray]]) -> list[Block]:
+    by_name: dict[str, list[np.ndarray]] = {}
+    for run, loss in losses:
+        by_name.setdefault(run.solver, []).append(loss)
+    rows = [standing for standing in group.solved if standing.solver in by_name]
+    if not any(loss.any() for _, loss in losses):
+        return []
+    means = np.array([np.mean(by_name[row.solver], axis=0) for row in rows]).T
+    parts = {term: values for term, values in zip(terms, means, strict=True) if values.any()}
+    caption = "What each solver loses against the best run, by weighted term. Left of 0, it does better on a term."
+    if level := [row.solver for row in rows if not np.any(by_name[row.solver])]:
+        caption += f" No loss: {', '.join(level)}."
+    caption += left_out(group, rows, "no solution")
+    return [bars("loss by term", caption + examined_note(group), "objective lost", rows, parts, shares=False)]
+
+
+def foresight(group: Group, name: str, method: str, *, suggest: bool = False) -> list[Block]:
+    """The price of not knowing the future, as the gap of the online solver `name`, which does what `method` says."""
+    online = [standing for standing in group.solved if standing.online and not math.isnan(standing.gap.mean.low)]
+    if not online:
+        return []
+    reference = next((standing for standing in online if standing.builtin == name), None)
+    if reference is None:
+        absent = suggest and all(name != one.builtin for one in group.standings)
+        return [Text(f"To see what not knowing the future costs, add {name} to --solvers.")] if absent else []
+    price = means_by((run.case, gap_of(run)) for run in reference.solved)
+    rows = [standing for standing in online if all(run.case in price for run in standing.solved)]
+    paid = [standing.mean(lambda run: Range(*[price[run.case].low] * 2)).mean.low for standing in rows]
+    rest = [max(0.0, standing.gap.mean.low - part) for standing, part in zip(rows, paid, strict=True)]
+    parts = {
+        "not knowing the future": [standing.gap.mean.low - own for standing, own in zip(rows, rest, strict=True)],
+        "the policy's own": rest,
+    }
+    caption = f"Each online solver's gap, split at that of {reference.solver}.{mean_note(group)}"
+    chart = bars("price of the future", caption, "gap to the best known solution", rows, parts)
+    return [chart, Text(_sentence(reference, method, rows[0]))]
+
+
+def _sentence(reference: Standing, method: str, best: Standing) -> str:
+    does_better = best.gap.mean.high < reference.gap.mean.high
+    lower = f", and {best.solver} shows that it is lower here" if does_better else ""
+    return (
+        f"{reference.solver} {method}, and still has a gap of {span(reference.gap.mean)}. That estimates the price of "
+        f"not knowing the future. It is no bound: a better online policy may pay less{lower}."
+    )

@@ -9,10 +9,10 @@ from ..render.blocks import Block, Section, Text
 from ..results import Comparison
 from .answer import answer
 from .base import ProblemViews
+from .charts import Palette
 from .gap_charts import curve_blocks, gap_charts
 from .metric_blocks import MetricBlocks
 from .online import online_table, regret_chart
-from .palette import Palette
 from .plans import PlanFiles, plan_blocks
 from .problems import views_of
 from .ranking import MOST_ROWS, by_point, messages, paired_differences, ranking, short_ranking

@@ -11,9 +11,8 @@ from ...formulations.delivery.instance import HIT, DeliveryInstance, DeliverySol
 from ...formulations.solution import share
 from ..render.blocks import Block, Chart
 from ..results import Number, Result
-from .base import Linear, ProblemViews, per_instance
-from .causes import bars, foresight, left_out
-from .palette import Palette
+from .base import Linear, ProblemViews, bars, foresight, left_out, per_instance
+from .charts import Palette
 from .plans import stays
 from .ranking import Column, by_solver, metric_shares
 from .standings import Group, Standing

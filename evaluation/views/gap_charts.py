@@ -9,8 +9,7 @@ from ...formulations import gaps
 from ...formulations.data.arrays import Floats
 from ..render.blocks import Block, Chart
 from ..results import Result
-from .axes import height_of_rows, in_percent, in_plain_numbers
-from .palette import MUTED, Palette
+from .charts import MUTED, Palette, height_of_rows, in_percent, in_plain_numbers
 from .standings import Group, Standing, gap_of, split
 from .statistics import profile
 from .wording import mean_note, share

@@ -11,9 +11,8 @@ from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance, Hierar
 from ..render.blocks import Block
 from ..results import Result
 from ..shares import percent
-from .base import Linear, ProblemViews, per_instance
-from .causes import bars
-from .palette import Palette
+from .base import Linear, ProblemViews, bars, per_instance
+from .charts import Palette
 from .plans import stays
 from .ranking import Column, by_solver, metric_shares
 from .renaming import stored

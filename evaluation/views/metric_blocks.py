@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ...formulations import gaps
 from ..render.blocks import Block, Cell, Chart, Section, Table, Text
 from ..results import KNOWN, Number, Result
-from .axes import height_of_rows, in_units
 from .base import Linear, ProblemViews
+from .charts import BAND, MUTED, OPTIMUM, height_of_rows, in_units
 from .metrics import Metric, metrics_of
-from .palette import BAND, MUTED, OPTIMUM
 from .ranking import failures, ranking_caption, with_unsolved
 from .standings import Group, Standing
 from .statistics import Estimate, Range

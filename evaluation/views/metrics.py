@@ -7,7 +7,7 @@ from ...formulations.errors import InputError, unknown
 from ..results import Comparison, Number, Result
 from ..style import spellings
 from . import online
-from .axes import Unit
+from .charts import Unit
 from .problems import VIEWS
 from .renaming import clash
 from .standings import Group, captured_of, gap_of, split

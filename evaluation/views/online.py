@@ -10,7 +10,7 @@ from ..registry import BEST_FIXED
 from ..render.blocks import Block, Cell, Chart, Table
 from ..results import Result
 from .base import ProblemViews
-from .palette import MUTED, Palette
+from .charts import MUTED, Palette
 from .problems import views_of
 from .ranking import MOST_ROWS, cut_note
 from .renaming import stored

@@ -11,11 +11,9 @@ from ...formulations.placement.instance import PlacementInstance, PlacementSolut
 from ...formulations.placement.score import slot_terms
 from ..render.blocks import Block, Chart, Text
 from ..results import Result
-from .axes import in_percent
-from .base import Linear, ProblemViews, per_instance
-from .causes import DELAY, foresight, loss_chart
+from .base import DELAY, Linear, ProblemViews, foresight, loss_chart, per_instance
+from .charts import MUTED, OPTIMUM, SHADES, Palette, in_percent
 from .gap_charts import MOST_MARKERS
-from .palette import MUTED, OPTIMUM, SHADES, Palette
 from .plans import contents_preview
 from .ranking import by_solver, metric_shares
 from .standings import Group

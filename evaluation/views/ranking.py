@@ -9,7 +9,7 @@ from functools import partial
 from ...formulations.data.units import counted
 from ..render.blocks import Block, Cell, Table, Text
 from ..results import KNOWN, Number, Result
-from .palette import Palette
+from .charts import Palette
 from .standings import Group, Standing, captured_of, gap_of
 from .statistics import Estimate, Range
 from .wording import (

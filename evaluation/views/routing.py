@@ -6,9 +6,8 @@ from ...formulations.data.arrays import Ints
 from ...formulations.routing.instance import RoutingInstance, RoutingSolution
 from ..render.blocks import Block
 from ..results import Result
-from .base import Linear, ProblemViews, per_instance
-from .causes import DELAY, bars, loss_chart
-from .palette import Palette
+from .base import DELAY, Linear, ProblemViews, bars, loss_chart, per_instance
+from .charts import Palette
 from .plans import contents_preview
 from .ranking import by_solver, metric_shares
 from .standings import Group

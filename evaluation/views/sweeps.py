@@ -11,7 +11,7 @@ from ...formulations.data import units
 from ...formulations.errors import InputError
 from ..render.blocks import plain
 from ..results import Result
-from .axes import in_plain_numbers, short
+from .charts import in_plain_numbers, short
 from .renaming import rename, stored
 from .standings import Group, Standing, split
 

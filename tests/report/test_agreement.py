@@ -8,8 +8,8 @@ from cachegap.evaluation import load_results
 from cachegap.evaluation.render.terminal import show
 from cachegap.evaluation.report import for_the_terminal
 from cachegap.evaluation.results import Comparison
+from cachegap.evaluation.views.charts import Palette
 from cachegap.evaluation.views.gap_charts import gap_charts
-from cachegap.evaluation.views.palette import Palette
 from cachegap.evaluation.views.ranking import ranking
 from cachegap.evaluation.views.standings import Group
 from matplotlib.figure import Figure

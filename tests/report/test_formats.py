@@ -180,3 +180,11 @@ def test_the_terminal_has_the_answer_one_table_and_what_was_asked_for(tmp_path, 
         "pandas",
         "jinja2",
     }
+
+
+def test_a_plan_in_the_terminal_draws_nothing(tmp_path):
+    (tmp_path / "log.csv").write_text("item\n" + "\n".join("abcabcaa"))
+    line = "-P -X importtime -m cachegap.evaluation.cli plan log.csv --capacity 2"
+    ran = subprocess.run([sys.executable, *line.split()], capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert "Plan: store 2 items" in ran.stdout
+    assert "matplotlib" not in ran.stderr

@@ -11,9 +11,9 @@ import pytest
 from cachegap.evaluation import compare, figures, load_results, solve, write_report
 from cachegap.evaluation.render import latex, markdown
 from cachegap.evaluation.render.output import guarded, unguarded
+from cachegap.evaluation.views.charts import Palette
 from cachegap.evaluation.views.comparison import MOST_CHAPTERS
 from cachegap.evaluation.views.delivery import facts_of
-from cachegap.evaluation.views.palette import Palette
 from cachegap.evaluation.views.placement import runs_by_slot
 from cachegap.evaluation.views.plans import stays
 from cachegap.evaluation.views.standings import Group

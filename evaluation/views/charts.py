@@ -1,12 +1,20 @@
-"""One colour and one marker for each solver, the same in every figure of a report."""
+"""What the charts of a report share: one colour and one marker for each solver, and the look of their axes.
+
+Views never import Matplotlib, since only a chart that is drawn needs it.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from .. import registry
-from ..render.blocks import Cell
+from ..render.blocks import Cell, plain
 from .standings import Standing
+
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, then mostly Paul Tol's. Past seven, colour alone is not enough, so markers differ too.
 COLOURS = (
@@ -20,6 +28,13 @@ OPTIMUM, MUTED = "#000000", "#767676"
 # For the parts of a bar, which are not solvers: shades that differ in lightness.
 SHADES = ("#1F3A4D", "#5B7F96", "#A3B8C6", "#F3E7C6")
 BAND: dict[str, Any] = {"facecolor": "#B5B5B5", "edgecolor": OPTIMUM, "linewidth": 0.9}
+Unit = Literal["share", "seconds", "number"]
+# From which value on an axis counts in which unit.
+SCALES: dict[Unit, list[tuple[float, float, str]]] = {
+    "share": [],
+    "seconds": [(1, 1, "s"), (0, 1e-3, "ms")],
+    "number": [(1e12, 1e12, "trillions"), (1e9, 1e9, "billions"), (1e6, 1e6, "millions")],
+}
 
 
 class Palette:
@@ -63,3 +78,39 @@ class Palette:
         for given, choices in ((self._colours, COLOURS), (self._markers, MARKERS)):
             near, anywhere = Counter(map(given.get, others)), Counter(given.values())
             given.setdefault(name, min(choices, key=lambda choice: (near[choice], anywhere[choice])))
+
+
+def short(name: str, most: int) -> str:
+    """Paths differ at their ends, so that is where most is kept."""
+    name = plain(name)
+    return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
+
+
+def in_units(axis: "Axis", label: str, unit: Unit) -> None:
+    """Label the axis of a metric, and keep its numbers short."""
+    largest = np.abs(axis.get_data_interval()).max()
+    scale, name = next(((scale, name) for least, scale, name in SCALES[unit] if largest >= least), (1, ""))
+    if unit == "share":
+        in_percent(axis)
+    else:
+        axis.set_major_formatter(lambda value, _: _plain_number(value / scale))
+    axis.axes.locator_params(axis="x" if axis is axis.axes.xaxis else "y", nbins=7, steps=[1, 2, 5, 10])
+    axis.set_label_text(plain(label) + (f" ({name})" if name else ""))
+
+
+def in_percent(axis: "Axis") -> None:
+    axis.set_major_formatter((lambda share, _: f"{round(100 * share, 8):,g}%".replace("-", "−")))
+
+
+def in_plain_numbers(axis: "Axis") -> None:
+    """For a logarithmic axis too, whose own labels would be set as maths."""
+    axis.set_major_formatter((lambda value, _: _plain_number(value)))
+    axis.set_ticks([], minor=True)
+
+
+def _plain_number(value: float) -> str:
+    return f"{round(value, 12) + 0:,.10g}".replace("-", "−")
+
+
+def height_of_rows(count: int) -> float:
+    return 0.7 + 0.24 * max(count, 3)
