@@ -230,9 +230,8 @@ def _hits(
                 if packet[row] != HIT:
                     fresh_until[item[row]] = expires[row]
                 kept_until[item[row]] = min(keep[row], fresh_until[item[row]])
-        if user + 2 < len(start):
-            for row in rows:
-                kept_until[item[row]] = -1
+        for row in rows:
+            kept_until[item[row]] = -1
 
 
 @compiled

@@ -105,12 +105,10 @@ class DeliveryInstance(Instance):
     def why_trivial(self) -> str | None:
         if not len(self.requests):
             return super().why_trivial()
-        # Nearly every log repeats an item early on, which saves sorting all of it.
-        for rows in (slice(100_000), slice(None)):
-            keys = self.requests.user[rows] * self.items + self.requests.item[rows]
-            keys.sort()
-            if (keys[1:] == keys[:-1]).any():
-                return None
+        keys = self.requests.user * self.items + self.requests.item
+        keys.sort()
+        if (keys[1:] == keys[:-1]).any():
+            return None
         return "No cache is asked twice for an item, so none can hit; group the users into fewer caches"
 
     def _check_fields(self) -> None:

@@ -117,7 +117,7 @@ def _step_packet(lp: SparseLp, work: Workspace, packet: int) -> None:
             total -= lp.duals.value[lp.entries[at]]
         target[part - head] = total
         gain += total if part == head else max(total, 0.0)
-    if gain <= 0 and sent[head] == 0:
+    if gain <= 0 and sent[head] == 0:  # Most packets are not sent, and stay so.
         return
     while gain > 0:
         total, weights = target[0], weight[head]
