@@ -122,9 +122,9 @@ def item_sets(
         for at in range(first, 1 if with_first and not items else len(distinct)):
             more = (*items, distinct[at])
             still = [a for a in able if distinct[at] == wanted[a] or distinct[at] in could_hold[a]]
-            receivers = [a for a in still if wanted[a] in more]
-            if len({wanted[a] for a in receivers}) == len(more) and not (with_first and receivers[0]):
-                yield more, receivers
+            riders = [a for a in still if wanted[a] in more]
+            if len({wanted[a] for a in riders}) == len(more) and not (with_first and riders[0]):
+                yield more, riders
                 unexplored.append((more, at + 1, still))
 
 

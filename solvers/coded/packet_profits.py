@@ -10,7 +10,7 @@ from ...formulations.delivery.sharing import NEVER, Sharing
 
 
 class Packets(NamedTuple):
-    """A packet is a set of kinds, and has so many `parts`: itself, and each receiver that it can do without.
+    """A packet is a set of kinds, and has so many `parts`: itself, and each rider that it can do without.
 
     Each part has `length` of the `entries`: its members, and the intervals that they use, which are numbered after all
     members.
@@ -100,28 +100,28 @@ def _lower_rewards(
 def _record(shared: Sharing, first: int, stop: int, kinds: Ints, found: Packets, ends: Ints) -> None:
     """Append the packet, with all that it could serve. `ends` are the numbers of packets, parts and entries so far.
 
-    The first pass records the receivers that are alone with their kind, and the second each of the others as a part.
+    The first pass records the riders that are alone with their kind, and the second each of the others as a part.
     """
     packet, head, entry = ends[0], ends[1], ends[2]
     found.length[head], part = 0, head
     for optional in range(2):
         a = first
         for g in kinds:
-            begin, receivers = entry, 0
+            begin, riders = entry, 0
             while a < stop and shared.member_kind[a] <= g:
                 able = shared.member_kind[a] == g
                 for h in kinds:
                     able = able and (h == g or shared.need[shared.need_start[a] + h] != NEVER)
                 if able:
-                    receivers += 1
+                    riders += 1
                     for h in kinds:
                         used = len(shared.member_row) + shared.need[shared.need_start[a] + h]
                         found.entries[entry], entry = a if h == g else used, entry + 1
                 a += 1
-            if optional != (receivers > 1):
+            if optional != (riders > 1):
                 entry = begin
             elif optional:
-                for _ in range(receivers):
+                for _ in range(riders):
                     found.length[part + 1], part = len(kinds), part + 1
             else:
                 found.length[head] += len(kinds)

@@ -105,7 +105,7 @@ def _take_steps(lp: SparseLp, work: Workspace, steps: int, total: Floats) -> Non
 
 @inlined
 def _step_packet(lp: SparseLp, work: Workspace, packet: int) -> None:
-    """To the nearest point at which no receiver exceeds the packet, which Newton's method finds.
+    """To the nearest point at which no rider exceeds the packet, which Newton's method finds.
 
     Shares have no upper limit, since that would take over a part of the duals.
     """

@@ -27,56 +27,66 @@ def sharing_milp(instance: DeliveryInstance, most_terms: int) -> Milp:
     packets: list[tuple[int, ...]] = []
     costs: list[int] = []
     ways = [(use, HIT) for use, held in interval if held == item[use]]
-    for items, receivers in _packets(shared, instance.requests.item):
-        ways += [(request, len(packets)) for request in receivers]
+    for items, riders in _packets(shared, instance.requests.item):
+        ways += [(request, len(packets)) for request in riders]
         packets.append(items)
-        costs.append(instance.item_cost[items[0]] if receivers[0] >= instance.first_scored else 0)
-        check_terms(terms := terms + (3 + len(items)) * len(receivers), most_terms)
-    send, way = len(interval), len(interval) + len(packets)
+        costs.append(instance.item_cost[items[0]] if riders[0] >= instance.first_scored else 0)
+        check_terms(terms := terms + (3 + len(items)) * len(riders), most_terms)
+    first_packet, first_way = len(interval), len(interval) + len(packets)
+    columns = {way: first_way + at for at, way in enumerate(ways)}
 
-    since = shared.since()
-    rows = [Row([at, at - 1], [1, -1], 0) for at in np.flatnonzero(since > shared.origin).tolist()]
-    first, stop = np.searchsorted(tight, (since, shared.until)).tolist()
-    size = shared.size[shared.origin].tolist()
-    for step, held in by_key((step, at) for at in range(send) for step in range(first[at], stop[at])).items():
-        rows.append(Row(held, [size[at] for at in held], int(shared.capacity[tight[step]])))
-    for columns in by_key((i, way + at) for at, (i, _) in enumerate(ways)).values():
-        rows.append(Row(columns, [1] * len(columns), 1, 1))
-    # What a way needs: the interval of a hit; or its packet, and an interval for each other item in that.
-    needs = by_key(
-        (interval[i, g], way + at) for at, (i, p) in enumerate(ways) if p != HIT for g in packets[p] if g != item[i]
-    )
-    rows += [Row([*columns, needed], [1] * len(columns) + [-1], 0) for needed, columns in needs.items()]
-    rows += [
-        Row([way + at, interval[i, item[i]] if p == HIT else send + p], [1, -1], 0) for at, (i, p) in enumerate(ways)
-    ]
-    cost = np.zeros(way + len(ways), np.int64)
-    cost[send:way] = costs
-    hit = {i: way + at for at, (i, p) in enumerate(ways) if p == HIT}
+    rows = _cache_rows(shared, tight)
+    # Each request is served in one way.
+    for own in by_key((i, column) for (i, _), column in columns.items()).values():
+        rows.append(Row(own, [1] * len(own), 1, 1))
+    # A rider needs an interval for each other item in its packet.
+    rides = [(i, p, column) for (i, p), column in columns.items() if p != HIT]
+    needs = by_key((interval[i, g], column) for i, p, column in rides for g in packets[p] if g != item[i])
+    rows += [Row([*users, needed], [1] * len(users) + [-1], 0) for needed, users in needs.items()]
+    # A hit needs its interval, and a ride its packet.
+    for (i, p), column in columns.items():
+        rows.append(Row([column, interval[i, item[i]] if p == HIT else first_packet + p], [1, -1], 0))
+    cost = np.zeros(first_way + len(ways), np.int64)
+    cost[first_packet:first_way] = costs
+    hit = {i: column for (i, p), column in columns.items() if p == HIT}
     for row in _expiry_rows(instance, hit):
         check_terms(terms := terms + len(row.columns), most_terms)
         rows.append(row)
     # Without expiry, whole packets and intervals leave a whole choice of ways.
-    integer = np.arange(len(cost)) < (way if instance.expires is None else len(cost))
+    integer = np.arange(len(cost)) < (first_way if instance.expires is None else len(cost))
 
     def solution(x: Floats) -> DeliverySolution:
         # Warm-up requests are sent alone. Of a request's fractional ways, each is open: the largest comes last.
         packet = np.arange(len(slot))
-        for at in np.argsort(x[way:]).tolist():
+        for at in np.argsort(x[first_way:]).tolist():
             packet[ways[at][0]] = ways[at][1]
-        return DeliverySolution(shared.keep(x[:send] > 0.5), packet)
+        return DeliverySolution(shared.keep(x[:first_packet] > 0.5), packet)
 
     def point(solution: DeliverySolution) -> Floats:
         labels = list(zip(slot, solution.packet.tolist(), strict=True))
         items_sent = by_key(zip(labels, item, strict=True))
         x = np.zeros(len(cost))
-        x[:send] = shared.held(solution.keep)
-        x[[send + p for i, p in ways if HIT not in (p, labels[i][1]) and {*items_sent[labels[i]]} == {*packets[p]}]] = 1
-        x[way:] = [(p == HIT) == (labels[i][1] == HIT) for i, p in ways] if instance.expires is not None else 0
+        x[:first_packet] = shared.held(solution.keep)
+        for i, p in ways:
+            if HIT not in (p, labels[i][1]) and set(items_sent[labels[i]]) == set(packets[p]):
+                x[first_packet + p] = 1
+        if instance.expires is not None:
+            x[first_way:] = [(p == HIT) == (labels[i][1] == HIT) for i, p in ways]
         return x
 
     form = StandardForm.of_unit_columns(cost, integer).with_rows(rows)
     return Milp(form, solution, point, lambda: (f"hold[{user[use]},{f},{slot[use]}]" for use, f in interval))
+
+
+def _cache_rows(shared: Sharing, tight: Ints) -> list[Row]:
+    """An interval implies the one before it of its origin, and what is held fits in each tight step."""
+    since = shared.since()
+    rows = [Row([at, at - 1], [1, -1], 0) for at in np.flatnonzero(since > shared.origin).tolist()]
+    first, stop = np.searchsorted(tight, (since, shared.until)).tolist()
+    size = shared.size[shared.origin].tolist()
+    for step, held in by_key((step, at) for at in range(len(size)) for step in range(first[at], stop[at])).items():
+        rows.append(Row(held, [size[at] for at in held], int(shared.capacity[tight[step]])))
+    return rows
 
 
 def _expiry_rows(instance: DeliveryInstance, hit: dict[int, int]) -> Iterator[Row]:
@@ -106,5 +116,5 @@ def _packets(shared: Sharing, item: Ints) -> Iterator[tuple[tuple[int, ...], lis
         rows, wanted = shared.member_row[first:stop].tolist(), item[shared.member_row[first:stop]].tolist()
         possible = (shared.need[shared.need_start[first] : shared.need_start[stop]] != NEVER).reshape(len(rows), -1)
         kinds = list(dict.fromkeys(wanted))
-        for items, receivers in item_sets(wanted, [set(compress(kinds, others)) for others in possible.tolist()]):
-            yield items, [rows[member] for member in receivers]
+        for items, riders in item_sets(wanted, [set(compress(kinds, others)) for others in possible.tolist()]):
+            yield items, [rows[member] for member in riders]
