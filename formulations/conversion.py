@@ -83,6 +83,9 @@ class ConvertedSource(Source):
     def provenance(self) -> Provenance:
         return self._inner.provenance
 
+    def setting(self, key: str) -> Any:
+        return self._inner.setting(key)
+
     def with_settings(self, settings: Mapping[str, Any]) -> Source:
         own, rest = self._conversion.parted(settings)
         return ConvertedSource(self._inner.with_settings(rest), self._conversion, {**self._settings, **own})

@@ -72,10 +72,12 @@ class Cases:
 
         if options.get("cache_per_file") and all(isinstance(one, str | PathLike) for one in given):
             given = [given]
-        self._ttl = options.get("ttl")
         self._chosen, self._own = problem, problem.problem.options.keys() if problem else set()
-        settings = dict(options.pop("settings", None) or {}) | {key: values[0] for key, values in self._sweep.items()}
-        own, settings = self._parted(settings)
+        # A swept `ttl` keeps the patterns that its source was given, so the source is opened without it.
+        opening = {key: values[0] for key, values in self._sweep.items() if key != "ttl" or key in self._own}
+        own, settings = self._parted(dict(options.pop("settings", None) or {}) | opening)
+        if "ttl" in settings:
+            settings["ttl"] = keeping_names("ttl", options.get("ttl"), settings["ttl"])
         if problem:
             self._chosen = problem.with_options(own)
         self.sources = [self._opened(one, options, settings) for one in given]
@@ -87,7 +89,7 @@ class Cases:
                     f"{min(clash)} is both an option of the problem and a setting of {source.name}; rename the option"
                 )
             for key, values in self._sweep.items():
-                for value in values[1:]:
+                for value in values[1:] if key in opening else values:
                     self._at(source, {key: value})
 
     @property
@@ -105,7 +107,7 @@ class Cases:
         for name, opened in zip(self._names, self.sources, strict=True):
             for at, values in enumerate(itertools.product(*self._sweep.values())):
                 point = dict(zip(self._sweep, values, strict=True))
-                source, chosen = self._at(opened, point if at else {})
+                source, chosen = self._at(opened, point if at or "ttl" in point else {})
                 shown = {key: as_text(value) for key, value in point.items()}
                 parts = enumerate(source.windows(self._windows)) if self._windows else [(None, source)]
                 for index, (window, part) in enumerate(parts):
@@ -119,13 +121,12 @@ class Cases:
     def _parted(self, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Those of the problem, and those of the source."""
         own = {key: value for key, value in settings.items() if key in self._own}
-        rest = {key: value for key, value in settings.items() if key not in own}
-        if "ttl" in rest:
-            rest["ttl"] = keeping_names("ttl", self._ttl, rest["ttl"])
-        return own, rest
+        return own, {key: value for key, value in settings.items() if key not in own}
 
     def _at(self, source: Source, point: dict[str, Any]) -> tuple[Source, Chosen]:
         own, settings = self._parted(point)
+        if "ttl" in settings:  # First, so that it does not undo a pattern that is swept too.
+            settings = {"ttl": keeping_names("ttl", source.setting("ttl"), settings.pop("ttl"))} | settings
         chosen = self._chosen or Chosen.builtin(source.problem)
         return source.with_settings(settings) if settings else source, chosen.with_options(own)
 

@@ -124,7 +124,10 @@ class LogSource(Source):
         return Recorded(*(np.bincount(cache, weight, caches).astype(float) for weight in weights))
 
     def rows(self) -> Log:
-        return self.log.take(slice(self.span.start, self.span.stop))
+        return self.log.take(self.span.rows)
+
+    def setting(self, key: str) -> Any:
+        return self._document.get(key)
 
     def lifetimes(self) -> Floats | None:
         with error_context(self._place):

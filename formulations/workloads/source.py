@@ -42,6 +42,10 @@ class Source(ABC):
     def keys(self) -> set[str]:
         """What `with_settings` takes, up to the first dot."""
 
+    def setting(self, key: str) -> Any:
+        """What a log's scenario was given for a key, or None."""
+        return None
+
     def recorded(self) -> Any:
         """What a log's own cache status says, or None."""
         return None

@@ -88,6 +88,15 @@ def test_a_swept_ttl_joins_the_patterns(logged):
     path = logged(["/a", "/b.css"] * 3, time=range(6))
     for ttl, sweep in (("*.css=0", {"ttl": ["1s", "3s", "1h"]}), ("0", {"ttl./a*": ["1s", "3s", "1h"]})):
         assert [misses(case.instance) for case in Cases(path, capacity=9, ttl=[ttl], sweep=sweep)] == [6, 5, 4]
+    # The patterns may also come from a scenario file or from --set, and be swept themselves.
+    scenario, sweep = path.with_suffix(".toml"), {"ttl": ["1s", "3s", "1h"]}
+    scenario.write_text(f'problem = "delivery"\ncapacity = 9\nlog = "{path.name}"\nttl = {{ "*.css" = 0 }}')
+    for cases in (
+        Cases(scenario, sweep=sweep),
+        Cases(path, capacity=9, settings={"ttl": "*.css=0"}, sweep=sweep),
+        list(Cases(path, capacity=9, sweep={"ttl.*.css": ["1h", "0"]} | sweep))[3:],
+    ):
+        assert [misses(case.instance) for case in cases] == [6, 5, 4]
 
 
 def test_a_logged_expired_counts_only_without_a_lifetime_but_a_write_always(logged):

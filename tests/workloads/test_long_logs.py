@@ -9,6 +9,7 @@ import threading
 import numpy as np
 import pytest
 from cachegap.formulations import InputError, open_source, read_log
+from cachegap.formulations.logs.files.streams import copy_text
 from cachegap.formulations.logs.requests.oracle import RECORD
 
 MANY = 2500
@@ -125,3 +126,9 @@ def test_a_pipe(tmp_path):
         log = read_log(pipe, cache_per_file=True)
         writer.join()
         assert (len(log), log.labels["caches"]) == (rows, ("edge1",))
+
+
+def test_a_plain_log_takes_no_room_in_the_temporary_folder(tmp_path):
+    (log := tmp_path / "log.csv").write_text("time,item\n1,a\n2,b\n")
+    copy_text(log, tmp_path / "copy", 1)
+    assert (tmp_path / "copy").is_symlink()

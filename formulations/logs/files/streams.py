@@ -7,16 +7,17 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, AnyStr, BinaryIO
 
 import numpy as np
 
 from ...data import limits
 from ...errors import InputError
+from .dialect import FIELDS_LINE
 
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 2**18
@@ -88,22 +89,45 @@ def copy_text(path: Path, copy: Path, skip: int, row_mark: str = "\n", repair: C
 
     `repair` is given whole lines. A file with too many rows, as counted by `row_mark`, is refused.
     """
-    rows, length, has_quotes, stored = 0, 0, False, path.stat().st_size
+    with path.open("rb") as file:
+        top = b"".join(file.readline(LONGEST_LINE) for _ in range(skip)).replace(FIELDS_LINE.encode(), b"")
+        below = path.stat().st_size - file.tell()
+        # Counting stops at the first chunk that is not plain, as the first of a compressed file is.
+        plain = takewhile(_is_plain, _whole_lines(file))
+        if _is_plain(top) and sum(map(len, _counted(plain, path, row_mark))) == below:
+            copy.symlink_to(path.resolve())  # A copy may not fit the temporary folder, which is often in memory.
+            return False
+    has_quotes = False
     with unpacked(path) as stream, as_text(stream) as text, copy.open("wb") as target:
         for _ in range(skip):
             text.readline()
         target.write(b"\n" * skip)
-        while lines := text.read(CHUNK_BYTES):
-            chunk = repair(lines + text.readline(LONGEST_LINE)).encode()
-            rows += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(row_mark)))
-            length += len(chunk)
-            if length > (rows + 1) * LONGEST_LINE:
-                raise InputError(f"a line is longer than {LONGEST_LINE:,} bytes")
-            # The rows so far foretell the rest, so that a file that is too large is refused at once.
-            check_rows(max(rows, int(0.8 * rows * stored / length)))
+        for chunk in _counted((repair(lines).encode() for lines in _whole_lines(text)), path, row_mark):
             has_quotes = has_quotes or b'"' in chunk
             target.write(chunk)
     return has_quotes
+
+
+def _whole_lines(file: IO[AnyStr]) -> Iterator[AnyStr]:
+    while chunk := file.read(CHUNK_BYTES):
+        yield chunk + file.readline(LONGEST_LINE)
+
+
+def _is_plain(chunk: bytes) -> bool:
+    has_header = b"#" in chunk and FIELDS_LINE.encode() in chunk
+    return chunk.isascii() and not has_header and not any(byte in chunk for byte in b'\r"\0')
+
+
+def _counted(chunks: Iterable[bytes], path: Path, row_mark: str) -> Iterator[bytes]:
+    """The rows so far foretell the rest, so that a file that is too large is refused at once."""
+    rows, length, stored = 0, 0, path.stat().st_size
+    for chunk in chunks:
+        rows += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(row_mark)))
+        length += len(chunk)
+        if length > (rows + 1) * LONGEST_LINE:
+            raise InputError(f"a line is longer than {LONGEST_LINE:,} bytes")
+        check_rows(max(rows, int(0.8 * rows * stored / length)))
+        yield chunk
 
 
 def sample_lines(copy: Path, after: int) -> list[str]:
