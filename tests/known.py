@@ -1,13 +1,11 @@
 """The instances with known optima that ship with the package, and a way to run a solver in this process."""
 
 from dataclasses import replace
-from importlib import import_module
+from functools import partial
 from importlib.resources import files
 from itertools import count
-from pkgutil import walk_packages
 
 import numpy as np
-from cachegap import heuristics, solvers
 from cachegap.formulations import Budget, PlacementInstance, read_instance, score
 from cachegap.formulations.problems import problem_for
 
@@ -45,17 +43,9 @@ def ticking(ticks, **options):
     return Budget(1000 * ticks, clock=lambda: 1000 * next(clock), **options)
 
 
-def tune(monkeypatch, params, **changes):
-    """Change these parameters in every module that has them, since each imports them by name."""
-    changed = params._replace(**changes)
-    for package in (heuristics, solvers):
-        for found in walk_packages(package.__path__, f"{package.__name__}."):
-            module = import_module(found.name)
-            for name in [name for name, value in vars(module).items() if value is params]:
-                monkeypatch.setattr(module, name, changed)
-
-
 def tuned(problem, *params, **named):
     """The problem with other parameters for its relaxation, to be given to a solver as `problem=`."""
-    bounds = problem.own_bounds
-    return replace(problem, bounds=bounds._replace(relaxation=lambda *own: bounds.relaxation(*own, *params, **named)))
+    relaxation = problem.own_bounds.relaxation
+    bounds = problem.own_bounds._replace(relaxation=lambda *own: relaxation(*own, *params, **named))
+    # A search that is merely copied does not count as the problem's own, and `auto` and `exact` would not run it.
+    return replace(problem, bounds=bounds, search=partial(problem.search))

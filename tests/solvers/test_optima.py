@@ -1,8 +1,6 @@
 """Every offline solver against optima that were found without any of them."""
 
 import csv
-from dataclasses import replace
-from functools import partial
 from unittest.mock import create_autospec
 
 import numpy as np
@@ -61,8 +59,6 @@ def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatc
     elif posed.name == "hierarchy":
         posed = tuned(posed, traces=traces)
     else:
-        # A search that is merely copied does not count as the problem's own, and `exact` would not start from it.
-        posed = replace(posed, search=partial(posed.search), bounds=posed.own_bounds)
         posed = tuned(posed, RelaxationParams(exact_states=20))
     monkeypatch.setattr(Blocks, "__init__", blocks := create_autospec(Blocks.__init__, side_effect=Blocks.__init__))
     for seed in range(100, 140):
