@@ -10,6 +10,7 @@ from typing import Any
 from ..formulations import gaps
 from ..formulations.errors import InputError, unknown
 from ..formulations.problems import PROBLEMS
+from ..formulations.sources import has_own_source
 from . import defaults
 from .results import Comparison, Result
 from .runner.problem import Chosen, imported
@@ -159,7 +160,7 @@ def _as_case(results: list[Result], chosen: Chosen | None) -> Case:
 
 
 def _default_sources(chosen: Chosen | None) -> list[Path] | str:
-    if chosen and chosen.problem.generate:
+    if chosen and has_own_source(chosen.problem):
         return chosen.problem.name
     found = sorted(OPTIMA.glob(f"{glob.escape(chosen.problem.instance.problem) if chosen else '*'}-*.json"))
     if not found:

@@ -94,7 +94,7 @@ def _open(names: list[str | PathLike[str]], problem: Problem | None, settings: d
     builtins, origin = builtin_files(), problem and problem.origin
     conversion = Conversion.of(origin) if origin else None
     only = names[0] if len(names) == 1 else None
-    if problem and only in (problem.name, problem.origin.name) and _has_own_source(problem):
+    if problem and only in (problem.name, problem.origin.name) and has_own_source(problem):
         _refuse_log_options(only, settings)
         return FunctionSource(problem.origin, settings)
     if isinstance(only, str) and only in builtins:
@@ -115,7 +115,8 @@ def _open(names: list[str | PathLike[str]], problem: Problem | None, settings: d
     return FileSource(first, instance).with_settings(settings)
 
 
-def _has_own_source(problem: Problem) -> bool:
+def has_own_source(problem: Problem) -> bool:
+    """Whether its name is a source. A built-in problem's `generate` needs a scenario."""
     return problem.generate is not None and not isinstance(loaded(problem.generate), type)
 
 

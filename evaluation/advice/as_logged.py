@@ -1,6 +1,5 @@
 """What the real caches did by their log's own cache status, where an instance is those caches and their requests."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,6 @@ from ...formulations.workloads.lifetimes import with_lifetimes
 from ...formulations.workloads.log_source import LogSource
 
 ASSUMED = "This answer assumes that nothing expires and that everything may be stored"
-URL = re.compile(r"[\w.:-]*/")  # A path, with any scheme or host before it.
-NAMES_LOOKED_AT = 1000
 
 
 class AsLogged(NamedTuple):
@@ -80,15 +77,9 @@ def has_lifetimes(log: Log) -> bool:
     return known or (log.outdated is not None and bool(log.outdated.any()))
 
 
-def is_http(log: Log) -> bool:
-    """Whether most items are URLs. It decides only which remedies are named, and never a figure."""
-    names = log.labels["items"][:NAMES_LOOKED_AT]
-    return 2 * sum(bool(URL.match(name)) for name in names) > len(names)
-
-
 def _lacks_lifetimes(source: LogSource) -> bool:
     """Replies over HTTP expire as a rule. Of any other log, the notes on its reading say that nothing does."""
-    return is_http(source.log) and not (has_lifetimes(source.log) or source.scenario.ttl.values)
+    return source.log.is_http and not (has_lifetimes(source.log) or source.scenario.ttl.values)
 
 
 def _of_separate_caches(source: LogSource, instance: DeliveryInstance) -> AsLogged | None:

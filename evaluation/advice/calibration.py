@@ -18,7 +18,7 @@ from .. import registry
 from ..results import AS_LOGGED, Result, Run
 from ..shares import POINTS, are_close, between, beyond, percent
 from ..study.settings import NamedRuns
-from .as_logged import AsLogged, has_lifetimes, is_http
+from .as_logged import AsLogged, has_lifetimes
 
 # Most real caches run something like it.
 USUAL = "lru"
@@ -219,7 +219,7 @@ def _likely_causes(source: LogSource, excess: float, in_bytes: bool) -> str:
     weight = requests.size if in_bytes else np.ones(len(requests.size))
     marked, rest = (requests.odd_misses(), SMALLER) if excess > 0 else (requests.odd_hits(), LARGER)
     difference = abs(excess) * weight[requests.scored].sum()
-    phrasing, shares = FOR_HTTP if is_http(source.log) else FOR_OTHERS, {}
+    phrasing, shares = FOR_HTTP if source.log.is_http else FOR_OTHERS, {}
     for cause, rows in marked.items():
         shares[phrasing.get(cause, "{}").format(cause.format(int(rows.sum())))] = weight[rows].sum() / difference
     notable = sorted((text for text in shares if shares[text] >= NOTABLE), key=lambda text: -shares[text])

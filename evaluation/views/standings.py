@@ -16,7 +16,7 @@ from .renaming import stored, style_of
 from .statistics import Estimate, Range, Record, estimate, means_by, paired_record
 
 Key = TypeVar("Key", bound=Hashable)
-# ProblemViews of a report that read instances and solutions take at most so many instances, evenly spread.
+# The parts of a report that read instances and solutions take at most so many instances, evenly spread.
 MOST_EXAMINED = 24
 # With fewer samples, a bootstrap interval covers clearly less than it claims.
 FEW_SAMPLES = 6

@@ -28,6 +28,7 @@ class Log:
     is known never to expire, and NaN where the log does not say. `outdated` marks a row at which every earlier copy of
     its item in its cache has ended, by a logged EXPIRED, or by a write or a delete since the item's last request.
     `sampled` is the share of the items that was kept, and `digests` tell the files from any others.
+    `is_http` says that a file has a column that only HTTP has, such as a URL, a status code or a method.
     """
 
     item: Array
@@ -45,6 +46,7 @@ class Log:
     paths: tuple[Path, ...] = ()
     digests: tuple[str, ...] = ()
     notes: Sequence[str] = ()
+    is_http: bool = False
 
     @classmethod
     def empty(cls) -> Self:

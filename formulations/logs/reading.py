@@ -65,7 +65,8 @@ def read_files(options: LogOptions) -> Log:
             raise InputError(". ".join([fault, *account.left_out_lines()]))
     assumed += overlap_notes(log) + account.warning_lines()
     notes = [*account.reading_lines(), _summary(log, account), *account.left_out_lines(), *assumed]
-    return replace(log, sampled=options.sample, paths=tuple(paths), digests=tuple(digests), notes=notes)
+    log = replace(log, sampled=options.sample, paths=tuple(paths), digests=tuple(digests))
+    return replace(log, notes=notes, is_http=account.is_http)
 
 
 def _digests(head: bytes, log: Log) -> list[str]:

@@ -227,16 +227,16 @@ HTTP_WORDS = "TTL|Cache-Control|private|origin|nginx|HTTP|no-store|replies|Range
 @pytest.mark.parametrize(
     ("rows", "without", "remedy"),
     [
-        (lambda: served(), ["cache_control", "cache_status"], "comes first"),
+        (lambda: served(), ["ttl", "cache_status"], "comes first"),
         (lambda: served(lifetimes=[20, 9000]), [], "every lifetime saves"),
-        (lambda: served(lifetimes=[25]), ["cache_control"], "Give them with --ttl"),
+        (lambda: served(lifetimes=[25]), ["ttl"], "Give them with --ttl"),
         (lambda: served(lifetimes=[9000], parts=6), [], "with --key"),
         (lambda: served(lifetimes=[9000], items=60)[-300:], [], "with --warmup"),
     ],
 )
 def test_a_log_of_keys_gets_no_advice_about_http(cachegap, rows, without, remedy):
-    keys = rows().rename(columns={"url": "key"})
-    save(keys.assign(key=keys.key.str.replace("/", "user:")), *without)
+    keys = rows().rename(columns={"url": "key", "cache_control": "ttl"})
+    save(keys.assign(key=keys.key.str.replace("/", "user:"), ttl=keys.ttl.str.removeprefix("max-age=")), *without)
     said = cachegap(f"{LINE} --sizing").out
     assert remedy in said
     assert not re.search(HTTP_WORDS, said)

@@ -165,3 +165,18 @@ def test_a_sample_keeps_whole_items_and_scales_the_capacity(saved):
 def test_empty_questions_are_said(text, capacity, remark, saved):
     source = open_source(saved(text), capacity=capacity)
     assert remark in said(source) and len(source.instance().requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "is_http"),
+    [
+        ("time,url", "1,/a", True),
+        ("time,item", "1,https://example.com/a", True),
+        ("time,id,status", "1,9f3c,200", True),
+        ("time,path", "1,/usr/lib/libc.so", False),
+        ("time,key,op", "1,user/7,get", False),
+    ],
+)
+def test_a_log_is_of_http_only_where_a_column_says_so(tmp_path, header, row, is_http):
+    (tmp_path / "log.csv").write_text(f"{header}\n{row}\n")
+    assert read_log(tmp_path / "log.csv").is_http is is_http

@@ -115,6 +115,15 @@ def log_columns(table: TextTable, wanted: Mapping[str, str], layout: str | None)
     return {role: columns[role] for role in LOG_NAMES if role in columns}
 
 
+def is_http(table: TextTable, columns: Columns) -> bool:
+    """A path alone does not tell, since a trace of a file system has those too."""
+    item = columns["item"][0]
+    has_urls = normalized(table.title_of(item)).endswith(("url", "uri")) or mostly(
+        table.sample[item], "(?i)https?://.*"
+    )
+    return bool(has_urls or columns.keys() & {"status", "method", "host", "query", "cache_control"})
+
+
 def _free(table: TextTable, taken: Columns) -> list[int]:
     return [at for at in range(len(table.names or ())) if not any(at in columns for columns in taken.values())]
 
@@ -162,8 +171,8 @@ def _fits(table: TextTable, role: str, at: int, others: Columns) -> bool:
     if role == "status":
         return mostly(table.values(at), rf"{vendors.STATUS}\b.*")
     if role == "op":
-        is_http = others.get("status") or (name == "method" and not share(table.values(at), "(?i)set|gets|add"))
-        return not is_http and mostly(table.values(at), vendors.KEY_VALUE_VERB)
+        has_http_method = others.get("status") or (name == "method" and not share(table.values(at), "(?i)set|gets|add"))
+        return not has_http_method and mostly(table.values(at), vendors.KEY_VALUE_VERB)
     return role != "method" or mostly(table.values(at), vendors.METHOD)
 
 

@@ -15,7 +15,7 @@ from ...data.units import BYTES, DURATION, quantity
 from ...errors import error_context
 from ..files.streams import check_rows
 from ..files.table import RowKind, TextTable, shortened
-from ..formats.columns import Columns, joined, log_columns, open_table, unit_in
+from ..formats.columns import Columns, is_http, joined, log_columns, open_table, unit_in
 from ..formats.times import PER_SECOND, time_sql
 from ..formats.vendors import LOG_NAMES, OPERATIONS, REQUEST_LINE, Operation, Outcome, lifetime_of, mostly, outcome_of
 from ..log import KINDS
@@ -57,6 +57,7 @@ def read_table(path: Path, options: LogOptions, account: Account) -> ParsedLog:
             log = _kept_rows(table, values.keys(), account)
         account.read(path.name, rows, _described(table, columns, time_reading))
         account.note_host(path.name, is_logged="host" in columns)
+        account.is_http |= is_http(table, columns)
     return log if log.operation is None else _repeated(log)
 
 

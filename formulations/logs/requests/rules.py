@@ -38,6 +38,7 @@ class Account:
     warnings: Counter[str] = field(default_factory=Counter)
     first_with_host: str | None = None
     first_without_host: str | None = None
+    is_http: bool = False
 
     def read(self, file: str, rows: int, how: str) -> None:
         self.rows += rows
