@@ -44,12 +44,14 @@ def test_an_example_runs_by_the_command_that_it_gives(cachegap, checkout, exampl
 
 @pytest.mark.parametrize("example", PROBLEMS)
 def test_a_problem_runs_by_the_command_that_it_gives(cachegap, checkout, example):
-    (line,) = re.findall(
-        r"^cachegap (.*)", Path("examples", f"{example}.py").read_text().replace("\\\n", " "), re.MULTILINE
-    )
+    text = Path("examples", f"{example}.py").read_text().replace("\\\n", " ")
+    line, *of_a_log = re.findall(r"^cachegap (.*)", text, re.MULTILINE)
     outcome = cachegap(f"{line} --time-limit 600 --json")
     assert outcome.status == 0
     assert {row["status"] for row in outcome.json if row["solver"] == "auto"} == {"optimal"}
+    for line in of_a_log:
+        write_the_tutorials_log()
+        assert cachegap(f"{line} --json").rows["lru"]["gap"] > 0
 
 
 def test_the_example_study(cachegap, checkout):
@@ -60,7 +62,7 @@ def test_the_example_study(cachegap, checkout):
 @pytest.mark.parametrize("page", [page for page in RUNNABLE if page not in TUTORIALS])
 def test_every_snippet_runs(cachegap, checkout, page):
     if "access.log" in PAGES[page]:
-        exec(next(code for language, code in BLOCK.findall(PAGES["tutorial-nginx"]) if language == "python"), {})
+        write_the_tutorials_log()
     follow(page, cachegap)
 
 
@@ -81,6 +83,10 @@ def test_the_tutorial_of_a_log_replays_the_cache_that_wrote_it(cachegap):
 def test_the_tutorials_agent_learns(cachegap):
     gap = follow_to_its_picture("tutorial-agent", cachegap)["results"].table.groupby("solver").gap.mean()
     assert gap["trained"] < gap["LRU"] < gap["untrained"]
+
+
+def write_the_tutorials_log():
+    exec(next(code for language, code in BLOCK.findall(PAGES["tutorial-nginx"]) if language == "python"), {})
 
 
 def follow_to_its_picture(page, cachegap):

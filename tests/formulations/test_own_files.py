@@ -172,7 +172,7 @@ def test_generate_gives_a_seeded_source():
         ("videos", {"skew": 0}, r"videos: generate: ZeroDivisionError.*test_own_files.py, line \d+"),
         ("video", {}, "its own source is videos"),
         ("placement-small", {}, "is a placement problem, not videos"),
-        (__file__, {}, "videos cannot be built from a log"),
+        (__file__, {}, "videos has no from_log to build it from a log"),
     ],
 )
 def test_a_bad_source_is_refused(source, settings, message):
