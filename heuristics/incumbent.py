@@ -9,7 +9,7 @@ from ..formulations.budget import Budget
 from ..formulations.errors import Infeasible
 from ..formulations.instance import Instance
 from ..formulations.problem import Problem
-from ..formulations.problems import problem_for
+from ..formulations.problems import PROBLEMS, problem_for
 from ..formulations.solution import Solution
 
 
@@ -35,9 +35,14 @@ class Incumbent:
             extension.quick_score(solution) if extension else self.problem.scored(self.instance, solution)
         ).objective
 
-    def offer(self, solution: Solution) -> float:
-        """Keep the solution if it is better, and return its objective. Raises `Infeasible` if it has none."""
-        objective = self.score(solution)
+    def offer(self, solution: Solution, objective: float | None = None) -> float:
+        """Keep the solution if it is better, and return its objective. Raises `Infeasible` if it has none.
+
+        A search that knows the `objective` exactly spares a long trace the scorer here. The harness still runs it.
+        That objective is a built-in problem's, so it counts for no other.
+        """
+        if objective is None or self.problem not in PROBLEMS.values():
+            objective = self.score(solution)
         if gaps.better(self.problem, objective, self.objective):
             self.solution, self.objective = solution, objective
             self.budget.report(solution)

@@ -24,8 +24,8 @@ class Bracket(Incumbent):
         budget.report(self.solution)
         self.consider(budget.start)
 
-    def offer(self, solution: Solution) -> float:
-        objective = super().offer(solution)
+    def offer(self, solution: Solution, objective: float | None = None) -> float:
+        objective = super().offer(solution, objective)
         self._check()
         return objective
 

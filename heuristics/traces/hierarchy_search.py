@@ -9,7 +9,7 @@ from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Bools, Ints, frozen, grouped
 from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ..incumbent import Incumbent
-from .intervals import Intervals, Positions, Stream, item_costs
+from .intervals import GAINS, Intervals, Positions, Stream
 from .params import DEFAULT, SearchParams
 from .search import CacheSearch
 from .trace import last_fresh
@@ -47,10 +47,10 @@ class Family:
         expires = (
             None if instance.expires is None else frozen(last_fresh(rows, instance.expires[rows]).astype(np.int64))
         )
-        self.rows, gain = rows, stream.gain if isinstance(own, slice) else lambda some: stream.gain(rows[some])
+        self.rows, gain = rows, lambda positions, at, size: stream.gain(rows, positions[at], size)
         self.stream = stream._replace(slot=position, item=item, expires=expires, first_scored=first, gain=gain)
         self.capacity, self.at_edge = int(instance.capacity[top]), cache != top
-        weight = stream.gain(rows) * (position >= first)
+        weight = stream.gain(rows, position, stream.size[item]) * (position >= first)
         self.up, self.origin = instance.uplink[cache] * self.at_edge * weight, instance.uplink[top] * weight
         order, start = grouped(cache, instance.caches)
         self.edges = [
@@ -148,7 +148,7 @@ class HierarchySearch:
         assert isinstance(instance, HierarchyInstance)
         self.instance, self.incumbent, self.rng = instance, incumbent, rng
         self._time, (cache, item) = frozen(np.arange(len(instance.requests))), instance.requests.columns()
-        following, gain = np.full(instance.items, -1, np.int32), item_costs(instance.item_cost, item)
+        following, gain = np.full(instance.items, -1, np.int32), GAINS[instance.cost]
         stream = Stream(self._time, item, instance.expires, instance.size, instance.warmup, gain, following)
         order, start = grouped(instance.top[cache], instance.caches)
         self.families: list[Family] = []

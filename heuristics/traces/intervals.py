@@ -15,6 +15,9 @@ from ...formulations.delivery.instance import DeliveryInstance
 from .trace import last_fresh
 
 Positions = NDArray[np.int32]
+# `gain(rows, at, size)` is what a hit saves at each of the requests `rows[at]`, whose items have these sizes.
+Gain = Callable[[Array, Array, Ints], Ints]
+GAINS: dict[str, Gain] = {"packets": lambda rows, at, size: np.ones_like(size), "bytes": lambda rows, at, size: size}
 
 
 class Intervals(NamedTuple):
@@ -42,17 +45,14 @@ class Intervals(NamedTuple):
 
 
 class Stream(NamedTuple):
-    """The requests of all caches, as far as intervals go by them.
-
-    `gain(rows)` is what a hit saves at each of these requests, in whole numbers. `following` is all -1 between calls.
-    """
+    """The requests of all caches, as far as intervals go by them. `following` is all -1 between calls."""
 
     slot: Ints
     item: Ints
     expires: Ints | None
     size: Ints
     first_scored: int
-    gain: Callable[[Array], Ints]
+    gain: Gain
     following: Positions
 
     def intervals(self, rows: Ints, capacity: int) -> Intervals:
@@ -62,24 +62,18 @@ class Stream(NamedTuple):
         if self.expires is not None:
             expires = last_fresh(self.slot[rows], self.expires[rows])
         begin, end, size, binds = _intervals(rows, self.item, self.size, capacity, first, expires, self.following)
-        gain = self.gain(rows[end])
+        gain = self.gain(rows, end, size)
         # Every load is a multiple of the sizes' common divisor, so the rest of the capacity is of no use.
         usable = capacity - capacity % int(np.gcd.reduce(size)) if len(size) else 0
         cache = Intervals(rows.astype(np.int32), usable, begin, end, size, gain, expires[:0])
         return cache._replace(gain=gain * (end >= first), expires=expires) if binds else cache
 
 
-def item_costs(item_cost: Ints, item: Ints) -> Callable[[Array], Ints]:
-    """The `gain` of a stream in which a miss costs what its item does."""
-    return lambda rows: item_cost[item[rows]]
-
-
 def intervals_by_cache(instance: DeliveryInstance) -> Iterator[Intervals]:
     slot, user, item = instance.requests.columns()
     order, start = grouped(user, instance.users)
     following = np.full(instance.items, -1, np.int32)
-    gain = item_costs(instance.item_cost, item)
-    stream = Stream(slot, item, instance.expires, instance.size, instance.first_scored, gain, following)
+    stream = Stream(slot, item, instance.expires, instance.size, instance.first_scored, GAINS[instance.cost], following)
     for cache, capacity in enumerate(instance.capacity.tolist()):
         yield stream.intervals(order[start[cache] : start[cache + 1]], capacity)
 

@@ -6,15 +6,17 @@ from cachegap.formulations.routing.coverage import coverage as routing_coverage
 from cachegap.heuristics import packets
 from cachegap.heuristics.coverage.baselines import popular, similarity
 from cachegap.heuristics.coverage.state import flip, reset, state_of
+from cachegap.heuristics.incumbent import Incumbent
 from cachegap.heuristics.knapsack import knapsack
 from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.heuristics.packets import grouping_for, optimal, staged, with_packets
 from cachegap.heuristics.traces import loads
 from cachegap.heuristics.traces.admission import admit
 from cachegap.heuristics.traces.intervals import Intervals
+from cachegap.heuristics.traces.search import SeparateSearch
 from cachegap.solvers.exact import exact
 from known import known, run
-from tiny import brute_force, fitting, partition_cost, random_placement, random_routing, sizes_and_capacities
+from tiny import KINDS, brute_force, fitting, partition_cost, random_placement, random_routing, sizes_and_capacities
 
 
 def test_the_knapsack_is_exact_and_its_bound_survives_giving_up():
@@ -159,3 +161,14 @@ def test_the_tree_of_loads_answers_as_a_plain_array_does(steps):
             assert [loads.stays_within(tree, first, stop, limit) for limit in (most - 1, most)] == [False, True]
             loads.add(tree, first, stop, more)
         load[first:stop] += more
+
+
+@pytest.mark.parametrize("kind", ["delivery", "expiry"])
+def test_the_objective_that_the_search_counts_is_the_scorers(kind):
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        incumbent = Incumbent(instance := KINDS[kind](rng), Budget(60))
+        search = SeparateSearch(incumbent, rng)
+        search.greedy()
+        search.improve(2)
+        assert incumbent.objective == score(instance, incumbent.solution).objective

@@ -39,7 +39,8 @@ def test_each_round_brackets_the_optimum_and_the_finish_proves_it(expiring, larg
         item, size = rng.integers(4, size=REQUESTS), rng.integers(1, 1 + rng.choice([1, 6]), 4)
         capacity, warmup, gain = int(rng.integers(1, 9)), rng.integers(4), rng.integers(largest_gain + 1, size=REQUESTS)
         expires = np.arange(REQUESTS) + rng.integers(9, size=REQUESTS) if expiring else None
-        stream = Stream(np.arange(REQUESTS), item, expires, size, warmup, gain.__getitem__, np.full(4, -1, np.int32))
+        gain_of, following = lambda rows, at, size, gain=gain: gain[rows[at]], np.full(4, -1, np.int32)
+        stream = Stream(np.arange(REQUESTS), item, expires, size, warmup, gain_of, following)
         intervals = stream.intervals(stream.slot, capacity)
         best = most_saved(item, size, capacity, expires, warmup, gain)
         if not intervals.gain.any():
