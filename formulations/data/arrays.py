@@ -13,8 +13,8 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
 
-# Hashing is faster than sorting, but only above so many keys does it make up for loading pandas.
-HASHED = 2_000_000
+# Hashing is faster than sorting, but only above so many keys does it make up for loading Numba.
+HASHED = 500_000
 
 
 def frozen(array: Array) -> Array:
@@ -116,11 +116,10 @@ def positions(keys: Ints, wanted: Ints) -> Ints:
 
 def numbered(keys: Array) -> tuple[Array, Array]:
     """The 32-bit number of each key, as they first appear, and the key of each number."""
-    if len(keys) > HASHED:
-        import pandas as pd
+    if len(keys) > HASHED and keys.dtype.kind in "iu":
+        from .hashing import numbered_by_hash
 
-        code, distinct = pd.factorize(keys)
-        return code.astype(np.int32), distinct
+        return numbered_by_hash(keys)
     distinct, by_value = np.unique(keys, return_inverse=True)
     first = np.full(len(distinct), len(keys))
     np.minimum.at(first, by_value, np.arange(len(keys)))
