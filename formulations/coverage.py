@@ -123,11 +123,12 @@ def all_keys(caches: int, items: int) -> Ints:
 def assemble(base: float, capacity: Ints, size: Ints, keys: Ints, gathered: Gathered) -> Coverage:
     """The problem over the copies with these sorted keys, without fetches or limits."""
     cache, item = np.divmod(keys, len(size))
-    single_copy = np.searchsorted(keys, gathered.single_key)
+    copy_start = starts_of(np.bincount(cache, minlength=len(capacity)))
+    single_copy = _copies(gathered.single_key, keys, copy_start, len(size))
     return Coverage(
         base=float(base),
         capacity=capacity.copy(),
-        copy_start=starts_of(np.bincount(cache, minlength=len(capacity))),
+        copy_start=copy_start,
         cache=cache,
         item=item,
         size=size[item],
@@ -136,7 +137,7 @@ def assemble(base: float, capacity: Ints, size: Ints, keys: Ints, gathered: Gath
         before=np.full(len(keys), -1),
         after=np.full(len(keys), -1),
         option_start=starts_of(gathered.options.count_each),
-        option_copy=np.searchsorted(keys, gathered.options.key).astype(np.int32),
+        option_copy=_copies(gathered.options.key, keys, copy_start, len(size)),
         option_value=gathered.options.value,
         option_load=np.empty(0),
         limit=np.empty(0),
@@ -144,6 +145,25 @@ def assemble(base: float, capacity: Ints, size: Ints, keys: Ints, gathered: Gath
         new=np.empty(0, np.bool_),
         fetch_limit=np.empty(0, np.int64),
     )
+
+
+@compiled
+def _copies(wanted: Ints, keys: Ints, copy_start: Ints, items: int) -> NDArray[np.int32]:
+    """Where each wanted key stands. `np.searchsorted` over all keys makes large routing an eighth slower."""
+    found = np.empty(len(wanted), np.int32)
+    for at, key in enumerate(wanted):
+        cache = key // items
+        low, length = copy_start[cache], copy_start[cache + 1] - copy_start[cache]
+        # Items are distinct and sorted, so few absent ones leave few places to look in.
+        length = min(length, key - cache * items + 1)
+        skipped = max(0, key - cache * items - (items - (copy_start[cache + 1] - low)))
+        low, length = low + skipped, length - skipped
+        while length > 1:
+            half = length // 2
+            low += half * (keys[low + half] <= key)
+            length -= half
+        found[at] = low
+    return found
 
 
 @compiled

@@ -25,28 +25,33 @@ from .lagrange import variant_relaxation
 from .lp import relax
 from .mip.branching import SMALL_MODEL, BranchAndBound
 from .mip.milp import milp_of
-from .rounds import ROUNDS, is_wide, own_rounds, rounds, run
+from .rounds import DEFAULT, RoundParams, is_wide, own_rounds, rounds, run
 
 # Of the time left: for the problem without a variant's rule; and for the LP of a model that HiGHS may not finish.
 UNCHANGED_SHARE, LP_SHARE = 0.2, 0.4
 
 
 def auto(
-    instance: Instance, budget: Budget, rng: np.random.Generator, *, problem: Problem | None = None
+    instance: Instance,
+    budget: Budget,
+    rng: np.random.Generator,
+    *,
+    problem: Problem | None = None,
+    params: RoundParams = DEFAULT,
 ) -> Solution | None:
     """The best solution and bound that fit the time limit, at any size.
 
     Rounds of a Lagrangian relaxation and local search run until they stall. HiGHS then takes what is small enough.
     """
     bracket = Bracket(instance, budget, problem)
-    rivals = Rivals(bracket, rng)
+    rivals = Rivals(bracket, rng, params)
     # A target is often met within a few rounds, so there the rivals wait.
-    rivals_turn = 2 * ROUNDS.least_effort if budget.target_gap else 1
-    for effort in own_rounds(bracket, rng):
+    rivals_turn = 2 * params.least_effort if budget.target_gap else 1
+    for effort in own_rounds(bracket, rng, params):
         if effort in (0, rivals_turn):
             rivals.try_quick_ones()
     if bracket.problem.own_bounds.milp is None:
-        _solve_from_the_model(bracket, rng)
+        _solve_from_the_model(bracket, rng, params)
     rivals.try_local_search()
     return bracket.solution
 
@@ -57,22 +62,22 @@ class Rivals:
     Each starts from the same random state as `auto`, and so finds what it finds in a run of its own.
     """
 
-    def __init__(self, bracket: Bracket, rng: np.random.Generator) -> None:
-        self._bracket, self._rng = bracket, deepcopy(rng)
+    def __init__(self, bracket: Bracket, rng: np.random.Generator, params: RoundParams) -> None:
+        self._bracket, self._rng, self._params = bracket, deepcopy(rng), params
         self._searches = is_searched(bracket.problem)
 
     def try_quick_ones(self) -> None:
         instance, problem = self._bracket.instance, self._bracket.problem
-        if len(instance.asked) <= ROUNDS.rival_rows:
+        if len(instance.asked) <= self._params.rival_rows:
             if self._searches:
-                self._try(partial(greedy, problem=problem), ROUNDS.rival_share)
+                self._try(partial(greedy, problem=problem), self._params.rival_share)
             for rival, applies in problem.own_bounds.rivals:
                 if applies(instance):
-                    self._try(rival, ROUNDS.rival_share)
+                    self._try(rival, self._params.rival_share)
 
     def try_local_search(self) -> None:
         """It may take all the time that is left, which a narrow bracket is not worth."""
-        if self._searches and is_wide(self._bracket):
+        if self._searches and is_wide(self._bracket, self._params):
             self._try(partial(local_search, problem=self._bracket.problem), 1)
 
     def _try(self, solver: Callable[..., Solution], share: float) -> None:
@@ -82,12 +87,12 @@ class Rivals:
                 bracket.consider(solver(bracket.instance, bracket.budget.share(share), deepcopy(self._rng)))
 
 
-def _solve_from_the_model(bracket: Bracket, rng: np.random.Generator) -> None:
+def _solve_from_the_model(bracket: Bracket, rng: np.random.Generator, params: RoundParams) -> None:
     """For a variant or a problem of the user's: what the unchanged problem gives, the Lagrangian, the LP, and HiGHS."""
     instance, problem, budget = bracket.instance, bracket.problem, bracket.budget
     if unchanged := problem.origin if problem.rules else problem.base:
         inner = budget.share(UNCHANGED_SHARE)
-        bracket.consider(auto(instance, inner, rng, problem=unchanged))
+        bracket.consider(auto(instance, inner, rng, problem=unchanged, params=params))
         if problem.base and inner.bound is not None:
             bracket.prove(inner.bound)
     if bracket.done():
@@ -97,14 +102,14 @@ def _solve_from_the_model(bracket: Bracket, rng: np.random.Generator) -> None:
             milp = milp_of(problem, instance)
     except Skipped:
         if relaxation := variant_relaxation(bracket, rng):
-            run(rounds(relaxation, bracket, to_target=False))
+            run(rounds(relaxation, bracket, params, to_target=False))
         if bracket.done():
             return
         try:
             milp = milp_within(problem, instance, budget.share(1))
         except Skipped as reason:
             if relaxation and budget.target_gap:
-                run(rounds(relaxation, bracket))
+                run(rounds(relaxation, bracket, params))
             if bracket.bound is None:
                 raise Skipped(f"no bound can be proven at this size: {str(reason).partition(';')[0]}") from None
             return

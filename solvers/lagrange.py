@@ -8,7 +8,7 @@ from ..formulations.instance import Instance
 from ..formulations.problem import Problem
 from ..formulations.solution import Solution
 from .bracket import Bracket
-from .rounds import Relaxation, efforts
+from .rounds import Relaxation, RoundParams, efforts
 
 
 def lagrange(
@@ -22,7 +22,7 @@ def lagrange(
     relaxation = bounds.relaxation(bracket, rng) if bounds.relaxation else variant_relaxation(bracket, rng)
     if relaxation is None:
         raise Skipped(f"has no relaxation of {bracket.problem.name}; use auto or lp")
-    for effort in efforts(bracket, patience=1):
+    for effort in efforts(bracket, RoundParams(patience=1)):
         relaxation.tighten(effort)
     return bracket.solution
 

@@ -22,7 +22,7 @@ class RoundParams(NamedTuple):
     rival_share: float = 0.2  # each for at most this share of the time left
 
 
-ROUNDS = RoundParams()
+DEFAULT = RoundParams()
 
 
 class Relaxation(Protocol):
@@ -36,15 +36,15 @@ class Relaxation(Protocol):
         """Solve exactly what is small enough for that."""
 
 
-def is_wide(bracket: Bracket) -> bool:
-    return bracket.width() > ROUNDS.narrow * _scale(bracket)
+def is_wide(bracket: Bracket, params: RoundParams) -> bool:
+    return bracket.width() > params.narrow * _scale(bracket)
 
 
 def _scale(bracket: Bracket) -> float:
     return min(abs(bracket.bound or 0), abs((bracket.bound or 0) - bracket.empty))
 
 
-def efforts(bracket: Bracket, patience: int) -> Iterator[int]:
+def efforts(bracket: Bracket, params: RoundParams) -> Iterator[int]:
     """Doubling efforts, until the bracket closes, time is up, or the rounds stall.
 
     While the bracket is not yet narrow, or with a target gap, only `patience` stalled rounds in a row end the run.
@@ -53,15 +53,17 @@ def efforts(bracket: Bracket, patience: int) -> Iterator[int]:
     while not bracket.done():
         before = bracket.width()
         yield effort
-        least = max(ROUNDS.stall * bracket.width(), ROUNDS.stall_of_scale * _scale(bracket))
+        least = max(params.stall * bracket.width(), params.stall_of_scale * _scale(bracket))
         stalled = stalled + 1 if before - bracket.width() <= least else 0
-        wide = is_wide(bracket) or bracket.budget.target_gap > 0
-        if effort >= ROUNDS.least_effort and stalled >= (patience if wide else 1):
+        wide = is_wide(bracket, params) or bracket.budget.target_gap > 0
+        if effort >= params.least_effort and stalled >= (params.patience if wide else 1):
             return
         effort *= 2
 
 
-def rounds(relaxation: Relaxation, bracket: Bracket, *, to_target: bool = True) -> Iterator[int]:
+def rounds(
+    relaxation: Relaxation, bracket: Bracket, params: RoundParams = DEFAULT, *, to_target: bool = True
+) -> Iterator[int]:
     """Rounds until they stall, and then the exact finish. Above a target gap, the rest of the time goes to rounds.
 
     It pauses after each round before the finish, and gives that round's effort.
@@ -72,7 +74,7 @@ def rounds(relaxation: Relaxation, bracket: Bracket, *, to_target: bool = True) 
         if not bracket.done():
             relaxation.polish(effort)
 
-    for effort in efforts(bracket, ROUNDS.patience):
+    for effort in efforts(bracket, params):
         one_round(effort)
         yield effort
     if not bracket.done():
@@ -81,7 +83,7 @@ def rounds(relaxation: Relaxation, bracket: Bracket, *, to_target: bool = True) 
         one_round(effort)
 
 
-def own_rounds(bracket: Bracket, rng: np.random.Generator) -> Iterator[int]:
+def own_rounds(bracket: Bracket, rng: np.random.Generator, params: RoundParams = DEFAULT) -> Iterator[int]:
     """The same with the problem's own `Bounds`. Where no relaxation applies, it pauses once, at an effort of 0."""
     bounds, relaxation = bracket.problem.own_bounds, None
     if bounds.loose:
@@ -91,7 +93,7 @@ def own_rounds(bracket: Bracket, rng: np.random.Generator) -> Iterator[int]:
     if bounds.relaxation:
         with suppress(Skipped):
             relaxation = bounds.relaxation(bracket, rng)
-    yield from rounds(relaxation, bracket) if relaxation else [0]
+    yield from rounds(relaxation, bracket, params) if relaxation else [0]
 
 
 def run(steps: Iterator[int]) -> None:

@@ -63,7 +63,7 @@ def _relaxed(instance: PlacementInstance, limit: Ints, budget: Budget, rng: np.r
 def _run_rounds(relaxed: CoverageRelaxation, rounds: int, *, anneals: bool) -> None:
     bracket, search, params = relaxed.bracket, relaxed.search, relaxed.params
     search.greedy()
-    for effort in islice(efforts(bracket, params.limited.patience), rounds if search.cover.demands else 1):
+    for effort in islice(efforts(bracket, params.limited.rounds), rounds if search.cover.demands else 1):
         relaxed.tighten(effort)
         if anneals and search.cover.demands:
             search.improve(params.sweeps * effort)

@@ -14,7 +14,6 @@ from ...formulations.data.arrays import Array, Bools, Floats, Ints
 from ...heuristics.coverage.packing import NOISE, perturb
 from ...heuristics.coverage.state import State, flip, state_of
 from ..bracket import Bracket
-from ..rounds import ROUNDS
 from .demand_multipliers import DemandMultipliers, packed
 from .groups import VECTOR_MATH, Groups, GroupSearch
 from .params import ColumnParams, GroupParams
@@ -79,7 +78,7 @@ class GroupMultipliers:
         while self._cut_short and not self.bracket.done():
             width = self.bracket.width()
             self.tighten(self.params.most_work // self.params.work)
-            if self.bracket.width() > (1 - ROUNDS.stall) * width:
+            if self.bracket.width() > (1 - self.params.stall) * width:
                 return
 
     def _move_charges(self) -> None:

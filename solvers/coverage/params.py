@@ -6,6 +6,7 @@ Counts are for a round of effort 1, and the effort doubles with each round.
 from typing import NamedTuple
 
 from ...heuristics.coverage.params import SearchParams
+from ..rounds import RoundParams
 
 
 class MultiplierParams(NamedTuple):
@@ -20,6 +21,7 @@ class MultiplierParams(NamedTuple):
 
 class CoreParams(NamedTuple):
     sweeps: int = 64
+    stall: float = 0.02  # it is not run again once it narrows the bracket by less than this share
     width: float = 0.1  # a copy is in the core if its profit is within this share of the charge for its bytes
     least_fraction: float = 0.4  # of a copy in the LP relaxation, for the first run to start with it
 
@@ -62,6 +64,7 @@ class GroupParams(NamedTuple):
     option_work: int = 60  # of a move, for each option
     copy_work: int = 2_000  # and for each copy
     least_moves: int = 3  # between two proofs
+    stall: float = 0.02  # the finish ends once a proof narrows the bracket by less than this share
     columns: ColumnParams = ColumnParams()
     branching: BranchingParams = BranchingParams()
 
@@ -70,7 +73,7 @@ class LimitedParams(NamedTuple):
     """Under fetch limits."""
 
     most_rounds: int = 8
-    patience: int = 2  # stalled rounds in a row
+    rounds: RoundParams = RoundParams(patience=2)
     last_sweeps: int = 200
 
 
@@ -120,6 +123,7 @@ class RelaxationParams(NamedTuple):
     sweeps_beside_groups: int = 96  # (more, to match the time that the groups of demands take)
     group_gap: float = 0.005  # above this, once the bound has settled, the demands are split into groups,
     least_split: int = 10_000  # if the model has more terms than this
+    rounds: RoundParams = RoundParams()
     search: SearchParams = SearchParams()
     multipliers: MultiplierParams = MultiplierParams()
     core: CoreParams = CoreParams()

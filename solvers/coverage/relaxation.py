@@ -15,7 +15,6 @@ from ...heuristics.coverage.search import CopySearch, copy_search
 from ..bracket import Bracket
 from ..mip.branching import SMALL_MODEL, solve_if_small
 from ..mip.milp import Milp
-from ..rounds import ROUNDS
 from .demand_multipliers import DemandMultipliers
 from .group_multipliers import GroupMultipliers
 from .groups import least_split
@@ -70,7 +69,7 @@ class CoverageRelaxation:
         if self._groups:
             width = self.bracket.width()
             self._groups.tighten(effort)
-            if self.bracket.width() > (1 - ROUNDS.stall) * width and terms_of(cover) <= SMALL_MODEL:
+            if self.bracket.width() > (1 - self.params.rounds.stall) * width and terms_of(cover) <= SMALL_MODEL:
                 self._groups = None  # The time is better left to HiGHS.
         if self._settled:
             if self._core_search.wanted and not self.bracket.done():
@@ -84,7 +83,8 @@ class CoverageRelaxation:
                 improve()
         width = self.bracket.width()
         self.bracket.prove(self.multipliers.bound()[0])
-        self._stalled = effort >= ROUNDS.least_effort and (1 - ROUNDS.stall) * width < self.bracket.width()
+        rounds = self.params.rounds
+        self._stalled = effort >= rounds.least_effort and (1 - rounds.stall) * width < self.bracket.width()
         # A bound that has not fallen at all may only be above the best one so far, and still be on its way down.
         self._settled = self._stalled and self.bracket.width() < width
         self.search.peer.per_byte = self.multipliers.peer.per_byte
@@ -92,13 +92,13 @@ class CoverageRelaxation:
 
     def polish(self, effort: int) -> None:
         cover, params = self.search.cover, self.params
-        if effort == ROUNDS.least_effort and self._wider_than(params.greedy_gap):
+        if effort == params.rounds.least_effort and self._wider_than(params.greedy_gap):
             self.search.greedy()
         self.search.improve(params.sweeps * effort, params.temperature)
         if self._stalled and not self._split and self._wider_than(params.group_gap):
             self._split_demands()
         # A wide bracket suggests that the relaxation's solution was a poor guide, so search further from it.
-        if effort < ROUNDS.least_effort or not self._wider_than(params.restart_gap) or self.bracket.done():
+        if effort < params.rounds.least_effort or not self._wider_than(params.restart_gap) or self.bracket.done():
             return
         if cover.limited or (cover.before >= 0).any():
             if self._settled:
@@ -160,7 +160,7 @@ class CoreSearch:
                 task.result()
         finally:
             thread.shutdown(cancel_futures=True)
-        self._started, self.wanted = True, self.bracket.width() < (1 - ROUNDS.stall) * width
+        self._started, self.wanted = True, self.bracket.width() < (1 - self.params.stall) * width
 
 
 def core_of(multipliers: DemandMultipliers, width: float) -> Coverage:

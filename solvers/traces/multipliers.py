@@ -67,10 +67,9 @@ class Blocks:
         """What holding a byte costs from the start until each block."""
         return np.concatenate(([0.0], np.cumsum(self.multiplier))) * (1 << self.shift)
 
-    def charges(self, spans: Spans, dtype: type = float) -> Array:
-        charge: Array = np.empty(len(spans.size), dtype)
-        _charges(*spans, self.shift, self.paid(), charge)
-        return charge
+    def charges(self, spans: Spans, into: Array) -> Array:
+        _charges(*spans, self.shift, self.paid(), into)
+        return into
 
     def rent(self) -> float:
         """The charge for the whole capacity at all times."""
@@ -110,8 +109,8 @@ class Step(ABC):
     offset = 0
 
     @abstractmethod
-    def respond(self) -> Response:
-        """Move the shares towards what pays at the present multipliers."""
+    def respond(self, workspace: Floats) -> Response:
+        """Move the shares towards what pays at the present multipliers. `workspace` has an entry for each span."""
 
     def iterate_cheaply(self, most: int, budget: Budget) -> int:
         """Take up to so many iterations that prove nothing, if any are cheaper. Returns how many were taken."""
@@ -130,9 +129,9 @@ class PathStep(Step):
         Returns the `surplus` and the `magnitude` of a `Response`.
         """
 
-    def respond(self) -> Response:
+    def respond(self, workspace: Floats) -> Response:
         blocks, params, chosen = self.blocks, self.params.paths, np.empty(len(self.share), np.bool_)
-        surplus, magnitude = self.choose(blocks.charges(self.spans), chosen)
+        surplus, magnitude = self.choose(blocks.charges(self.spans, workspace), chosen)
         slowing = (1 + self._responses / params.decay) ** params.decay_power
         share_rate = params.share_rate / slowing if self._responses else 1.0
         load, undecided = _follow(*self.spans, blocks.shift, len(blocks.multiplier), chosen, self.share, share_rate)
@@ -150,9 +149,10 @@ def tighten(step: Step, effort: int, budget: Budget) -> int:
 def most_saved(step: Step, iterations: int, budget: Budget) -> int:
     """Improve the multipliers. Any of them give a bound, and this is the best of these iterations."""
     limit, blocks = step.all_gains, step.blocks
+    workspace = np.empty(len(step.share))  # On a long trace, new memory in each iteration would cost a third more.
     terms = len(step.share) + len(blocks.multiplier) + 100
     while iterations and not budget.expired():
-        rent, response = blocks.rent(), step.respond()
+        rent, response = blocks.rent(), step.respond(workspace)
         # Each term has a few roundings, none by more than ε of the whole sum.
         margin = 8 * terms * EPSILON * (rent + response.magnitude)
         limit = min(limit, step.offset + floor(rent + response.surplus + margin))

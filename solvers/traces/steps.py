@@ -28,7 +28,7 @@ class CacheStep(Step):
         search.admit(rank_of(self._charge_for_gain(), self.share, self.params.cache.unkept_penalty))
 
     def _charge_for_gain(self) -> Array:
-        charge, gain = self.blocks.charges(self.spans, np.float32), self.intervals.gain
+        charge, gain = self.blocks.charges(self.spans, np.empty_like(self.share)), self.intervals.gain
         return np.divide(charge, gain, out=charge, where=gain > 1, casting="unsafe")  # A gain of 0 counts as 1.
 
 
@@ -37,7 +37,7 @@ class Threshold(CacheStep):
 
     _load: Floats = np.empty(0)
 
-    def respond(self) -> Response:
+    def respond(self, workspace: Floats) -> Response:
         return self._response_of(self.intervals, self.share)
 
     def iterate_cheaply(self, most: int, budget: Budget) -> int:

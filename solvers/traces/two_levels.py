@@ -79,7 +79,7 @@ class TwoLevelPath(PathStep):
 
     def rounded(self) -> list[tuple[Intervals, Bools]]:
         """Each edge's intervals that fit."""
-        params, charge, kept = self.params.family, self.blocks.charges(self.spans), []
+        params, charge, kept = self.params.family, self.blocks.charges(self.spans, np.empty(len(self.share))), []
         at_edge, at_parent = np.split(self.share, 2)
         for cache in self.edges:
             place = self._places(cache)
