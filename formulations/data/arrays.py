@@ -98,11 +98,14 @@ def grouped(group: Array, groups: int) -> tuple[Ints, Ints]:
     """`order` and `start`, such that `order[start[g]:start[g + 1]]` are the positions of group g, in rising order."""
     if groups == 1:
         return np.arange(len(group)), np.array([0, len(group)])
+    start = starts_of(np.bincount(group, minlength=groups))
+    if (group[:-1] <= group[1:]).all():
+        return np.arange(len(group)), start
     # NumPy sorts 16 bits in linear time, so wider numbers are sorted by 16 bits at a time, the lowest first.
     order = np.argsort(group.astype(np.uint16), kind="stable")
     for shift in range(16, (groups - 1).bit_length(), 16):
         order = order[np.argsort((group >> shift).astype(np.uint16)[order], kind="stable")]
-    return order, starts_of(np.bincount(group, minlength=groups))
+    return order, start
 
 
 def positions(keys: Ints, wanted: Ints) -> Ints:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from cachegap.formulations import Budget, load, score
+from cachegap.formulations.data.arrays import grouped
 from cachegap.formulations.placement.coverage import coverage as placement_coverage
 from cachegap.formulations.routing.coverage import coverage as routing_coverage
 from cachegap.heuristics import packets
@@ -172,3 +173,12 @@ def test_the_objective_that_the_search_counts_is_the_scorers(kind):
         search.greedy()
         search.improve(2)
         assert incumbent.objective == score(instance, incumbent.solution).objective
+
+
+@pytest.mark.parametrize("groups", [1, 7, 2**16, 2**16 + 1, 300_000])
+def test_grouping_is_a_stable_sort(groups):
+    drawn = np.random.default_rng(0).integers(groups, size=20_000)
+    for group in (np.append(groups - 1, drawn), np.sort(drawn), drawn[:0]):
+        order, start = grouped(group, groups)
+        assert order.tolist() == np.argsort(group, kind="stable").tolist()
+        assert start.tolist() == np.searchsorted(group[order], np.arange(groups + 1)).tolist()
