@@ -77,9 +77,9 @@ def videos_from(video, size, capacity, asked, cut, effort):
 
 def from_log(trace, *, quality: str = r"\d{3,4}p", effort: float = 0.3):
     """Items are one video if their names differ only in the quality, as /intro/360p.mp4 and /intro/720p.mp4 do."""
-    video, asked = [re.sub(quality, "", name) for name in trace.labels["items"]], trace.requests.item
-    made = videos_from(video, trace.size, trace.capacity.sum(), asked, trace.first_scored or len(asked) // 2, effort)
-    return made.replace(labels={"items": trace.labels["items"]})
+    names, asked = [trace.label("items", i) for i in range(trace.items)], trace.requests.item
+    video, cut = [re.sub(quality, "", name) for name in names], trace.first_scored or len(asked) // 2
+    return videos_from(video, trace.size, trace.capacity.sum(), asked, cut, effort).replace(labels={"items": names})
 
 
 def generate(rng, *, videos: int = 20, capacity: int = 40, effort: float = 0.3):

@@ -1,6 +1,7 @@
 """A user's problem on the logs and scenarios of a built-in one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from inspect import Parameter
 from typing import Any
@@ -50,6 +51,18 @@ class Conversion:
         own = {key: value for key, value in settings.items() if key in self.settings}
         return own, {key: value for key, value in settings.items() if key not in own}
 
+    @contextmanager
+    def naming_own_keys(self) -> Iterator[None]:
+        """A key that the built-in source refuses may be one of these, mistyped."""
+        try:
+            yield
+        except InputError as error:
+            if not error.unknown_key:
+                raise
+            own = f", and has the keys {', '.join(self.settings)}" if self.settings else ""
+            hint = f"{self.target.name} is built from {self.reads.name}{own}"
+            raise InputError(f"{error} ({hint})", unknown_key=error.unknown_key) from None
+
 
 class ConvertedSource(Source):
     def __init__(self, inner: Source, conversion: Conversion, settings: Mapping[str, Any]) -> None:
@@ -88,7 +101,8 @@ class ConvertedSource(Source):
 
     def with_settings(self, settings: Mapping[str, Any]) -> Source:
         own, rest = self._conversion.parted(settings)
-        return ConvertedSource(self._inner.with_settings(rest), self._conversion, {**self._settings, **own})
+        with self._conversion.naming_own_keys():
+            return ConvertedSource(self._inner.with_settings(rest), self._conversion, {**self._settings, **own})
 
     def windows(self, count: int) -> list[Source]:
         return [ConvertedSource(window, self._conversion, self._settings) for window in self._inner.windows(count)]

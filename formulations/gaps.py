@@ -42,7 +42,7 @@ def beats(problem: Aimed, bound: float, objective: float) -> bool:
 def gap(problem: Aimed, bound: float, objective: float) -> float | None:
     if equal(problem, bound, objective):
         return 0.0
-    return abs(bound - objective) / abs(bound) if bound else None
+    return abs(bound - objective) / abs(bound) if not equal(problem, bound, 0) else None
 
 
 def captured(problem: Aimed, bound: float, objective: float, empty: float | None) -> float | None:

@@ -1,7 +1,8 @@
 """What a problem plugs in beside its model, and how a solver is marked. Built-in ones and users' go the same way."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
+from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from numpy.random import Generator
@@ -66,12 +67,22 @@ def online(solver: Callable[..., Any], unless: Callable[..., bool] | None = None
     """Mark a solver function as one that decides from the past alone. Use it as a decorator, or call it.
 
     The function is still given the whole instance, so this is your claim. It is then ranked with the online solvers,
-    and is scored on a whole run or not at all. `unless(**options)` says which options let it see the future.
+    and is scored on a whole run or not at all. `unless` takes some of its options by name, and says whether
+    they let it see the future.
     """
 
     @wraps(solver)
     def marked(*arguments: Any, **options: Any) -> Any:
         return solver(*arguments, **options)
 
-    vars(marked)["online"] = lambda **options: not (unless and unless(**options))
+    def is_online(**options: Any) -> bool:
+        if unless is None:
+            return True
+        given = signature(solver).bind_partial(**options)
+        given.apply_defaults()
+        return not unless(**{name: given.arguments[name] for name in signature(unless).parameters})
+
+    vars(marked)["online"] = is_online
+    if isinstance(solver, partial):
+        marked.__name__ = getattr(solver.func, "__name__", marked.__name__)
     return marked

@@ -49,7 +49,8 @@ class Problem:
     - `from_hits(instance, path)` returns the solution that a file of hits and misses stands for.
     - `search(incumbent, rng)` returns a `Search`. With it, `greedy` and `local-search` apply, and `auto` and `exact`
       start from what they find.
-    - `base` is a problem of the same instances and direction whose bounds hold here too. That is your claim.
+    - `base` is a problem of the same instances and direction whose bounds hold here too. That is your claim, for this
+      scorer and model: a copy that changes either, and keeps the same `base`, has none.
     - `bounds` are `Bounds` that need no model. No variant or changed copy of the problem has them.
 
     A problem on the instances of a built-in one has that one's logs and scenarios. If it has its solutions too, it also
@@ -86,11 +87,19 @@ class Problem:
     # These two are set by `variant` and by `on`.
     rules: "Rules | None" = None
     extension: Any = None
+    # The base, scorer and model of the problem that this one was copied from, if it was.
+    _copied: tuple[Any, Any, Any] | None = None
 
     def __post_init__(self, bounds: Bounds | None) -> None:
         if not isinstance(bounds, Bounds | None):
             raise InputError(f"{self.name}: bounds must be a Bounds, such as Bounds(loose=function)")
         object.__setattr__(self, "own_bounds", bounds or Bounds())
+        base, *copied_functions = self._copied or (None,)
+        if base is self.base and copied_functions != [self.score, self.build_model]:
+            object.__setattr__(self, "base", None)
+        object.__setattr__(self, "_copied", (self.base, self.score, self.build_model))
+        if self.base and self.base.maximise != self.maximise:
+            raise InputError(f"{self.name}: its base {self.base.name} has the opposite direction")
         for kind, parent in ((self.instance, Instance), (self.solution, Solution)):
             if not (isinstance(kind, type) and issubclass(kind, parent)):
                 raise InputError(f"{self.name}: {parent.__name__.lower()} must be a subclass of {parent.__name__}")

@@ -87,7 +87,8 @@ def _open(names: list[str | PathLike[str]], problem: Problem | None, settings: d
         if conversion is None:
             return _scenario(name, path, document, settings)
         own, rest = conversion.parted(settings)
-        return ConvertedSource(_scenario(name, path, document, rest), conversion, own)
+        with conversion.naming_own_keys():
+            return ConvertedSource(_scenario(name, path, document, rest), conversion, own)
 
     if not names:
         raise InputError("no source is given")

@@ -216,10 +216,12 @@ class InstanceRunner:
             raise gaps.BoundBeaten(f"{self._case.instance.name or self._problem.name}: {error}") from None
 
     def _shown_as(self, rows: list[Row]) -> str:
-        """The problem whose instances it has, unless the user's scorer lacks the metrics that are shown of that."""
+        """The problem whose instances it has, unless the user's has classes of its own, or lacks that one's metrics."""
         base, origin = self._problem.base_name, self._problem.origin
         if base not in PROBLEMS or origin is PROBLEMS[base]:
             return base
+        if (origin.instance, origin.solution) != (PROBLEMS[base].instance, PROBLEMS[base].solution):
+            return origin.name  # A report has no such class, and so cannot read the saved files.
         instance = self._case.instance
         shown = score(instance, empty_solution(instance)).metrics.keys()
         solved = [row.done.run.metrics for row in rows if row.done.run.objective is not None]

@@ -124,5 +124,7 @@ def reference_from(
     if not proofs + claims:
         return Reference(problem, empty, best, None, None, metrics)
     origin, bound = min(proofs + claims, key=lambda pair: sign * pair[1])
+    if best == 0 and gaps.equal(problem, bound, best):
+        bound = best  # Not the -1e-16 that rounding may have left.
     confirmed = next((name for name, proven in proofs if gaps.equal(problem, bound, proven)), origin)
     return Reference(problem, empty, best, bound, confirmed, metrics)

@@ -103,7 +103,7 @@ def replay_routing(instance: RoutingInstance, policy: Any, rng: np.random.Genera
     return route(instance, contents_after_history(instance, policy, rng), offers=False)
 
 
-@partial(online, unless=lambda placement=None: placement == "greedy")
+@partial(online, unless=lambda placement: placement == "greedy")
 def similarity(
     instance: RoutingInstance,
     budget: Budget,

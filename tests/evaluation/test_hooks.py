@@ -3,11 +3,12 @@
 import runpy
 import shutil
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cachegap.evaluation import compare, registry
+from cachegap.evaluation import compare, registry, write_report
 from cachegap.formulations import (
     DELIVERY,
     PLACEMENT,
@@ -17,13 +18,15 @@ from cachegap.formulations import (
     DeliverySolution,
     InputError,
     Problem,
+    Solution,
+    empty_solution,
     load,
     online,
     route,
 )
 from cachegap.formulations.data.tables import Contents
 from cachegap.formulations.deferred import Deferred, loaded
-from cachegap.formulations.gaps import BoundBeaten
+from cachegap.formulations.gaps import Aim, BoundBeaten, gap
 from cachegap.formulations.problems import PROBLEMS
 from cachegap.heuristics.replacement import POLICIES, Cache, count_misses
 from cachegap.solvers.auto import auto
@@ -102,6 +105,8 @@ def test_the_keywords_of_from_log_are_swept_beside_the_logs_own_keys(cachegap, v
 
 def test_a_new_problem_has_the_windows_of_its_log_and_the_scenarios_of_traces(cachegap, videos):
     assert len(cachegap(f"compare videos.csv {OWN} --capacity 4 --solvers lru --windows 3 --json").json) == 3
+    assert cachegap(f"compare delivery-small {OWN} --solvers lru").status == 0
+    assert "has the keys quality, effort" in cachegap(f"compare videos.csv {OWN} --capacity 4 --set efort=1").err
     wrong = cachegap(f"compare placement-small {OWN}")
     assert "transcoding reads delivery" in wrong.err
 
@@ -220,7 +225,7 @@ def test_a_function_is_online_once_it_is_marked(cachegap):
     def nothing(instance, budget, rng, *, peek: bool = False):
         return route(instance, Contents.from_pairs(instance.caches, *np.zeros((2, 0), int)), offers=False)
 
-    solvers = {"plain": nothing, "marked": online(nothing), "unless": online(nothing, unless=lambda peek=False: peek)}
+    solvers = {"plain": nothing, "marked": online(nothing), "unless": online(nothing, unless=lambda peek: peek)}
     found = compare("routing-small", solvers, sweep={"unless:peek": [False, True]})
     assert {one.solver: one.online for one in found.results} == {
         "plain": False,
@@ -228,6 +233,68 @@ def test_a_function_is_online_once_it_is_marked(cachegap):
         "unless:peek=false": True,
         "unless:peek=true": False,
     }
+
+
+def test_a_marked_partial_keeps_its_name_and_its_options():
+    def nothing(instance, budget, rng, *, peek: bool = False):
+        return empty_solution(instance)
+
+    marked = [online(partial(nothing, peek=peek), unless=lambda peek: peek) for peek in (False, True)]
+    found = compare("delivery-small", marked, target_gap=0.5)
+    assert {one.solver: one.online for one in found.results} == {"nothing": True, "nothing (2)": False}
+
+
+def test_a_copy_with_another_model_does_not_keep_the_base(trace):
+    def roomy(instance):
+        return instance.replace(capacity=[3])
+
+    same = replace(DELIVERY, name="same", base=DELIVERY)
+    assert replace(same, name="renamed").base is DELIVERY
+    larger = replace(
+        same,
+        score=lambda instance, solution: DELIVERY.score(roomy(instance), solution),
+        build_model=lambda instance: DELIVERY.build_model(roomy(instance)),
+    )
+    assert [compare(trace, "auto", problem=problem)["auto"].bound for problem in (same, larger)] == [4, 3]
+    with pytest.raises(InputError, match="opposite direction"):
+        replace(same, maximise=True)
+
+
+def test_a_base_may_have_solutions_of_another_kind(trace):
+    @dataclass(frozen=True)
+    class Kept(Solution):
+        keep: list[int]
+        packet: list[int]
+
+    def converted(solution):
+        return Kept(solution.keep.tolist(), solution.packet.tolist())
+
+    own = Problem(
+        name="own",
+        maximise=False,
+        instance=DeliveryInstance,
+        solution=Kept,
+        score=lambda instance, kept: DELIVERY.score(instance, DeliverySolution(kept.keep, kept.packet)),
+        build_model=DELIVERY.build_model,
+        extract=lambda instance, model: converted(DELIVERY.extract(instance, model)),
+        replay=lambda instance, policy, rng: converted(DELIVERY.replay(instance, policy, rng)),
+        base=DELIVERY,
+    )
+    lru = compare(trace, "lru", problem=own)["lru"]
+    assert (lru.objective, lru.bound, lru.proven) == (7, 4, True)
+
+
+def test_instances_with_further_fields_get_a_report_under_the_built_in_scorer(videos):
+    @dataclass(frozen=True, kw_only=True)
+    class Tagged(DeliveryInstance):
+        tag: int = 1
+
+    compare("videos.csv", "lru", capacity=4, problem=replace(DELIVERY, name="tagged", instance=Tagged), out="out")
+    assert write_report("out").is_file()
+
+
+def test_an_optimum_of_zero_leaves_no_gap():
+    assert gap(Aim(maximise=False), -2.8e-14, 48.0) is None
 
 
 def test_all_that_is_deferred_exists():
