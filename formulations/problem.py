@@ -87,17 +87,14 @@ class Problem:
     # These two are set by `variant` and by `on`.
     rules: "Rules | None" = None
     extension: Any = None
-    # The base, scorer and model of the problem that this one was copied from, if it was.
-    _copied: tuple[Any, Any, Any] | None = None
+    # These fields of the problem that this one was copied from, if it was: base, score, build_model and lazy_model.
+    _copied: tuple[Any, Any, Any, Any] | None = None
 
     def __post_init__(self, bounds: Bounds | None) -> None:
         if not isinstance(bounds, Bounds | None):
             raise InputError(f"{self.name}: bounds must be a Bounds, such as Bounds(loose=function)")
         object.__setattr__(self, "own_bounds", bounds or Bounds())
-        base, *copied_functions = self._copied or (None,)
-        if base is self.base and copied_functions != [self.score, self.build_model]:
-            object.__setattr__(self, "base", None)
-        object.__setattr__(self, "_copied", (self.base, self.score, self.build_model))
+        self._drop_what_was_copied_for_another_model()
         if self.base and self.base.maximise != self.maximise:
             raise InputError(f"{self.name}: its base {self.base.name} has the opposite direction")
         for kind, parent in ((self.instance, Instance), (self.solution, Solution)):
@@ -176,6 +173,15 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"<Problem {self.name}>"
+
+    def _drop_what_was_copied_for_another_model(self) -> None:
+        if self._copied:
+            base, score, build_model, lazy_model = self._copied
+            if self.base is base and (self.score, self.build_model) != (score, build_model):
+                object.__setattr__(self, "base", None)
+            if self.lazy_model == lazy_model and self.build_model != build_model:
+                object.__setattr__(self, "lazy_model", None)
+        object.__setattr__(self, "_copied", (self.base, self.score, self.build_model, self.lazy_model))
 
 
 @dataclass(frozen=True)
