@@ -164,8 +164,14 @@ def most_saved(step: Step, iterations: int, budget: Budget) -> int:
 
 
 def rank_of(charge_for_gain: Array, share: Array, unkept_penalty: float) -> Array:
-    """The order of rounding: first the spans that are cheap for their gain, and held by the relaxation."""
-    return charge_for_gain * (1 + unkept_penalty * (1 - share))
+    """The order of rounding: first the spans that are cheap for their gain, and held by the relaxation.
+
+    It overwrites `charge_for_gain`, since each new array takes a long trace about a second.
+    """
+    factor = 1 - share
+    factor *= unkept_penalty
+    factor += 1
+    return np.multiply(charge_for_gain, factor, out=charge_for_gain)
 
 
 @inlined

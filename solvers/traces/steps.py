@@ -90,7 +90,7 @@ class LongestPath(CacheStep, PathStep):
         params, charge, share = self.params.cache, np.empty_like(self.share), np.empty_like(self.share)
         charge[self._chains.order], share[self._chains.order] = self._charge_for_gain(), self.share
         unkept = 1 - 2 * share  # From -1 for an interval that is kept whole, to 1.
-        search.admit(rank_of(charge, share, params.unkept_penalty), charge * (1 + params.charge_bias * unkept))
+        search.admit(rank_of(charge.copy(), share, params.unkept_penalty), charge * (1 + params.charge_bias * unkept))
 
 
 def step_for(intervals: Intervals, chains: Chains | None, params: TraceParams) -> CacheStep:
