@@ -53,15 +53,11 @@ class Conversion:
 
     @contextmanager
     def naming_own_keys(self) -> Iterator[None]:
-        """A key that the built-in source refuses may be one of these, mistyped."""
         try:
             yield
         except InputError as error:
-            if not error.unknown_key:
-                raise
             own = f", and has the keys {', '.join(self.settings)}" if self.settings else ""
-            hint = f"{self.target.name} is built from {self.reads.name}{own}"
-            raise InputError(f"{error} ({hint})", unknown_key=error.unknown_key) from None
+            raise error.with_other_keys(f"{self.target.name} is built from {self.reads.name}{own}") from None
 
 
 class ConvertedSource(Source):

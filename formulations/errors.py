@@ -19,6 +19,10 @@ class InputError(ValueError):
         super().__init__(message)
         self.unknown_key = unknown_key  # Where the fault is a key of `--set`, or an option, that does not exist.
 
+    def with_other_keys(self, hint: str) -> "InputError":
+        """A key that one reader refuses may be another's, mistyped. Any other error stays as it is."""
+        return InputError(f"{self} ({hint})", unknown_key=self.unknown_key) if self.unknown_key else self
+
 
 class Infeasible(ValueError):
     """A solution breaks a rule. The message names the rule and the place."""

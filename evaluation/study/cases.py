@@ -136,7 +136,8 @@ class Cases:
             try:
                 return open_source(given, problem=problem, settings=settings, **options)
             except InputError as error:
-                raise self._with_hint(error) from None
+                hint = f"the problem's own options are {', '.join(self._own)}"
+                raise (error.with_other_keys(hint) if self._own else error) from None
         if not isinstance(given, Instance | Source):
             raise InputError(f"a source is an instance, a name or a path, not a {type(given).__name__}")
         if not hasattr(given, "problem"):
@@ -152,13 +153,6 @@ class Cases:
         source = FileSource(Path(given.problem), given) if isinstance(given, Instance) else given
         changes = overridden({key: value for key, value in options.items() if value is not None}, settings)
         return source.with_settings(changes) if changes else source
-
-    def _with_hint(self, error: InputError) -> InputError:
-        """A key that the source refuses may be a mistyped option."""
-        if not (self._own and error.unknown_key):
-            return error
-        hint = f"the problem's own options are {', '.join(self._own)}"
-        return InputError(f"{error} ({hint})", unknown_key=error.unknown_key)
 
 
 def swept_values(key: str, values: Iterable[Any]) -> list[Any]:

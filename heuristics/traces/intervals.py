@@ -131,6 +131,11 @@ class Chains(NamedTuple):
     stale: Positions
 
 
+def expiring_chains(intervals: Intervals) -> Chains | None:
+    """None where nothing expires."""
+    return chains_of(intervals) if len(intervals.expires) else None
+
+
 @compiled
 def chains_of(intervals: Intervals) -> Chains:
     count = len(intervals.begin)

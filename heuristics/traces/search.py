@@ -9,7 +9,7 @@ from ...formulations.delivery.instance import DeliveryInstance
 from ..incumbent import Incumbent
 from ..packets import with_packets
 from .admission import admit, by_area, readmit, typical_cutoff
-from .intervals import Intervals, best_runs, chains_of, drop_stale, intervals_by_cache
+from .intervals import Intervals, best_runs, drop_stale, expiring_chains, intervals_by_cache
 from .loads import tree_of
 from .params import DEFAULT, SearchParams
 
@@ -21,7 +21,7 @@ class CacheSearch:
 
     def __init__(self, intervals: Intervals, params: SearchParams) -> None:
         self.intervals, self._params = intervals, params
-        self.chains = chains_of(intervals) if len(intervals.expires) else None
+        self.chains = expiring_chains(intervals)
         self.kept, self.saved = np.zeros(len(intervals.size), np.bool_), 0
         # Under expiry, the search stays among intervals that could all be hits if there were room.
         self._among: Bools | None = None

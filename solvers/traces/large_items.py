@@ -18,7 +18,7 @@ from ...formulations.milp.terms import check_terms
 from ...formulations.problem import Problem
 from ...formulations.solution import Solution
 from ...heuristics.traces.admission import by_area, typical_cutoff
-from ...heuristics.traces.intervals import Chains, Intervals, chains_of, drop_stale
+from ...heuristics.traces.intervals import Chains, Intervals, drop_stale, expiring_chains
 from ...heuristics.traces.search import CacheSearch
 from ..bracket import Bracket
 from ..mip.branching import solve_if_small
@@ -53,7 +53,7 @@ def solve_large_items(search: CacheSearch, least_shares: Sequence[float], most: 
     return None
 
 
-class Cache(Instance):
+class StandIn(Instance):
     """It stands in for an instance, since `Packing` has the data."""
 
 
@@ -66,7 +66,7 @@ class Packing:
     """Choosing among intervals as a problem of its own: lose the least gain. Each gain is whatever it was given."""
 
     def __init__(self, intervals: Intervals) -> None:
-        self._intervals, self._chains = intervals, chains_of(intervals) if len(intervals.expires) else None
+        self._intervals, self._chains = intervals, expiring_chains(intervals)
         # Loads change only at these positions, so the steps between two of them count as one.
         self._used = np.union1d(intervals.begin, intervals.end)
         self._begin, self._end = np.searchsorted(self._used, (intervals.begin, intervals.end))
@@ -79,14 +79,14 @@ class Packing:
             name="intervals",
             maximise=False,
             integral=True,
-            instance=Cache,
+            instance=StandIn,
             solution=Kept,
             score=lambda _, solution: self.lost(solution.kept),
-            empty=lambda cache: Kept(np.zeros(cache.items, np.bool_)),
+            empty=lambda _: Kept(np.zeros(len(self._begin), np.bool_)),
             build_model=no_model,
             extract=no_model,
         )
-        return Bracket(Cache(size=np.ones(len(self._begin), int), capacity=np.zeros(1, int)), budget, problem)
+        return Bracket(StandIn(size=np.ones(len(self._begin), int), capacity=np.zeros(1, int)), budget, problem)
 
     def lost(self, kept: Bools) -> int:
         """The gain of the intervals that are not kept. Raises `Infeasible` if the others overflow or go stale."""

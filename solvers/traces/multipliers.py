@@ -18,10 +18,9 @@ import numpy as np
 from ...formulations.budget import Budget
 from ...formulations.compiled import compiled, inlined
 from ...formulations.data.arrays import Array, Bools, Floats, starts_of
+from ...formulations.milp.standard_form import EPSILON
 from ...heuristics.traces.intervals import Positions
 from .params import MultiplierParams, TraceParams
-
-EPSILON = np.finfo(float).eps
 
 
 class Spans(NamedTuple):

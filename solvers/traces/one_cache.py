@@ -4,7 +4,7 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...heuristics.traces.admission import surely_fit
-from ...heuristics.traces.intervals import Intervals, best_runs, chains_of
+from ...heuristics.traces.intervals import Intervals, best_runs, expiring_chains
 from ...heuristics.traces.search import CacheSearch
 from . import divisible, giants, multipliers
 from .large_items import solve_large_items
@@ -80,5 +80,5 @@ class OneCache:
             return 0
         if divisible.applies(part):
             return divisible.relax(part)[0]
-        step = step_for(part, chains_of(part) if len(part.expires) else None, self._params)
+        step = step_for(part, expiring_chains(part), self._params)
         return multipliers.most_saved(step, self._params.cache.rest_iterations, budget)
