@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...heuristics.coverage.params import SearchParams
 from ..rounds import RoundParams
+from ..rule_prices import RuleParams
 
 
 class MultiplierParams(NamedTuple):
@@ -75,15 +76,6 @@ class LimitedParams(NamedTuple):
     most_rounds: int = 8
     rounds: RoundParams = RoundParams(patience=2)
     last_sweeps: int = 200
-
-
-class RuleParams(NamedTuple):
-    """The multiplier of each row has a step of its own, since a user's rows come in any unit."""
-
-    first_step: float = 0.05  # as a share of the row's typical multiplier
-    grow: float = 1.15  # the step's factor while the row stays broken or stays slack,
-    shrink: float = 0.6  # and when that turns
-    own_step: float = 0.1  # the share by which the rule's own variables move
 
 
 class NeighbourhoodParams(NamedTuple):
