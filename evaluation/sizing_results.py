@@ -1,35 +1,44 @@
 """The answer to "policy, disk or lifetime?", as it is saved. docs/reference/methods.md defines each figure."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 from .shares import beyond
+
+Measure = Literal["requests", "bytes", "cost"]
+
+
+def measure_of(instance: Any) -> Measure:
+    """What the objective of a `TraceInstance` counts."""
+    return "cost" if instance.miss_cost is not None else "bytes" if instance.cost == "bytes" else "requests"
 
 
 @dataclass(frozen=True)
 class Traffic:
+    """`paid` is the requests' `miss_cost`, in whole multiples of the `cost_unit` of the `Sizing`."""
+
     requests: int
     bytes: int
+    paid: int = 0
 
-    def cost(self, in_bytes: bool) -> int:
-        return self.bytes if in_bytes else self.requests
+    def cost(self, measure: Measure) -> int:
+        return {"requests": self.requests, "bytes": self.bytes, "cost": self.paid}[measure]
 
 
 def together(parts: Iterable[Traffic]) -> Traffic:
-    listed = list(parts)
-    return Traffic(sum(part.requests for part in listed), sum(part.bytes for part in listed))
+    return Traffic(*map(sum, zip((0, 0, 0), *map(astuple, parts), strict=True)))
 
 
 def allowed_cost(target_miss: float, asked: int) -> int:
     return int(Fraction(f"{target_miss:.12g}") * asked)
 
 
-def off_the_log(missed: Traffic, asked: Traffic, recorded: tuple[Traffic, Traffic], in_bytes: bool) -> float:
+def off_the_log(missed: Traffic, asked: Traffic, recorded: tuple[Traffic, Traffic], measure: Measure) -> float:
     """How far a replay's misses are from the logged ones, whatever became of the requests that have no status."""
-    whole, known, least = (part.cost(in_bytes) for part in (asked, *recorded))
-    return abs(beyond(missed.cost(in_bytes), least, least + whole - known))
+    whole, known, least = (part.cost(measure) for part in (asked, *recorded))
+    return abs(beyond(missed.cost(measure), least, least + whole - known))
 
 
 @dataclass(frozen=True)
@@ -106,9 +115,9 @@ class Answer:
 
 @dataclass(frozen=True)
 class Sizing:
-    """`in_bytes` says whether costs count bytes or requests. Without `sized`, every item has size 1.
+    """Costs count a `miss_cost` where there is a `cost_unit`, and else bytes or requests, as `in_bytes` says.
 
-    `lifetimes` are the commonest ones, in seconds.
+    Without `sized`, every item has size 1. `lifetimes` are the commonest ones, in seconds.
     """
 
     in_bytes: bool
@@ -117,3 +126,8 @@ class Sizing:
     sites: list[Answer]
     total: Answer
     lifetimes: list[float] = field(default_factory=list)
+    cost_unit: float | None = None
+
+    @property
+    def measure(self) -> Measure:
+        return "cost" if self.cost_unit else "bytes" if self.in_bytes else "requests"

@@ -1,22 +1,20 @@
-"""A variant of delivery: flash memory wears out, so each device may write only so many items to its cache.
+"""A variant of delivery: flash memory wears out, so each cache may write only so many bytes.
 
-cachegap compare delivery-small --problem examples/flash_wear.py:wearing --set writes=4 --set slots=15 --solvers auto
+cachegap compare access.log --capacity 10% --problem examples/flash_wear.py:wearing --sweep written=20MiB,200MiB
 """
 
 import pyomo.environ as pyo
 from cachegap.formulations import DELIVERY
+from pydantic import ByteSize
 
 
-def write_limit(instance, model, *, writes: int = 4):
-    """A write is an item that is held in one slot and was not in the slot before."""
-    after_requests = [(u, f, t + 1) for t, u, f in instance.requests.rows() if t + 1 in model.SLOTS]
-    model.written = pyo.Var(after_requests, domain=pyo.NonNegativeReals)
-    model.is_written = pyo.Constraint(
-        after_requests, rule=lambda m, u, f, t: m.written[u, f, t] >= m.hold[u, f, t] - m.hold[u, f, t - 1]
-    )
-    model.write_limit = pyo.Constraint(
-        sorted({u for u, _, _ in after_requests}), rule=lambda m, u: sum(m.written[u, :, :]) <= writes
-    )
+def write_limit(instance, model, *, written: ByteSize):
+    """`admit[i]` is 1 if request i misses and its item is then kept. As in `written_bytes`, the warm-up is free."""
+    size, writes = instance.size[instance.requests.item].tolist(), {}
+    for i, user in enumerate(instance.requests.user.tolist()):
+        if i >= instance.first_scored:
+            writes.setdefault(user, []).append(size[i] * model.admit[i])
+    model.write_limit = pyo.Constraint(list(writes), rule=lambda m, user: sum(writes[user]) <= int(written))
 
 
 wearing = DELIVERY.variant("wearing", write_limit)

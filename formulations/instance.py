@@ -92,6 +92,11 @@ class Instance(ReadOnly):
         """What the users ask for. It has no columns if the problem does not say."""
         return Table()
 
+    @property
+    def has_whole_costs(self) -> bool:
+        """Whether nothing in the instance breaks its problem's promise of whole objectives."""
+        return True
+
     def why_trivial(self) -> str | None:
         """A remark for the user, if the demand leaves nothing to decide."""
         if self.asked.columns() and not len(self.asked):

@@ -1,6 +1,7 @@
 """A problem is one object: its instances, its solutions, its scorer, its model, and all else that it plugs in."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import InitVar, dataclass, field, replace
 from inspect import Parameter
 from pathlib import Path
@@ -35,7 +36,8 @@ class Problem:
 
     The rest are optional.
 
-    - `integral` promises that every objective is a whole number, so that bounds can be rounded.
+    - `integral` promises that every objective is a whole number, so that bounds can be rounded. It is not taken up on
+      a trace whose `miss_cost` has fractions.
     - `empty(instance)` returns the solution that caches nothing. Without it, `captured` is null.
     - `start_from(instance, model, solution)` is the inverse of `extract`. With it, HiGHS can start from a solution, and
       the problem can have variants.
@@ -87,6 +89,8 @@ class Problem:
     # These two are set by `variant` and by `on`.
     rules: "Rules | None" = None
     extension: Any = None
+    # Set by `on`, in the copy for an instance whose costs have fractions.
+    _whole: "Problem | None" = field(init=False, default=None)
     # These fields of the problem that this one was copied from, if it was: base, score, build_model and lazy_model.
     _copied: tuple[Any, Any, Any, Any] | None = None
 
@@ -127,7 +131,7 @@ class Problem:
     @property
     def origin(self) -> "Problem":
         """The problem without a variant's rules."""
-        return self.rules.origin if self.rules else self
+        return self.rules.origin if self.rules else self._whole or self
 
     @property
     def base_name(self) -> str:
@@ -149,7 +153,7 @@ class Problem:
         """The same variant, with these values for its options."""
         for name in sorted(values.keys() - self.options.keys()):
             raise unknown(f"option of {self.name}", name, self.options)
-        return self.rules.problem(self.name, settings={**self.rules.settings, **values}) if self.rules else self
+        return self.rules.problem(self.name, settings={**self.rules.settings, **values}) if self.rules else self.origin
 
     def on(self, instance: Instance, addition: Any = None) -> "Problem":
         """The problem as it is on one instance. Use that one to score many solutions.
@@ -159,9 +163,13 @@ class Problem:
         """
         if not isinstance(instance, self.instance):
             raise InputError(f"{self.name} is a problem of {self.instance.problem} instances, not {instance.problem}")
-        if self.rules is None or (self.extension and self.extension.instance is instance):
+        if self.rules and not (self.extension and self.extension.instance is instance):
+            return posed(self.rules.problem(self.name), instance, addition)
+        if not self.integral or instance.has_whole_costs:
             return self
-        return posed(self.rules.problem(self.name), instance, addition)
+        fractional = copy(self)
+        vars(fractional).update(integral=False, _whole=self)
+        return fractional
 
     def scored(self, instance: Instance, solution: Solution) -> Score:
         """Check a solution, and compute its objective and metrics."""
@@ -169,7 +177,7 @@ class Problem:
             raise InputError(
                 f"a {instance.problem} instance needs a {self.solution.__name__}, not a {type(solution).__name__}"
             )
-        return Score.of(self.score(instance, solution), integral=self.integral)
+        return Score.of(self.score(instance, solution), integral=self.integral and instance.has_whole_costs)
 
     def __repr__(self) -> str:
         return f"<Problem {self.name}>"

@@ -22,6 +22,10 @@ LACKING = {
 }
 
 
+def is_built_in(problem: Problem) -> bool:
+    return problem.rules is None and problem.origin in PROBLEMS.values()
+
+
 def owner_of(hook: Literal["search", "replay", "play", "from_hits"], problem: Problem) -> Problem:
     """The problem itself without any rules, or else the built-in one that it inherits the hook from."""
     origin, builtin = problem.origin, PROBLEMS.get(problem.base_name)

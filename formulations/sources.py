@@ -18,7 +18,7 @@ from .workloads.source import Source
 Named = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 SIZES = ("small", "medium", "large")
-SCENARIO_OPTIONS = ("capacity", "parent", "caches", "slot", "cost", "warmup", "ttl")
+SCENARIO_OPTIONS = ("capacity", "parent", "caches", "slot", "cost", "miss_cost", "warmup", "ttl")
 LOG_OPTIONS = ("columns", "sample", "since", "until", "where", "key", "cache_per_file", "format", "log_format")
 
 

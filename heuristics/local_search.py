@@ -52,7 +52,7 @@ def local_search(
 
 def is_searched(problem: Problem) -> bool:
     """Whether it has a search that knows its rules, as one that it has inherited or copied need not."""
-    return problem.search is not None and owner_of("search", problem) is problem
+    return problem.search is not None and problem.rules is None and owner_of("search", problem) is problem.origin
 
 
 def started_search(incumbent: Incumbent, rng: np.random.Generator) -> Search:

@@ -195,16 +195,18 @@ def grouper_for(instance: DeliveryInstance, grouping: str = "auto") -> Grouper:
 def with_packets(instance: DeliveryInstance, keep: Ints, grouping: str = "auto") -> DeliverySolution:
     """The solution with these keeps: a hit wherever a fresh copy is held, and the rest grouped into transmissions."""
     requests, chosen = instance.requests, grouping_for(instance, grouping)
-    by_user = grouped(requests.user, instance.users)
+    order, start = grouped(requests.user, instance.users)
     packet, lasting = shared.empty(len(keep)), np.full((2, instance.items), -1)
-    _hits(*by_user, requests.slot, requests.item, frozen(keep.view()), instance.expires, lasting[0], lasting[1], packet)
-    del by_user
+    rows = requests.slot, requests.item, frozen(keep.view()), instance.expires, instance.updates
+    _hits(order, start, *rows, lasting[0], lasting[1], packet)
+    del order
     if instance.sharing != "none":
         np.copyto(packet, requests.item, where=packet != HIT)
     if chosen:
         nodes = {"optimal": SEARCH_NODES, "greedy": GREEDY_NODES, "staged": 0}[chosen]
-        rows = (requests.slot, requests.user, requests.item)
-        _code(instance.slot_starts(), *rows, keep, instance.item_cost, nodes, packet)
+        _code(
+            instance.slot_starts(), requests.slot, requests.user, requests.item, keep, instance.item_cost, nodes, packet
+        )
     return DeliverySolution(keep, frozen(packet))
 
 
@@ -216,6 +218,7 @@ def _hits(
     item: Ints,
     keep: Ints,
     expires: Ints | None,
+    updates: Bools | None,
     kept_until: Ints,
     fresh_until: Ints,
     packet: Ints,
@@ -225,6 +228,8 @@ def _hits(
         rows = order[start[user] : start[user + 1]]
         for row in rows:
             packet[row] = HIT if kept_until[item[row]] >= slot[row] else user
+            if updates is not None and updates[row]:
+                packet[row] = user
             kept_until[item[row]] = keep[row]
             if expires is not None:
                 if packet[row] != HIT:

@@ -130,7 +130,7 @@ class Slot(NamedTuple):
     """One slot of episodes that run side by side. `cost` is K, which the actions of the slot before have led to."""
 
     states: Array
-    cost: list[int]
+    cost: list[float]
     choices: list[list[Choice]]
 
 

@@ -92,6 +92,7 @@ def _solve_from_the_model(bracket: Bracket, rng: np.random.Generator, params: Ro
     instance, problem, budget = bracket.instance, bracket.problem, bracket.budget
     if unchanged := problem.origin if problem.rules else problem.base:
         inner = budget.share(UNCHANGED_SHARE)
+        inner.target_gap = budget.target_gap
         solution = auto(instance, inner, rng, problem=unchanged, params=params)
         if isinstance(solution, problem.solution):  # A base may have solutions of another kind.
             bracket.consider(solution)

@@ -18,7 +18,7 @@ from ..formulations.milp.highs import loaded
 from ..formulations.milp.presolve import scaled, tightened, without_big_ms
 from ..formulations.milp.standard_form import GRID, Row, StandardForm
 from ..formulations.problem import Problem
-from ..formulations.problems import PROBLEMS, problem_for
+from ..formulations.problems import is_built_in, problem_for
 from .mip.branching import with_digits
 from .mip.milp import milp_of
 
@@ -46,7 +46,7 @@ def write_model(instance: Instance, path: str | Path, problem: Problem | None = 
         # Digit by digit, no solver's tolerance can blur a row in large bytes.
         is_small = max(map(abs, (row.capacity, *row.weights))) <= GRID
         form = form.with_rows([row.row()]) if is_small else with_digits(form, row)
-    if problem not in PROBLEMS.values() and not (narrow := tightened(form)).is_empty:
+    if not is_built_in(problem) and not (narrow := tightened(form)).is_empty:
         # Another solver would let a big M through too, so each such row is also written with its smallest M.
         small = without_big_ms(narrow)
         rows = np.flatnonzero(abs(small.matrix - form.matrix).sum(axis=1))

@@ -1,7 +1,8 @@
 """A variant's rows in a Lagrangian, for any family. docs/reference/proofs.md has the proof."""
 
+from copy import copy
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy  # It loads `sparse` on first use.
@@ -35,23 +36,43 @@ class RulePrices:
         self._defining, self._defined = _definitions(rule, (np.arange(len(banned)) >= self.own.start) & ~banned)
         self._limits = slice(len(rule.row_lower), None)
         self.rule = rule = tightened_or_infeasible(rule.with_limits_as_rows(self._defined))
-        self._sizes, self._own_sizes = abs(rule.matrix), abs(rule.matrix[:, self.own].T)
+        self._own_columns = rule.matrix[:, self.own].T
+        self._sizes, self._own_sizes = abs(rule.matrix), abs(self._own_columns)
         self.x, self.charge = np.clip(0.0, rule.lower, rule.upper), rule.cost.astype(float)
         # At its typical multiplier, a row cancels all that its variables can gain.
         stake = np.append(gain, 0 * self.x[self.own]) + np.abs(rule.cost) * ~banned + 1e-3 * (gain.mean() or 1)
         self.typical = (self._sizes > 0) @ stake / (self._sizes.sum(axis=1) + 1e-300)
         self.multiplier, self._direction = np.zeros((2, len(self.typical)))
         self._step = params.first_step * self.typical
+        self._row_sizes, self._gains = self._sizes @ rule.magnitude, np.maximum(-rule.cost, 0) @ rule.magnitude
 
-    def move_multipliers(self) -> None:
-        """Raise those of the rows that `x` breaks, and lower the others."""
+    def with_own_variables_fixed(self) -> Self:
+        """A copy for a rounding, in which they are whole where they must be."""
+        other = copy(self)
+        other.x, other._step = self.rule.rounded(self.x), self._step.copy()
+        return other
+
+    def widen_steps(self, share: float) -> None:
+        """To at least this share of each multiplier. Steps shrink at a kink, even if the prices around it move on."""
+        self._step = np.maximum(self._step, share * np.abs(self.multiplier))
+        self._step[self.multiplier == 0] = self.params.first_step * self.typical[self.multiplier == 0]
+
+    def rows_hold(self) -> bool:
+        activity = self.rule.matrix @ self.x
+        excess = np.abs(activity - activity.clip(self.rule.row_lower, self.rule.row_upper))
+        return bool((excess <= ROUNDING * np.abs(activity)).all())
+
+    def move_multipliers(self, *, only_up: bool = False) -> None:
+        """Raise those of the rows that `x` breaks. Unless `only_up`, lower the others."""
         rule, multiplier, activity = self.rule, self.multiplier, self.rule.matrix @ self.x
         # A multiplier above 0 guards the row's upper limit, and one below 0 its lower limit.
         limits = [rule.row_upper, rule.row_lower]
         wanted = np.select([multiplier > 0, multiplier < 0], limits, activity.clip(rule.row_lower, rule.row_upper))
-        direction = np.sign(activity - wanted)
+        direction = np.sign(activity - (activity.clip(rule.row_lower, rule.row_upper) if only_up else wanted))
         agreement, self._direction = direction * self._direction, direction
-        self._step *= np.select([agreement > 0, agreement < 0], [self.params.grow, self.params.shrink], 1.0)
+        self._step *= np.select(
+            [agreement > 0, agreement < 0], [2 if only_up else self.params.grow, self.params.shrink], 1.0
+        )
         self._step = self._step.clip(1e-9 * self.typical, 1e6 * self.typical)
         least, most = np.where(rule.row_lower > -inf, -inf, 0), np.where(rule.row_upper < inf, inf, 0)
         self.multiplier = multiplier = np.clip(multiplier + direction * self._step, least, most)
@@ -68,6 +89,10 @@ class RulePrices:
     def move_own_variables(self) -> None:
         if len(self.x[self.own]):
             self.x[self.own] = self._own_moved()
+        self.define_own_variables()
+
+    def define_own_variables(self) -> None:
+        """Give those that only name a sum its value."""
         if len(self._defined):
             rows, upper = self.rule.matrix[self._defining], self.rule.row_upper[self._defining]
             limit = np.where(upper < inf, upper, self.rule.row_lower[self._defining])
@@ -80,13 +105,13 @@ class RulePrices:
         """
         rule, multiplier = self.rule, self.multiplier.copy()
         multiplier[self._limits] = 0  # The variables keep their limits here.
-        cost = (rule.cost + multiplier @ rule.matrix)[self.own]
+        cost = rule.cost[self.own] + self._own_columns @ multiplier
         cost[np.abs(cost) <= ROUNDING * np.abs(rule.cost[self.own])] = 0
         limit = np.select([multiplier > 0, multiplier < 0], [rule.row_upper, rule.row_lower])
         cheapest = np.select([cost > 0, cost < 0], [rule.lower[self.own], rule.upper[self.own]])
         terms = np.concatenate((multiplier * limit, -cost * cheapest, [most_gained, -rule.offset]))
         # Large charges may have cancelled inside those terms.
-        charges = (np.abs(multiplier) @ self._sizes + np.maximum(-rule.cost, 0)) @ rule.magnitude
+        charges = np.abs(multiplier) @ self._row_sizes + self._gains
         return float(terms.sum() + ROUNDING * (np.abs(terms).sum() + charges))
 
     def _own_moved(self) -> Floats:

@@ -133,13 +133,28 @@ def random_hierarchy(rng):
     )
 
 
+def with_costs_and_updates(rng, instance):
+    """Costs that are small, huge or tiny fractions, for each item or each request; or updates; or both."""
+    item, count, kind = instance.requests.item, len(instance.requests), rng.integers(3)
+    cost = rng.choice([0, 1, 1, 2, 5, 9], max(count, instance.items)) * [1, 1, 10**11 + 1, 0.1, 3e-7][rng.integers(5)]
+    return instance.replace(
+        miss_cost=None if kind == 0 else cost[item] if rng.random() < 0.3 else cost[:count],
+        updates=None if kind == 1 else rng.random(count) < 0.25,
+        expires=instance.expires if rng.random() < 0.6 else None,
+    )
+
+
 RANDOM = {
     "placement": random_placement,
     "routing": random_routing,
     "delivery": random_delivery,
     "hierarchy": random_hierarchy,
 }
-KINDS = RANDOM | {"expiry": random_expiry}
+KINDS = RANDOM | {
+    "expiry": random_expiry,
+    "costs": lambda rng: with_costs_and_updates(rng, random_expiry(rng)),
+    "costs with a parent": lambda rng: with_costs_and_updates(rng, random_hierarchy(rng)),
+}
 
 
 def fitting(size, room, among=None):
@@ -244,16 +259,32 @@ def partition_cost(cost, together):
     return cheapest(tuple(range(len(cost))))
 
 
+def miss_costs(instance):
+    """Of each request, and whether it is an update."""
+    count, size = len(instance.requests), instance.size[instance.requests.item].tolist()
+    cost = (
+        (size if instance.cost == "bytes" else [1] * count)
+        if instance.miss_cost is None
+        else instance.miss_cost.tolist()
+    )
+    updates = [False] * count if instance.updates is None else instance.updates.tolist()
+    return [0 if update else one for one, update in zip(cost, updates, strict=True)], updates
+
+
 def _expiry(instance, user):
     """A state is the held items, each with its expiry. Any request may be sent, and any item dropped."""
     size, best = instance.size.tolist(), {frozenset(): 0}
-    for (slot, asker, item), expires in zip(instance.requests.rows(), instance.expires.tolist(), strict=True):
+    expiries = [inf] * len(instance.requests) if instance.expires is None else instance.expires.tolist()
+    for (slot, asker, item), expires, cost, update in zip(
+        instance.requests.rows(), expiries, *miss_costs(instance), strict=True
+    ):
         if asker != user:
             continue
-        cost, following = (size[item] if instance.cost == "bytes" else 1) * (slot >= instance.warmup), {}
+        following = {}
         for state, so_far in best.items():
             held = dict(state)
-            ways = [(held | {item: expires}, cost)] + ([(held, 0)] if held.get(item, -1) >= slot else [])
+            ways = [(held | {item: expires}, cost * (slot >= instance.warmup))]
+            ways += [(held, 0)] if held.get(item, -1) >= slot and not update else []
             for copies, paid in ways:
                 for kept in _fullest(fitting(size, instance.capacity[user], copies)):
                     after = frozenset((one, copies[one]) for one in kept)
@@ -263,7 +294,7 @@ def _expiry(instance, user):
 
 
 def _delivery(instance):
-    if instance.expires is not None:
+    if not all(field is None for field in (instance.expires, instance.miss_cost, instance.updates)):
         return sum(_expiry(instance, user) for user in range(instance.users))
     size, capacity, rows = instance.size.tolist(), instance.capacity.tolist(), instance.requests.rows()
 
@@ -297,13 +328,13 @@ def _hierarchy(instance):
     size, parent, count = instance.size.tolist(), instance.parent.tolist(), len(instance.requests)
     weight = [1] * len(parent) if instance.link_cost is None else instance.link_cost.tolist()
     expires = [count] * count if instance.expires is None else instance.expires.clip(max=count).tolist()
-    best = {(frozenset(),) * len(parent): 0}
+    best, (costs, updates) = {(frozenset(),) * len(parent): 0}, miss_costs(instance)
     for time, (own, item) in enumerate(instance.requests.rows()):
         path, following = [own] if parent[own] < 0 else [own, parent[own]], {}
-        cost = (size[item] if instance.cost == "bytes" else 1) * (time >= instance.warmup)
+        cost = costs[time] * (time >= instance.warmup)
         for (state, so_far), hops in product(best.items(), range(len(path) + 1)):
             fresh = expires[time] if hops == len(path) else dict(state[path[hops]]).get(item, -1)
-            if fresh < time:
+            if fresh < time or (updates[time] and hops < len(path)):
                 continue
             choices = [[held] for held in state]
             for at in path[:hops]:

@@ -55,8 +55,10 @@ class _Advice:
         from .capacity import Proven
         from .sizing import size_up
 
-        # A file's claim is no proof.
-        known = None if ranked.reference == KNOWN else Proven(int(ranked.bound or 0), int(ranked.best_known or 0))
+        known = None
+        # A file's claim is no proof, and costs with fractions are counted in another unit here.
+        if ranked.reference != KNOWN and instance.has_whole_costs:
+            known = Proven(int(ranked.bound or 0), int(ranked.best_known or 0))
         recorded = case.log.recorded() if case.log and self._logged else None
         seconds = study.reference_time(instance)
         logged = [column.tolist() for column in recorded or ()]

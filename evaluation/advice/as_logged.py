@@ -44,7 +44,7 @@ def as_logged(source: LogSource, instance: Instance, *, changed: bool) -> tuple[
         remedy = "Log the cache status and Cache-Control, or give --ttl."
         caveat = f"{ASSUMED}, since the log has neither a cache status nor lifetimes. {remedy}"
         return None, [caveat] if _lacks_lifetimes(source) else []
-    if reason := _why_incomparable(source, changed):
+    if reason := _why_incomparable(source, instance, changed):
         caveat = f"The log's own cache status is not compared with these replays, since {reason}."
         return None, [caveat, *([f"{ASSUMED}, since the log has no lifetimes."] if _lacks_lifetimes(source) else [])]
     return logged, []
@@ -57,12 +57,14 @@ def _real_score(source: LogSource, instance: Instance) -> AsLogged | None:
     return _of_separate_caches(source, instance) if isinstance(instance, DeliveryInstance) else None
 
 
-def _why_incomparable(source: LogSource, changed: bool) -> str | None:
+def _why_incomparable(source: LogSource, instance: Instance, changed: bool) -> str | None:
     log, scenario = source.log, source.scenario
     if changed:
         return "a sweep or --problem changes the cache that wrote it"
     if log.cache is None and (scenario.homes(log, []).caches > 1 or "cache" in scenario.log.columns):
         return "their caches are not the ones that wrote it"
+    if isinstance(instance, HierarchyInstance) and instance.miss_cost is not None:
+        return "it does not say which of the edges' misses the parents served, and each has its own miss_cost"
     if log.count is not None:
         return "rows of counts do not give the order of the requests"
     # Where the log has no lifetime, --ttl supplies the real one.
@@ -86,11 +88,13 @@ def _of_separate_caches(source: LogSource, instance: DeliveryInstance) -> AsLogg
     """None where transmissions are shared, as those of the caches that wrote the log were not."""
     if not instance.independent:
         return None
-    asked = instance.size[instance.requests.item[instance.first_scored :]]
+    scored = instance.reads(instance.first_scored)
+    asked = instance.size[instance.requests.item[scored]]
     requests, size = len(asked), int(asked.sum())
-    known, misses, known_size, missed_size = (round(column.sum()) for column in source.recorded() or [asked[:0]] * 4)
+    *counts, known_cost, missed_cost = (column.sum() for column in source.recorded() or [asked[:0]] * 6)
+    known, misses, known_size, missed_size = map(round, counts)
 
-    def score(misses: int, missed_bytes: int) -> Score:
+    def score(misses: int, missed_bytes: int, cost: float) -> Score:
         metrics = {
             "miss_ratio": share(misses, requests),
             "byte_miss_ratio": share(missed_bytes, size),
@@ -100,18 +104,21 @@ def _of_separate_caches(source: LogSource, instance: DeliveryInstance) -> AsLogg
             **{f"{mode}_transmissions": 0 for mode in MODES[1:]},
         }
         metrics |= {"local_requests": requests - misses, "unicast_requests": misses, "unicast_transmissions": misses}
+        if instance.miss_cost is not None:
+            return Score(round(cost) if instance.has_whole_costs else float(cost), metrics)
         return Score(missed_bytes if instance.cost == "bytes" else misses, metrics)
 
     ratios = {"miss_ratio": "requests"} | ({"byte_miss_ratio": "bytes"} if instance.cost == "bytes" else {})
-    most = score(misses + requests - known, missed_size + size - known_size)
-    return AsLogged(score(misses, missed_size), most, requests - known, ratios, ("byte_miss_ratio",))
+    unknown_cost = instance.cost_of(scored).sum() - known_cost if known < requests else 0
+    most = score(misses + requests - known, missed_size + size - known_size, missed_cost + unknown_cost)
+    return AsLogged(score(misses, missed_size, missed_cost), most, requests - known, ratios, ("byte_miss_ratio",))
 
 
 def _of_hierarchy(source: LogSource, instance: HierarchyInstance) -> AsLogged:
     """What an edge misses reaches the origin, unless its parent logged a hit. Tallies have a row for the requests and
     one for the bytes, by cache.
     """
-    cache, item = (column[instance.warmup :] for column in instance.requests.columns())
+    cache, item = (column[instance.reads(instance.warmup)] for column in instance.requests.columns())
     asked = _tally(instance, cache, instance.size[item])
     known, missed = np.zeros_like(asked), np.zeros_like(asked)
     if recorded := source.recorded():

@@ -9,18 +9,17 @@ from ...formulations.data.units import counted, show_bytes, show_duration
 from ...formulations.solution import share
 from ..render.blocks import Block, Chart, Section, Table, Text
 from ..shares import POINTS, are_close, between, percent
-from ..sizing_results import Answer, Change, Sizing, Traffic, allowed_cost, off_the_log
+from ..sizing_results import Answer, Change, Measure, Sizing, Traffic, allowed_cost, off_the_log
 from ..style import Style
 from ..views.charts import MUTED, OPTIMUM, Palette, in_percent, in_plain_numbers
+from ..views.wording import number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_SITES = 30  # In the terminal.
 NO_SIZE = "no size"
-# By whether a cost counts bytes.
-UNIT = {False: "requests", True: "bytes"}
-RATIO = {False: "request miss ratio", True: "byte miss ratio"}
+RATIO = {"requests": "request miss ratio", "bytes": "byte miss ratio", "cost": "cost miss ratio"}
 
 
 def answer(sizing: Sizing | None) -> list[Text]:
@@ -33,7 +32,7 @@ def asked_for(sizing: Sizing | None, *, changes: bool) -> list[Block]:
         return []
     total, sites, cut = SiteAdvice(sizing, sizing.total), sizing.sites, ""
     if len(sites) > MOST_SITES:
-        sites = sorted(sites, key=lambda site: -site.asked.cost(sizing.in_bytes))[:MOST_SITES]
+        sites = sorted(sites, key=lambda site: -site.asked.cost(sizing.measure))[:MOST_SITES]
         cut = f" These are the {MOST_SITES} busiest sites; the report of --out has all."
     blocks = [total.changes(), *_by_site(sizing, sites, cut)] if changes else []
     return [Section(_title(sizing), [*blocks, *total.target(), *_target_by_site(sizing, sites, cut)])]
@@ -46,7 +45,7 @@ def chapter(sizing: Sizing | None, palette: Palette, style: Style) -> list[Block
     total = SiteAdvice(sizing, sizing.total)
     blocks = total.details()
     if sizing.total.capacity and sizing.total.lru_curve:
-        blocks += [_lru_chart(total, palette, style, in_bytes) for in_bytes in total.measures]
+        blocks += [_lru_chart(total, palette, style, measure) for measure in total.measures]
     blocks += [*_by_site(sizing, sizing.sites), *_target_by_site(sizing, sizing.sites)]
     for site in sizing.sites if len(sizing.sites) > 1 else ():
         own = SiteAdvice(sizing, site)
@@ -68,10 +67,11 @@ class SiteAdvice:
     """What is said of one site, or of their total."""
 
     def __init__(self, sizing: Sizing, answer: Answer) -> None:
-        self.sizing, self.answer, self.in_bytes = sizing, answer, sizing.in_bytes
+        self.sizing, self.answer, self.measure = sizing, answer, sizing.measure
         self.is_total = len(sizing.sites) > 1 and answer == sizing.total
-        # Whether each counts bytes. What was optimised comes first.
-        self.measures = [self.in_bytes, not self.in_bytes] if sizing.sized else [self.in_bytes]
+        # What was optimised comes first.
+        self._beside: Measure = "bytes" if self.measure == "requests" else "requests"
+        self.measures = [self.measure, self._beside] if sizing.sized or sizing.cost_unit else [self.measure]
 
     def sentences(self) -> list[Text]:
         today, lines, doubts = self.answer.today, [], []
@@ -80,7 +80,7 @@ class SiteAdvice:
             doubts = [f"No built-in policy comes within {POINTS} of the log {where}."]
         else:
             if self.answer.causes:  # The first release did not try other changes.
-                lines = [self._savings(today, in_bytes) for in_bytes in self.measures]
+                lines = [self._savings(today, measure) for measure in self.measures]
             lines += [self.headline(), *self.target_lines()]
             if today != "lru":
                 doubts.append(
@@ -114,18 +114,18 @@ class SiteAdvice:
     def cautions(self) -> list[str]:
         """Where LRU's curve is not monotone."""
         answer, rises = self.answer, []
-        for in_bytes in (self.in_bytes, not self.in_bytes):
-            if rise := self.largest_rise(in_bytes):
-                smaller, larger = (f"{self.ratio(missed, in_bytes)} at {self._exactly(room)}" for room, missed in rise)
-                rises.append(f"its {RATIO[in_bytes]} rises from {smaller} to {larger}")
+        for measure in (self.measure, self._beside):
+            if rise := self.largest_rise(measure):
+                smaller, larger = (f"{self.ratio(missed, measure)} at {self._exactly(room)}" for room, missed in rise)
+                rises.append(f"its {RATIO[measure]} rises from {smaller} to {larger}")
         if not rises:
             return []
         stale = ", or an evicted copy is fetched afresh" if answer.expiring else ""
         why = f"larger items come to fit and push others out{stale}"
         lines = [f"LRU's curve is not monotone, since {why}: {'; '.join(rises)}."]
-        best, lru = (answer.missed[policy].cost(self.in_bytes) for policy in (answer.best, "lru"))
+        best, lru = (answer.missed[policy].cost(self.measure) for policy in (answer.best, "lru"))
         up_to_today = [
-            (missed.cost(self.in_bytes), room) for room, missed in answer.lru_curve if room <= answer.capacity
+            (missed.cost(self.measure), room) for room, missed in answer.lru_curve if room <= answer.capacity
         ]
         cost, room = min(up_to_today)
         if cost <= best and cost < lru:
@@ -135,18 +135,18 @@ class SiteAdvice:
             lines.append(f"Only from {self.times(answer.lru_steady)} up does LRU always do as well as {rival}.")
         return lines
 
-    def largest_rise(self, in_bytes: bool) -> tuple[tuple[int, Traffic], tuple[int, Traffic]] | None:
+    def largest_rise(self, measure: Measure) -> tuple[tuple[int, Traffic], tuple[int, Traffic]] | None:
         """The two points of LRU's curve between which more capacity costs most."""
         if not (curve := self.answer.lru_curve):
             return None
         pairs = [(low, high) for at, low in enumerate(curve) for high in curve[at:]]
-        low, high = max(pairs, key=lambda p: (p[1][1].cost(in_bytes) - p[0][1].cost(in_bytes), p[0][0] - p[1][0]))
+        low, high = max(pairs, key=lambda p: (p[1][1].cost(measure) - p[0][1].cost(measure), p[0][0] - p[1][0]))
         return None if low == high else (low, high)
 
     def target_lines(self) -> list[str]:
         if self.sizing.target_miss is None:
             return []
-        target, needs = f"a {RATIO[self.in_bytes]} of {100 * self.sizing.target_miss:.10g}%", self.answer.needs
+        target, needs = f"a {RATIO[self.measure]} of {100 * self.sizing.target_miss:.10g}%", self.answer.needs
         if needs is None:
             return [self._why_no_size(target)]
         best = min(needs.by_policy, key=lambda policy: (needs.by_policy[policy], policy != "lru"))
@@ -163,27 +163,31 @@ class SiteAdvice:
 
     def changes(self) -> Table:
         """Today's cache, and then each policy, more disk and longer lifetimes."""
-        answer, measures = self.answer, sorted(self.measures)
+        answer, measures = self.answer, sorted(self.measures, key=list(RATIO).index)
         today = answer.missed[answer.today] if answer.today else None
 
-        def saved(cost: int, in_bytes: bool) -> str:
+        def saved(cost: int, measure: Measure) -> str:
             if today is None:
                 return ""
-            less = today.cost(in_bytes) - cost
-            return f"{'-' * (less < 0)}{show_bytes(abs(less))}" if in_bytes and self.sizing.sized else f"{less:,}"
+            less = today.cost(measure) - cost
+            return (
+                f"{'-' * (less < 0)}{show_bytes(abs(less))}"
+                if measure == "bytes" and self.sizing.sized
+                else self._count(less, measure)
+            )
 
         def row(name: str, missed: Traffic, *, saves: bool = True, asked: Traffic = answer.asked) -> list[str]:
             cells = [name]
-            for in_bytes in measures:
-                cost = missed.cost(in_bytes)
-                cells += [percent(share(cost, asked.cost(in_bytes))), saved(cost, in_bytes) if saves else ""]
+            for measure in measures:
+                cost = missed.cost(measure)
+                cells += [percent(share(cost, asked.cost(measure))), saved(cost, measure) if saves else ""]
             return cells
 
         def proven(name: str, ratio: str, bound: int) -> list[str]:
             """A bound says nothing of the measure that was not optimised."""
             cells = [name]
-            for in_bytes in measures:
-                cells += [ratio, saved(bound, in_bytes)] if in_bytes == self.in_bytes else ["", ""]
+            for measure in measures:
+                cells += [ratio, saved(bound, measure)] if measure == self.measure else ["", ""]
             return cells
 
         size, rows = f"{self.amount(answer.capacity)}{' in all' * self.is_total}", []
@@ -194,14 +198,14 @@ class SiteAdvice:
         for one in self._remedies():
             if one.kind != "policy":
                 rows.append(row(f"{one.kind}: {one.what}{one.detail}", one.missed))
-            if one.kind == "disk" and one.limit and answer.expiring and answer.least < one.missed.cost(self.in_bytes):
+            if one.kind == "disk" and one.limit and answer.expiring and answer.least < one.missed.cost(self.measure):
                 rows.append(proven("disk: unlimited, any policy at best", self._share(answer.least), answer.least))
         foot = []
         if answer.recorded:
             asked, missed = answer.recorded
             hits = percent(share(asked.requests - missed.requests, asked.requests))
             foot.append(row(f"as logged ({hits} hits)", missed, saves=False, asked=asked))
-        headings = [heading for in_bytes in measures for heading in (RATIO[in_bytes], f"{UNIT[in_bytes]} saved")]
+        headings = [heading for measure in measures for heading in (RATIO[measure], f"{measure} saved")]
         caption = f"Each row changes one thing, from today's {size}. The best policy of all knows the future."
         if answer.expiring:
             caption += " Longer lifetimes leave what may not be stored as it is."
@@ -224,8 +228,8 @@ class SiteAdvice:
         """Whether it is proven that no policy meets the target with any disk."""
         if self.is_total:
             return any(SiteAdvice(self.sizing, site).is_out_of_reach() for site in self.sizing.sites)
-        least = max(self.answer.least, self.answer.first_requests.cost(self.in_bytes))
-        allowed = allowed_cost(self.sizing.target_miss or 0, self.answer.asked.cost(self.in_bytes))
+        least = max(self.answer.least, self.answer.first_requests.cost(self.measure))
+        allowed = allowed_cost(self.sizing.target_miss or 0, self.answer.asked.cost(self.measure))
         return bool(self.answer.today) and least > allowed
 
     def amount(self, capacity: int) -> str:
@@ -237,15 +241,18 @@ class SiteAdvice:
             return NO_SIZE
         return f"{-(-100 * capacity // self.answer.capacity) / 100 if self.answer.capacity else 1:,.2f}×"
 
-    def ratio(self, missed: Traffic, in_bytes: bool) -> str:
-        return percent(share(missed.cost(in_bytes), self.answer.asked.cost(in_bytes)))
+    def ratio(self, missed: Traffic, measure: Measure) -> str:
+        return percent(share(missed.cost(measure), self.answer.asked.cost(measure)))
 
     def optimum(self) -> str:
         low, high = self._share(self.answer.bound), self._share(self.answer.feasible)
         return between(low, high) if self.answer.today else f"{low} or more"
 
+    def _count(self, cost: int, measure: Measure) -> str:
+        return number(cost * (self.sizing.cost_unit or 1) if measure == "cost" else cost)
+
     def _share(self, cost: int) -> str:
-        return percent(share(cost, self.answer.asked.cost(self.in_bytes)))
+        return percent(share(cost, self.answer.asked.cost(self.measure)))
 
     def _exactly(self, capacity: int) -> str:
         """To the byte, since a replay at a rounded capacity may fall on the other side of a step."""
@@ -254,17 +261,17 @@ class SiteAdvice:
     def _rise_matters(self) -> bool:
         """A rise of LRU's curve casts no doubt on the answer if it lies among smaller caches that miss more anyway."""
         today = self.answer.missed["lru"]
-        for in_bytes in (False, True):
-            if rise := self.largest_rise(in_bytes):
+        for measure in self.measures:
+            if rise := self.largest_rise(measure):
                 (_, before), (capacity, _) = rise
-                if capacity >= self.answer.capacity or before.cost(in_bytes) < today.cost(in_bytes):
+                if capacity >= self.answer.capacity or before.cost(measure) < today.cost(measure):
                     return True
         return len(self.cautions()) > 1
 
     def _remedies(self) -> list[Remedy]:
         """The other policies, best first, and then the other changes."""
         answer = self.answer
-        ranked = sorted(answer.missed, key=lambda name: (answer.missed[name].cost(self.in_bytes), name != answer.best))
+        ranked = sorted(answer.missed, key=lambda name: (answer.missed[name].cost(self.measure), name != answer.best))
         remedies = [Remedy("policy", _name(name), answer.missed[name]) for name in ranked if name != answer.today]
         changes = answer.changes or ([Change("disk", None, answer.unlimited)] if answer.today else [])
         for change in changes:
@@ -281,29 +288,31 @@ class SiteAdvice:
                 remedies.append(Remedy("lifetime", "unlimited lifetimes", change.missed, limit=bool(lifetimes)))
         return remedies
 
-    def _savings(self, policy: str, in_bytes: bool) -> str:
-        answer, missed, unit = self.answer, self.answer.missed[policy], UNIT[in_bytes]
+    def _savings(self, policy: str, measure: Measure) -> str:
+        answer, missed = self.answer, self.answer.missed[policy]
         # A replay can agree with the log by requests and not by bytes.
         if answer.recorded and not are_close(
-            share(off_the_log(missed, answer.asked, answer.recorded, in_bytes), answer.asked.cost(in_bytes))
+            share(off_the_log(missed, answer.asked, answer.recorded, measure), answer.asked.cost(measure))
         ):
-            known, logged = (part.cost(in_bytes) for part in answer.recorded)
+            known, logged = (part.cost(measure) for part in answer.recorded)
+            them = "it" if measure == "cost" else "them"
             return (
-                f"By {unit}, nothing is advised: the real cache missed {percent(share(logged, known))} of them, "
-                f"and the replay {self.ratio(missed, in_bytes)}."
+                f"By {measure}, nothing is advised: the real cache missed {percent(share(logged, known))} of {them}, "
+                f"and the replay {self.ratio(missed, measure)}."
             )
-        today = missed.cost(in_bytes)
-        helpful = [one for one in self._remedies() if one.missed.cost(in_bytes) < today]
+        today = missed.cost(measure)
+        helpful = [one for one in self._remedies() if one.missed.cost(measure) < today]
         best: dict[str, tuple[str, str]] = {}
-        for one in sorted(helpful, key=lambda one: one.missed.cost(in_bytes)):
+        for one in sorted(helpful, key=lambda one: one.missed.cost(measure)):
             if not one.limit:
-                best.setdefault(one.kind, (one.what, percent(share(today - one.missed.cost(in_bytes), today))))
+                best.setdefault(one.kind, (one.what, percent(share(today - one.missed.cost(measure), today))))
         if not best:
             limits = f", short of unlimited {' or '.join(one.kind for one in helpful)}" if helpful else ""
-            return f"By {unit}, none of the changes that were tried saves anything{limits}."
+            return f"By {measure}, none of the changes that were tried saves anything{limits}."
         (kind, (what, saved)), *others = best.items()
         rest = "".join(f"; {what} saves {saved}" for _, (what, saved) in others)
-        return f"By {unit}, {kind} comes first: {what} saves {saved} of the {unit} missed today{rest}."
+        whole = "the cost of today's misses" if measure == "cost" else f"the {measure} missed today"
+        return f"By {measure}, {kind} comes first: {what} saves {saved} of {whole}{rest}."
 
     def _why_no_size(self, target: str) -> str:
         answer, sites = self.answer, self.sizing.sites
@@ -317,7 +326,7 @@ class SiteAdvice:
             return (
                 f"No capacity reaches {target} at {'any' if short == len(sites) else f'{short:,}'} of the sites: {why}."
             )
-        unlimited, least = self.ratio(answer.unlimited, self.in_bytes), self._share(answer.least)
+        unlimited, least = self.ratio(answer.unlimited, self.measure), self._share(answer.least)
         if not answer.expiring:
             return f"No capacity reaches {target}: first requests, which every cache misses, are {unlimited}."
         if self.is_out_of_reach():
@@ -338,12 +347,13 @@ class SiteAdvice:
         ]
 
     def _causes(self) -> list[Block]:
-        causes, today, unit = self.answer.causes, self.answer.today, UNIT[self.in_bytes]
+        causes, today, unit = self.answer.causes, self.answer.today, self.measure
         if causes is None or today is None:
             return []
 
         def row(name: str, least: int, more: int = 0) -> list[str]:
-            return [name, between(f"{least:,}", f"{least + more:,}"), between(*map(self._share, (least, least + more)))]
+            ends = least, least + more
+            return [name, between(*(self._count(end, unit) for end in ends)), between(*map(self._share, ends))]
 
         rows = [row("first request", causes.first)]
         caption = f"No change saves the first requests{', nor what may not be stored' * bool(causes.uncacheable)}"
@@ -355,14 +365,14 @@ class SiteAdvice:
         rows.append(row("the policy's own", causes.policy, causes.unsettled))
         if causes.unsettled:
             caption += " The optimum is not proven exactly, so two causes are ranges: what one lacks, the other has."
-        total = row("all misses", self.answer.missed[today].cost(self.in_bytes))
+        total = row("all misses", self.answer.missed[today].cost(self.measure))
         return [Table([f"why {_name(today)} misses", unit, f"of all {unit}"], rows, caption, foot=[total])]
 
 
 def _title(sizing: Sizing) -> str:
     sites = f", {len(sizing.sites):,} sites" if len(sizing.sites) > 1 else ""
     question = "Policy, disk or lifetime" if sizing.total.expiring else "Policy or disk"
-    return f"{question}, by {RATIO[sizing.in_bytes]}{sites}"
+    return f"{question}, by {RATIO[sizing.measure]}{sites}"
 
 
 def _name(policy: str) -> str:
@@ -375,14 +385,14 @@ def _by_site(sizing: Sizing, sites: list[Answer], note: str = "") -> list[Block]
     rows, any_rise = [], False
     for answer in (*sites, sizing.total):
         site = SiteAdvice(sizing, answer)
-        rises = bool(site.largest_rise(sizing.in_bytes))
+        rises = bool(site.largest_rise(sizing.measure))
         cells = {"site": answer.name, "capacity": site.amount(answer.capacity), "best": answer.best}
-        for in_bytes in sorted(site.measures):
-            cells[RATIO[in_bytes]] = site.ratio(answer.missed[answer.best], in_bytes)
+        for measure in sorted(site.measures, key=list(RATIO).index):
+            cells[RATIO[measure]] = site.ratio(answer.missed[answer.best], measure)
         cells["best possible"] = site.optimum()
         cells |= {"equals LRU at": site.times(answer.lru_equal) + "*" * rises, "at most": site.times(answer.lru_limit)}
         if sizing.total.recorded:
-            known, logged = (part.cost(sizing.in_bytes) for part in answer.recorded or (Traffic(0, 0),) * 2)
+            known, logged = (part.cost(sizing.measure) for part in answer.recorded or (Traffic(0, 0),) * 2)
             cells["logged misses"] = percent(share(logged, known)) if known else ""
         rows.append(list(cells.values()))
         any_rise |= rises
@@ -406,27 +416,27 @@ def _target_by_site(sizing: Sizing, sites: list[Answer], note: str = "") -> list
     ]
 
 
-def _lru_chart(total: SiteAdvice, palette: Palette, style: Style, in_bytes: bool) -> Chart:
-    answer, measure = total.answer, RATIO[in_bytes]
-    asked, is_optimised = answer.asked.cost(in_bytes), in_bytes == total.in_bytes
+def _lru_chart(total: SiteAdvice, palette: Palette, style: Style, measure: Measure) -> Chart:
+    answer, ratio = total.answer, RATIO[measure]
+    asked, is_optimised = answer.asked.cost(measure), measure == total.measure
 
     def draw(axes: "Axes") -> None:
         def level(cost: int, matched_at: int | None, **look: Any) -> None:
             end = answer.lru_curve[-1][0] if matched_at is None else matched_at
             axes.plot([1, end / answer.capacity], [share(cost, asked)] * 2, markevery=[0], zorder=3, **look)
 
-        points = [(room / answer.capacity, share(missed.cost(in_bytes), asked)) for room, missed in answer.lru_curve]
+        points = [(room / answer.capacity, share(missed.cost(measure), asked)) for room, missed in answer.lru_curve]
         unmarked: dict[str, Any] = palette.line(style.name_of("lru")) | {"marker": ""}
         axes.plot(*zip(*(point for point in points if point[0]), strict=True), **unmarked)
         if answer.best != "lru":
             matched_at = answer.lru_equal if is_optimised else answer.capacity
-            level(answer.missed[answer.best].cost(in_bytes), matched_at, **palette.line(style.name_of(answer.best)))
+            level(answer.missed[answer.best].cost(measure), matched_at, **palette.line(style.name_of(answer.best)))
         if is_optimised:
             level(answer.bound, answer.lru_limit, color=OPTIMUM, marker="v", linestyle="--", label="proven limit")
-        floor = share(answer.unlimited.cost(in_bytes), asked)
+        floor = share(answer.unlimited.cost(measure), asked)
         axes.axhline(floor, color=MUTED, linestyle=":", label="unlimited disk")
         axes.set(xscale="log", xlabel=f"capacity, as a multiple of today's {total.amount(answer.capacity)}")
-        axes.set_ylabel(measure)
+        axes.set_ylabel(ratio)
         low, high = axes.get_xlim()
         ticks = [2.0**power for power in range(-2, 64, 1 if high < 40 else 2 if high < 4000 else 4)]
         axes.set_xticks([tick for tick in ticks if low <= tick <= high])
@@ -435,4 +445,4 @@ def _lru_chart(total: SiteAdvice, palette: Palette, style: Style, in_bytes: bool
 
     reading = f"Each level line ends where LRU first does as well{'' if answer.lru_limit else ', if it does'}."
     reading = reading if is_optimised else "It is not what was optimised."
-    return Chart(f"disk-{measure}", f"LRU's {measure} as its disk grows. {reading}", draw)
+    return Chart(f"disk-{ratio}", f"LRU's {ratio} as its disk grows. {reading}", draw)

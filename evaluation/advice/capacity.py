@@ -96,7 +96,7 @@ class LruCurve:
 
     def least_by_distances_at(self, scale: int, allowed: int) -> int:
         savings = [site.lru_savings(room) for site, room in zip(self.sites, self.capacities(scale), strict=True)]
-        to_save = sum(site.asked.cost(site.in_bytes) for site in self.sites) - allowed
+        to_save = sum(site.asked.cost(site.measure) for site in self.sites) - allowed
 
         def is_enough(tried: int) -> bool:
             each = zip(savings, self.sites, self.capacities(tried), strict=True)
@@ -123,7 +123,7 @@ class ReplayedCurve(LruCurve):
 
         def is_enough(scale: int) -> bool:
             rooms = self.capacities(scale)
-            costs = self._pool.map(lambda site, room: site.missed("lru", room).cost(site.in_bytes), self.sites, rooms)
+            costs = self._pool.map(lambda site, room: site.missed("lru", room).cost(site.measure), self.sites, rooms)
             return sum(costs) <= allowed
 
         return _searched_upwards(start - 1, start, self._all_fits, is_enough)
@@ -149,7 +149,7 @@ class Proven(NamedTuple):
 def floor_at(site: Site) -> Proven:
     """The optimal cost with unlimited disk. With expiry it can be below any replay's, since fetching early can pay."""
     if not site.expiring:
-        return Proven(*[site.first_requests.cost(site.in_bytes)] * 2)
+        return Proven(*[site.first_requests.cost(site.measure)] * 2)
     return _solved(site, site.footprint, Budget(FLOOR_SECONDS))
 
 
@@ -158,7 +158,7 @@ def prove(site: Site, capacity: int, floor: Proven, seconds: float) -> Proven:
     if capacity >= site.footprint:
         return floor
     if capacity < site.sizes[0]:
-        return Proven(*[site.asked.cost(site.in_bytes)] * 2)
+        return Proven(*[site.asked.cost(site.measure)] * 2)
     bound, feasible = _solved(site, capacity, Budget(seconds, target_gap=CLOSE_ENOUGH))
     return Proven(max(floor.bound, bound), feasible)
 
@@ -186,8 +186,8 @@ def needs_at(
     site: Site, target_miss: float, floor: Proven, bound_today: int, seconds: float, pool: Executor
 ) -> Needs | None:
     """None where a cache that never has to evict still misses too much."""
-    allowed = allowed_cost(target_miss, site.asked.cost(site.in_bytes))
-    if site.unlimited.cost(site.in_bytes) > allowed:
+    allowed = allowed_cost(target_miss, site.asked.cost(site.measure))
+    if site.unlimited.cost(site.measure) > allowed:
         return None
     curve = LruCurve([site])
     # Below this, the requests for items that do not fit are too many by themselves.
@@ -219,7 +219,7 @@ def _searched(site: Site, policy: str, allowed: int, too_small: int, first_try: 
     """A policy gets worse most often where a large item comes to fit, so it stops just short of the largest."""
 
     def is_enough(capacity: int) -> bool:
-        return site.missed(policy, capacity).cost(site.in_bytes) <= allowed
+        return site.missed(policy, capacity).cost(site.measure) <= allowed
 
     stops = (site.sizes[-LARGE_ITEMS:] - 1).tolist()
     found = _searched_upwards(too_small, max(too_small + 1, first_try), TOTAL_BYTES, is_enough, stops)

@@ -17,7 +17,7 @@ from ...heuristics.traces.online import cache_seeds, delivery_traces
 from ...heuristics.traces.policies import POLICIES
 from ...heuristics.traces.replay import serve
 from ...heuristics.traces.trace import Trace
-from ..sizing_results import Traffic
+from ..sizing_results import Traffic, measure_of
 
 LONGER = 10
 MOST_NAMED = 3
@@ -70,7 +70,7 @@ class Savings(NamedTuple):
         return int(self.saved[self.distance.searchsorted(capacity, "right")])
 
 
-def lru_savings(trace: Trace, in_bytes: bool, largest: int) -> Savings:
+def lru_savings(trace: Trace, gain: Ints | None, largest: int) -> Savings:
     """LRU at all capacities from one pass, by stack distances that count the items up to the size `largest`.
 
     LRU hits a request if the item, with all others that it admitted since the item's last request, fits the capacity.
@@ -78,32 +78,35 @@ def lru_savings(trace: Trace, in_bytes: bool, largest: int) -> Savings:
     the capacity, and a larger cache can miss more.
 
     At a capacity that admits just those items, the savings are LRU's. At a larger one they are no less than LRU's,
-    and at a smaller one no more.
+    and at a smaller one no more. A hit saves its request's `gain`, or else 1.
     """
-    distance, size = _distances(trace.item, trace.size, trace.warmup, largest)
-    if not in_bytes:
+    distance, at = _distances(trace.item, trace.updates, trace.size, trace.warmup, largest)
+    if gain is None:
         return Savings(np.sort(distance), np.arange(len(distance) + 1))
     order = np.argsort(distance)
-    return Savings(distance[order], starts_of(size[order]))
+    return Savings(distance[order], starts_of(gain[at[order]]))
 
 
 @compiled
-def _distances(requests: Array, size: Ints, warmup: int, largest: int) -> tuple[Ints, Ints]:
-    """The distance and size of each counted request that is not its item's first.
+def _distances(requests: Array, updates: Bools | None, size: Ints, warmup: int, largest: int) -> tuple[Ints, Array]:
+    """The distance and position of each counted read that is not its item's first.
 
     A Fenwick tree over time holds each item's size at its latest request.
     """
     tree, latest = np.zeros(len(requests) + 1, np.int64), np.zeros(len(size), np.int32)
-    distance, size_asked = np.empty(len(requests) - len(size), np.int64), np.empty(len(requests) - len(size), np.int64)
+    distance, position = np.empty(len(requests) - len(size), np.int64), np.empty(len(requests) - len(size), np.int32)
     count, total = 0, 0
     for at, item in enumerate(requests):
         before, admitted = latest[item], size[item] if size[item] <= largest else 0
-        if before and at >= warmup:
+        counts = before > 0 and at >= warmup
+        if updates is not None:
+            counts &= not updates[at]
+        if counts:
             since, node = total, before
             while node:
                 since -= tree[node]
                 node &= node - 1
-            distance[count], size_asked[count] = since + size[item], size[item]
+            distance[count], position[count] = since + size[item], at
             count += 1
         if before:
             _add(tree, before, -admitted)
@@ -111,7 +114,7 @@ def _distances(requests: Array, size: Ints, warmup: int, largest: int) -> tuple[
             total += admitted
         _add(tree, at + 1, admitted)
         latest[item] = at + 1
-    return distance[:count], size_asked[:count]
+    return distance[:count], position[:count]
 
 
 @compiled
@@ -130,26 +133,41 @@ class Site:
     def __init__(self, instance: DeliveryInstance, trace: Trace, seed: int, storable: Bools | None) -> None:
         self.name = instance.label("caches", trace.cache)
         self.capacity = int(instance.capacity[trace.cache])
-        self.in_bytes = instance.cost == "bytes"
-        self.expiring = trace.expires is not None and bool((trace.expires[:-1] < len(trace.item) - 1).any())
-        self.trace, self._seed = trace if self.expiring else replace(trace, expires=None), seed
+        self.measure = measure_of(instance)
+        self._paid = (
+            None if instance.miss_cost is None else frozen(instance.in_cost_units(instance.miss_cost[trace.rows]))
+        )
+        expires, time = trace.expires, instance.requests.slot[trace.rows]
+        self.expiring = expires is not None and bool((expires[:-1] < time[-1:]).any())
+        self.trace, self._seed = trace if self.expiring else replace(trace, expires=None, offered=None), seed
         self.longer: dict[int | None, Trace] = {}
         self.sizes = np.unique(trace.size)
         self.footprint = int(trace.size.sum())
-        scored = trace.item[trace.warmup :]
-        self.asked = Traffic(len(scored), int(trace.size[scored].sum()))
-        old = int(trace.item[: trace.warmup].max()) + 1 if trace.warmup else 0
-        self.first_requests = Traffic(trace.items - old, int(trace.size[old:].sum()))
+        # Items are numbered as they first appear.
+        is_first = np.diff(np.maximum.accumulate(trace.item).astype(np.int32), prepend=np.int32(-1)) > 0
+        self.asked, self.first_requests = self._traffic(np.ones_like(is_first)), self._traffic(is_first.copy())
         self.uncacheable = Traffic(0, 0)
         if storable is not None:
-            repeats = np.bincount(scored, minlength=trace.items) - (np.arange(trace.items) >= old)
-            repeats[trace.item[storable[trace.rows]]] = 0
-            self.uncacheable = Traffic(int(repeats.sum()), int(repeats @ trace.size))
-        self._savings = lru_cache(3)(lambda largest: lru_savings(trace, self.in_bytes, largest))
+            is_stored = np.bincount(trace.item, storable[trace.rows], trace.items) > 0
+            self.uncacheable = self._traffic(~is_first & ~is_stored[trace.item])
+        gain = trace.size[trace.item] if self.measure == "bytes" else self._paid
+        self._savings = lru_cache(3)(lambda largest: lru_savings(trace, gain, largest))
         self.missed = cache(lambda policy, capacity: self.replay(self.trace, policy, capacity))
 
     def replay(self, trace: Trace, policy: str, capacity: int) -> Traffic:
-        return Traffic(*serve(trace, POLICIES[policy], min(capacity, TOTAL_BYTES), self._seed))
+        missed = None if self._paid is None else np.zeros(len(self._paid), np.bool_)
+        counts = serve(trace, POLICIES[policy], min(capacity, TOTAL_BYTES), self._seed, missed=missed)
+        return Traffic(*counts) if missed is None else self._traffic(missed)
+
+    def _traffic(self, rows: Bools) -> Traffic:
+        """Of those of these requests that count. The others are cleared."""
+        trace = self.trace
+        rows[: trace.warmup] = False
+        if trace.updates is not None:
+            rows &= ~trace.updates
+        at = np.flatnonzero(rows)
+        paid = 0 if self._paid is None else int(self._paid[at].sum())
+        return Traffic(len(at), int(trace.size[trace.item[at]].sum()), paid)
 
     @property
     def unlimited(self) -> Traffic:
@@ -162,16 +180,18 @@ class Site:
         return self._savings(int(self.sizes[fitting - 1]) if fitting else 0)
 
     def alone(self, capacity: int) -> DeliveryInstance:
-        item, expires = self.trace.item, self.trace.expires
-        columns = np.arange(len(item)), np.zeros(len(item), np.int64), item.astype(np.int64)
+        trace = self.trace
+        assert trace.time is not None
         return DeliveryInstance(
-            size=self.trace.size,
+            size=trace.size,
             capacity=np.array([capacity]),
-            requests=Requests(*map(frozen, columns)),
+            requests=Requests(trace.time, frozen(np.zeros_like(trace.time)), frozen(trace.item.astype(np.int64))),
             sharing="none",
-            cost="bytes" if self.in_bytes else "packets",
-            warmup=self.trace.warmup,
-            expires=None if expires is None else frozen(np.maximum(expires, columns[0])),
+            cost="bytes" if self.measure == "bytes" else "packets",
+            warmup=int(trace.time[trace.warmup - 1]) + 1 if trace.warmup else 0,
+            expires=trace.expires,
+            miss_cost=self._paid,
+            updates=trace.updates,
         )
 
 
@@ -180,5 +200,7 @@ def sites_of(instance: DeliveryInstance, lifetimes: Lifetimes | None, seed: int)
     longer = {factor: delivery_traces(other) for factor, other in lifetimes.longer.items()} if lifetimes else {}
     for trace in delivery_traces(instance):
         site = Site(instance, trace, seeds[trace.cache], lifetimes.storable if lifetimes else None)
-        site.longer = {factor: replace(trace, expires=next(others).expires) for factor, others in longer.items()}
+        for factor, others in longer.items():
+            other = next(others)
+            site.longer[factor] = replace(trace, expires=other.expires, offered=other.offered)
         yield site

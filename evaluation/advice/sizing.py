@@ -12,7 +12,7 @@ from ...formulations.workloads.log_source import LogSource, Recorded
 from ...heuristics.traces.policies import POLICIES
 from .. import defaults
 from ..shares import read_target_miss
-from ..sizing_results import Answer, Causes, Change, Sizing, Traffic, off_the_log, together
+from ..sizing_results import Answer, Causes, Change, Measure, Sizing, Traffic, off_the_log, together
 from .calibration import USUAL, policy_agrees
 from .capacity import Proven, floor_at, lru_curve, needs_at, prove, total_needs
 from .site import Site, lifetimes_of, sites_of
@@ -47,7 +47,9 @@ def size_up(
             on_site(site.name)
             floor = floor_at(site)
             proven = prove(site, site.capacity, floor, seconds).tightened(known if instance.caches == 1 else None)
-            answer = _answer(site.name, [site], floor.bound, proven, [_recorded(recorded, at)], pool)
+            answer = _answer(
+                site.name, [site], floor.bound, proven, [_recorded(recorded, at, instance.cost_unit)], pool
+            )
             if target is not None and answer.today:
                 answer = replace(answer, needs=needs_at(site, target, floor, proven.bound, seconds, pool))
             answers.append(answer)
@@ -58,7 +60,8 @@ def size_up(
             total = _answer(TOTAL, sites, least, summed.tightened(known), [one.recorded for one in answers], pool)
             total = replace(total, needs=total_needs([answer.needs for answer in answers]) if total.today else None)
     commonest = lifetimes.commonest if lifetimes else []
-    return Sizing(instance.cost == "bytes", bool(instance.size.max() > 1), target, answers, total, commonest)
+    sized, unit = bool(instance.size.max() > 1), None if instance.miss_cost is None else instance.cost_unit
+    return Sizing(instance.cost == "bytes", sized, target, answers, total, commonest, unit)
 
 
 def _answer(
@@ -67,10 +70,10 @@ def _answer(
     def today(policy: str) -> Traffic:
         return together(site.missed(policy, site.capacity) for site in sites)
 
-    in_bytes = sites[0].in_bytes
+    measure = sites[0].measure
     missed = dict(zip(POLICIES, pool.map(today, POLICIES), strict=True))
-    best = min(missed, key=lambda policy: (missed[policy].cost(in_bytes), policy != "lru"))
-    proven = proven.tightened(Proven(floor, missed[best].cost(in_bytes)))
+    best = min(missed, key=lambda policy: (missed[policy].cost(measure), policy != "lru"))
+    proven = proven.tightened(Proven(floor, missed[best].cost(measure)))
     if proven.feasible < proven.bound:
         raise BoundBeaten(
             f"{name}: {proven.feasible} is reached, below the proven bound of {proven.bound}; this is a bug in cachegap"
@@ -96,7 +99,7 @@ def _answer(
 
 
 def _against_lru(answer: Answer, sites: Sequence[Site], pool: Executor) -> Answer:
-    curve, cost = lru_curve(sites, pool), answer.missed[answer.best].cost(sites[0].in_bytes)
+    curve, cost = lru_curve(sites, pool), answer.missed[answer.best].cost(sites[0].measure)
     equal = curve.first_within(cost, curve.today)
     steady = None if equal is None else curve.always_within(cost, equal)
     limit = None if equal is None else curve.first_within(answer.bound, equal)
@@ -126,22 +129,24 @@ def _policy_today(sites: Sequence[Site], logged: Sequence[Logged | None]) -> str
     Differences add up site by site, so that too many misses at one cannot hide too few at another.
     """
 
-    def distance(policy: str, in_bytes: bool) -> float:
+    def distance(policy: str, measure: Measure) -> float:
         each = [(site, own) for site, own in zip(sites, logged, strict=True) if own]
-        off = sum(off_the_log(site.missed(policy, site.capacity), site.asked, own, in_bytes) for site, own in each)
-        return share(off, sum(site.asked.cost(in_bytes) for site in sites))
+        off = sum(off_the_log(site.missed(policy, site.capacity), site.asked, own, measure) for site, own in each)
+        return share(off, sum(site.asked.cost(measure) for site in sites))
 
-    in_bytes = sites[0].in_bytes
-    off = {policy: (distance(policy, False), distance(policy, True)) for policy in POLICIES}
-    agreeing = [p for p, both in off.items() if policy_agrees(p, both if in_bytes else both[:1], both[1:])]
-    return min(agreeing, key=lambda policy: (policy != USUAL, max(off[policy])), default=None)
+    required: set[Measure] = {"requests", sites[0].measure}
+    off = {policy: ([distance(policy, one) for one in required], [distance(policy, "bytes")]) for policy in POLICIES}
+    agreeing = [policy for policy in POLICIES if policy_agrees(policy, *off[policy])]
+    return min(agreeing, key=lambda policy: (policy != USUAL, max(map(max, off[policy]))), default=None)
 
 
-def _recorded(recorded: Recorded | None, cache: int) -> Logged | None:
+def _recorded(recorded: Recorded | None, cache: int, unit: float) -> Logged | None:
     if recorded is None or not recorded.requests[cache]:
         return None
-    requests, misses, size, missed_bytes = (round(column[cache]) for column in recorded)
-    return Traffic(requests, size), Traffic(misses, missed_bytes)
+    requests, misses, size, missed_bytes, cost, missed_cost = (column[cache] for column in recorded)
+    return Traffic(*map(round, (requests, size, cost / unit))), Traffic(
+        *map(round, (misses, missed_bytes, missed_cost / unit))
+    )
 
 
 def _all_together(logged: Sequence[Logged | None]) -> Logged | None:
@@ -151,16 +156,16 @@ def _all_together(logged: Sequence[Logged | None]) -> Logged | None:
 
 def _causes(sites: Sequence[Site], floor: int, proven: Proven, missed: Traffic) -> Causes:
     """Each part is what one more limit adds to the optimum, so none is negative."""
-    in_bytes = sites[0].in_bytes
-    first = sum(site.first_requests.cost(in_bytes) for site in sites)
-    uncacheable = sum(site.uncacheable.cost(in_bytes) for site in sites)
+    measure = sites[0].measure
+    first = sum(site.first_requests.cost(measure) for site in sites)
+    uncacheable = sum(site.uncacheable.cost(measure) for site in sites)
     return Causes(
         first=first,
         uncacheable=uncacheable,
         expired=floor - first - uncacheable,
         room=proven.bound - floor,
         unsettled=proven.feasible - proven.bound,
-        policy=missed.cost(in_bytes) - proven.feasible,
+        policy=missed.cost(measure) - proven.feasible,
     )
 
 

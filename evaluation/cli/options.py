@@ -60,6 +60,9 @@ SOURCE_OPTIONS: dict[str, Any] = {
     ],
     "slot": _text("TIME", "Length of a slot of a log, as in 1h."),
     "cost": _text("UNIT", "What a miss or a transmission costs: packets or bytes."),
+    "miss_cost": _text(
+        "PRICE", "Or a price for each miss and its bytes: 0.4+0.09/GB. A column is --columns miss_cost=NAME."
+    ),
     "warmup": _text("AMOUNT", "The start of a log that is not scored, as in 20% or 1d."),
     "ttl": Annotated[
         list[str] | None,

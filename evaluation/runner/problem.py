@@ -13,7 +13,7 @@ from ...formulations.data.fields import structured
 from ...formulations.errors import InputError, error_context, reporting_failures, unknown
 from ...formulations.options import converted
 from ...formulations.problem import Problem
-from ...formulations.problems import PROBLEMS
+from ...formulations.problems import PROBLEMS, is_built_in
 from . import user_code
 from .loading import importable, load_users
 from .user_code import UserCode
@@ -113,7 +113,7 @@ def is_changed(problem: Problem) -> bool:
 
 def guarded(problem: Problem) -> AbstractContextManager[None]:
     """What the functions of a user's problem raise becomes an `InputError`."""
-    return nullcontext() if problem in PROBLEMS.values() else reporting_failures(problem.origin.score)
+    return nullcontext() if is_built_in(problem) else reporting_failures(problem.origin.score)
 
 
 def as_text(value: Any) -> str:

@@ -8,7 +8,7 @@ from ...formulations.errors import Infeasible, InputError, error_context
 from ...formulations.files import solution_from
 from ...formulations.instance import Instance
 from ...formulations.problem import Problem
-from ...formulations.problems import PROBLEMS
+from ...formulations.problems import is_built_in
 from ..defaults import SETTLED_GAP, SETTLED_SHARE
 from ..results import KNOWN, Number, Run
 from ..runner.problem import is_changed
@@ -102,7 +102,7 @@ def reference_from(
         objectives = [run.objective, *(objective for _, objective, _ in run.trace)]
         reached += [(name, objective) for objective in objectives if objective is not None]
     proofs = [(name, run.bound) for name, run in runs if run.bound is not None]
-    bug = "this is a bug in cachegap" if problem in PROBLEMS.values() else "the problem's model and scorer may disagree"
+    bug = "this is a bug in cachegap" if is_built_in(problem) else "the problem's model and scorer may disagree"
     claims = [] if known is None else [(KNOWN, known)]
 
     finder, best = max(reached + claims, key=lambda pair: sign * pair[1], default=("", None))

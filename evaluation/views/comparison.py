@@ -19,6 +19,7 @@ from .ranking import MOST_ROWS, by_point, messages, paired_differences, ranking,
 from .renaming import stored
 from .standings import Group, split
 from .sweeps import curve_name
+from .writes import write_chart
 
 # With more sources of one problem than this, only those with a sweep get a chapter of their own.
 MOST_CHAPTERS = 6
@@ -150,6 +151,7 @@ def _explanations(group: Group, views: ProblemViews) -> list[Block]:
     causes[1:1] = views.shares(group)
     return [
         Section("Where the gap comes from", sorted(causes, key=lambda block: isinstance(block, Text))),
+        Section("Writes", write_chart(group, views.palette) if group.base in registry.TRACES else []),
         Section("Learning and adaptation", curve_blocks(group, views.palette) + explaining.adaptation(group)),
     ]
 

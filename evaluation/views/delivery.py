@@ -11,22 +11,24 @@ from ...formulations.delivery.instance import HIT, DeliveryInstance, DeliverySol
 from ...formulations.solution import share
 from ..render.blocks import Block, Chart
 from ..results import Number, Result
+from ..sizing_results import Measure, measure_of
 from .base import Linear, ProblemViews, bars, foresight, left_out, per_instance
 from .charts import Palette
 from .plans import stays
 from .ranking import Column, by_solver, metric_shares
 from .standings import Group, Standing
 from .wording import mean_note
+from .writes import written
 
 MODES = {"local": "local hit", "xor": "XOR", "multicast": "multicast", "unicast": "unicast"}
-RATIOS = {False: ("miss_ratio", "request miss ratio"), True: ("byte_miss_ratio", "byte miss ratio")}
+RATIOS = {"requests": ("miss_ratio", "request miss ratio"), "bytes": ("byte_miss_ratio", "byte miss ratio")}
 HEADINGS = dict(RATIOS.values())
-# Whether each ratio counts bytes, and whether it counts hits.
-COUNTS = {
-    "miss_ratio": (False, False),
-    "byte_miss_ratio": (True, False),
-    "hit_ratio": (False, True),
-    "byte_hit_ratio": (True, True),
+# What each ratio counts, and whether it counts hits.
+COUNTS: dict[str, tuple[Measure, bool]] = {
+    "miss_ratio": ("requests", False),
+    "byte_miss_ratio": ("bytes", False),
+    "hit_ratio": ("requests", True),
+    "byte_hit_ratio": ("bytes", True),
 }
 SAVED: dict[str, Column] = {"saved by sharing": lambda one: _count(one.mean_of(_saved))}
 
@@ -34,27 +36,34 @@ SAVED: dict[str, Column] = {"saved by sharing": lambda one: _count(one.mean_of(_
 class Trace(NamedTuple):
     """An instance in which no transmission is shared.
 
-    `floor` is the share of first requests, by requests and then by bytes. Unless `expiring`, no more need miss.
+    `floor` is the share of first requests, by each `Measure`. Unless `expiring`, no more need miss.
     """
 
     sized: bool
     expiring: bool
-    floor: tuple[float, float]
+    floor: dict[Measure, float]
 
 
 class Facts(NamedTuple):
-    in_bytes: bool
+    measure: Measure
     trace: Trace | None
 
 
 def facts_of(instance: DeliveryInstance) -> Facts:
+    measure = measure_of(instance)
     if not instance.independent:
-        return Facts(instance.cost == "bytes", None)
-    requests, start = instance.requests, instance.first_scored
-    first = np.unique(requests.user * instance.items + requests.item, return_index=True)[1]
-    missed, asked = instance.size[requests.item[first[first >= start]]], instance.size[requests.item[start:]]
-    floor = share(len(missed), len(asked)), share(missed.sum(), asked.sum())
-    return Facts(instance.cost == "bytes", Trace(bool(np.ptp(instance.size)), instance.expires is not None, floor))
+        return Facts(measure, None)
+    requests = instance.requests
+    is_first = np.zeros(len(requests), np.bool_)
+    is_first[np.unique(requests.user * instance.items + requests.item, return_index=True)[1]] = True
+    scored = instance.reads(instance.first_scored)
+    is_first, size, cost = is_first[scored], instance.size[requests.item[scored]], instance.cost_of(scored)
+    floor: dict[Measure, float] = {
+        "requests": share(is_first.sum(), len(size)),
+        "bytes": share(size[is_first].sum(), size.sum()),
+        "cost": share(cost[is_first].sum(), cost.sum()),
+    }
+    return Facts(measure, Trace(bool(np.ptp(instance.size)), instance.expires is not None, floor))
 
 
 class DeliveryViews(ProblemViews):
@@ -71,7 +80,7 @@ class DeliveryViews(ProblemViews):
         columns = {} if any(map(_saved, solved)) else metric_shares(miss_ratio="request misses")
         if any(run.metrics["miss_ratio"] != run.metrics["byte_miss_ratio"] for run in solved):
             columns = metric_shares(miss_ratio="request misses", byte_miss_ratio="byte misses")
-        return columns | (SAVED if any(map(_saved, solved)) else {})
+        return columns | (SAVED if any(map(_saved, solved)) else {"written": written})
 
     def ratio(self, group: Group) -> str | None:
         scored = [(run.objective, run.empty, run.metrics) for run in group.results if run.objective is not None]
@@ -85,7 +94,7 @@ class DeliveryViews(ProblemViews):
         columns = metric_shares(**HEADINGS)
         future = foresight(group, "static", "fills the best fixed caches for the true request probabilities")
         if self._traces(group):
-            table = by_solver(group, self.palette, columns, mean_note(group).strip())
+            table = by_solver(group, self.palette, columns | {"written": written}, mean_note(group).strip())
             return [table, self._misses(group), *future]
         for mode, label in list(MODES.items())[1:]:
             columns[f"{label} packets"] = partial(_packets, mode)
@@ -104,39 +113,40 @@ class DeliveryViews(ProblemViews):
 
     def losses(self, instance: DeliveryInstance, run: Result) -> Floats:
         """A shared transmission is charged to the request for its largest item."""
-        solution, (slot, _, item) = run.solution, instance.requests.columns()
+        solution, slot = run.solution, instance.requests.slot
         assert isinstance(solution, DeliverySolution)
-        cost = instance.item_cost[item] * (solution.packet != HIT)
+        cost = instance.cost_of(slice(None)) * (solution.packet != HIT)
         if not instance.independent:
             order = np.lexsort((cost, solution.packet, slot))
             cost[order[:-1][(np.diff(slot[order]) == 0) & (np.diff(solution.packet[order]) == 0)]] = 0
-        return cost[instance.first_scored :].astype(float)
+        return cost[instance.reads(instance.first_scored)].astype(float)
 
     def own_metrics(self, group: Group) -> list[str]:
-        traces, in_bytes = self._traces(group), any(self._facts(run).in_bytes for run in group.results)
+        traces, measures = self._traces(group), {self._facts(run).measure for run in group.results}
         if not traces:
-            return [*(["transmitted_bytes"] if in_bytes else []), "transmissions", "hit_ratio"]
+            return [*(["transmitted_bytes"] if "bytes" in measures else []), "transmissions", "hit_ratio"]
+        ratios = ["byte_miss_ratio", "miss_ratio"] if "bytes" in measures else ["miss_ratio", "byte_miss_ratio"]
         sized = any(trace.sized for trace in traces.values())
-        return [RATIOS[in_bytes][0], *([RATIOS[not in_bytes][0]] if sized else []), "hit_ratio"]
+        return [*(["objective"] if "cost" in measures else []), *ratios[: 1 + sized], "hit_ratio"]
 
     def linear(self, run: Result, metric: str) -> Linear | None:
-        costs_bytes, trace = self._facts(run)
-        if metric == ("transmitted_bytes" if costs_bytes else "transmissions"):
+        optimised, trace = self._facts(run)
+        if (metric, optimised) in (("transmitted_bytes", "bytes"), ("transmissions", "requests")):
             return Linear(1)
-        if trace is None or not run.empty or metric not in COUNTS:
+        if trace is None or not run.empty or metric not in COUNTS or optimised == "cost":
             return None
-        in_bytes, hits = COUNTS[metric]
-        if trace.sized and in_bytes != costs_bytes:
+        measure, hits = COUNTS[metric]
+        if trace.sized and measure != optimised:
             return None
         return Linear(-run.empty, 1) if hits else Linear(run.empty)
 
     def floor(self, group: Group, metric: str) -> tuple[str, Callable[[Result], float]] | None:
         if metric not in COUNTS or not (traces := self._traces(group)):
             return None
-        in_bytes, hits = COUNTS[metric]
+        measure, hits = COUNTS[metric]
 
         def value(run: Result) -> float:
-            missed = traces[run.case].floor[in_bytes]
+            missed = traces[run.case].floor[measure]
             return 1 - missed if hits else missed
 
         expiring = "all but first requests" if hits else "first requests"
@@ -155,7 +165,7 @@ class DeliveryViews(ProblemViews):
         traces = self._traces(group)
 
         def floor(run: Result) -> float:
-            return traces[run.case].floor[self._facts(run).in_bytes]
+            return traces[run.case].floor[self._facts(run).measure]
 
         room = (
             "expiry, uncacheable items or lack of room"
@@ -175,7 +185,7 @@ class DeliveryViews(ProblemViews):
             f"the rest is the policy's.{mean_note(group)}"
             + left_out(group, rows, "no solution or fewer misses than the best known one")
         )
-        units = {"bytes" if self._facts(run).in_bytes else "requests" for run in group.results}
+        units = {self._facts(run).measure for run in group.results}
         return bars("misses by cause", caption, f"share of the {' or '.join(sorted(units))}", rows, parts)
 
 

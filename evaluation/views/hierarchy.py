@@ -11,6 +11,7 @@ from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance, Hierar
 from ..render.blocks import Block
 from ..results import Result
 from ..shares import percent
+from ..sizing_results import measure_of
 from .base import Linear, ProblemViews, bars, per_instance
 from .charts import Palette
 from .plans import stays
@@ -18,6 +19,7 @@ from .ranking import Column, by_solver, metric_shares
 from .renaming import stored
 from .standings import Group, split
 from .wording import mean_note
+from .writes import written
 
 RATIOS = {
     "miss_ratio": "edge miss ratio",
@@ -53,7 +55,9 @@ class HierarchyViews(ProblemViews):
 
     def causes(self, group: Group) -> list[Block]:
         caption = "Held twice is the share of the bytes at the edges that their parent holds at the same time."
-        return [by_solver(group, self.palette, metric_shares(**RATIOS), caption + mean_note(group))]
+        return [
+            by_solver(group, self.palette, metric_shares(**RATIOS) | {"written": written}, caption + mean_note(group))
+        ]
 
     def shares(self, group: Group) -> list[Block]:
         ratios = [[one.mean_metric("miss_ratio"), one.mean_metric("origin_ratio")] for one in group.solved]
@@ -77,7 +81,7 @@ class HierarchyViews(ProblemViews):
         is_traffic = metric == ORIGIN_RATIOS[self._terms(group.results[0])[0]]
         if group.is_variant or not is_traffic or all(self.linear(run, metric) for run in group.results):
             return ""
-        return "For the optimum of the origin's traffic alone, set link_cost=[0, 1]."
+        return "For the optimum of the origin's traffic alone, set link_cost=[0, 1], and no miss_cost."
 
     def plan(self, instance: HierarchyInstance, solution: HierarchySolution) -> dict[str, Ints]:
         (cache, item), time = instance.requests.columns(), np.arange(len(instance.requests))
@@ -91,11 +95,11 @@ class HierarchyViews(ProblemViews):
 
 
 def _terms(instance: HierarchyInstance) -> tuple[bool, bool]:
-    """Whether it counts bytes, and whether it counts only the origin's links, all alike."""
+    """Whether it counts bytes, and whether it counts only the traffic on the origin's links, all alike."""
     at_top = instance.parent == ORIGIN
     weights = instance.uplink[at_top]
     only_origin = bool(not instance.uplink[~at_top].any() and 0 < weights.min() == weights.max())
-    return instance.cost == "bytes", only_origin
+    return measure_of(instance) == "bytes", only_origin and instance.miss_cost is None
 
 
 def _for_policies(points: dict[str, Group]) -> str:

@@ -48,6 +48,15 @@ def ints(name: str, values: Any) -> Ints:
     return _adopt(array, np.int64)
 
 
+def flags(name: str, values: Any) -> Bools:
+    """From 0 and 1, or from true and false."""
+    is_list = isinstance(values, list | tuple)
+    if not (set(map(type, values)) <= {bool, np.bool_} if is_list else np.asarray(values).dtype == bool):
+        values = ints(name, values)
+        require(name, (values == 0) | (values == 1), values, "must be 0 or 1")
+    return frozen(np.array(sequence(name, values), bool).ravel())
+
+
 def number(name: str, value: Any, *, positive: bool = False) -> float:
     """One finite number that is 0 or more, or with `positive` above 0."""
     if not _is_number(type(value)) or not 0 <= value <= np.finfo(float).max or (positive and value == 0):

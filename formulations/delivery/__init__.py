@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ...solvers.coded.delivery import loose_bound, relaxation, round_intervals
     from ...solvers.coded.expectation import DeliveryExpectation
     from ...solvers.mip.sharing import sharing_milp
+    from ...solvers.traces.variant import variant_relaxation
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .hits import from_hits_file
@@ -48,6 +49,7 @@ DELIVERY = Problem(
         relaxation=relaxation,
         milp=sharing_milp,
         round=round_intervals,
+        variant_relaxation=variant_relaxation,
         rivals=((belady, lambda one: not one.independent or one.expires is not None),),
         online=OnlineBound(DeliveryExpectation, "static"),
     ),

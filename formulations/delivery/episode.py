@@ -10,7 +10,7 @@ from ..budget import Budget
 from ..data.arrays import Bools, Ints
 from ..errors import Infeasible
 from ..progress import METER
-from .instance import HIT, DeliveryInstance, DeliverySolution, Requests
+from .instance import HIT, DeliveryInstance, DeliverySolution
 
 # Takes the item and the cost of each missing request of a slot, and which two may share; returns their labels.
 Grouper = Callable[[Ints, Ints, Bools], Ints]
@@ -25,14 +25,15 @@ class DeliveryView:
     `caches[user]` holds the items from the slot's start, and `free[user]` is the room that they leave.
     Under expiry, `setting.expires` is empty and not None, and `renewed` lists the users whose copy was stale and has
     been sent again. A request for an item that is not held and may not be stored leaves nothing to decide: it counts
-    in `cost`, and is not among the `requests`.
+    in `cost`, and is not among the `requests`. Nor is one that an admission rule holds back. An update costs nothing,
+    and is among the `missed`, or else the `renewed`.
     """
 
     setting: DeliveryInstance
     slot: int
     requests: dict[int, int]
     missed: list[int]
-    cost: int
+    cost: float
     caches: list[KeysView[int]]
     free: list[int]
     renewed: list[int] = field(default_factory=list)
@@ -52,10 +53,11 @@ class DeliveryPolicy(Protocol):
 class DeliveryEpisode:
     """Steps through the slots that have requests."""
 
-    def __init__(self, instance: DeliveryInstance, grouper: Grouper) -> None:
+    def __init__(self, instance: DeliveryInstance, grouper: Grouper, offered: Bools | None = None) -> None:
+        """An item that is not held is declined where it is not `offered`: by default, where it may not be stored."""
         self._instance, self._grouper = instance, grouper
-        expires: list[int] | None = None if instance.expires is None else []
-        self._setting = instance.replace(requests=Requests.checked("requests", []), expires=expires, note=None)
+        self._storable = instance.storable if offered is None else offered
+        self._setting = instance.excerpt(slice(0), instance.warmup, note=None)
         self._size: list[int] = instance.size.tolist()
         self._starts = instance.slot_starts()
         self.steps = len(self._starts) - 1 if len(instance.requests) else 0
@@ -82,7 +84,7 @@ class DeliveryEpisode:
         if self._view is None:
             # `item()` gives plain numbers, which are several times faster here than NumPy's.
             requests, expires, caches = self._instance.requests, self._instance.expires, self._caches
-            first = self._starts.item(self._step)
+            updates, storable, first = self._instance.updates, self._storable, self._starts.item(self._step)
             slot, sent = requests.slot.item(first), []
             asked: dict[int, int] = {}
             missed: list[int] = []
@@ -91,13 +93,14 @@ class DeliveryEpisode:
             for row in range(first, self._starts.item(self._step + 1)):
                 user, item = requests.user.item(row), requests.item.item(row)
                 held = item in caches[user]
-                if not held or (expires is not None and self._fresh_until[user, item] < slot):
+                is_stale = held and expires is not None and self._fresh_until[user, item] < slot
+                if not held or is_stale or (updates is not None and updates.item(row)):
                     sent.append(row)
                     if expires is not None:
-                        self._fresh_until[user, item] = fresh_until = expires.item(row)
-                        if not held and fresh_until == slot:
-                            self._keep[row] = slot
-                            continue
+                        self._fresh_until[user, item] = expires.item(row)
+                    if not held and storable is not None and not storable.item(row):
+                        self._keep[row] = slot
+                        continue
                     (renewed if held else missed).append(user)
                 asked[user] = item
                 self._offered.append((row, user, item))
@@ -128,14 +131,14 @@ class DeliveryEpisode:
     def solution(self) -> DeliverySolution:
         return DeliverySolution(self._keep, self._packet)
 
-    def _send(self, sent: list[int]) -> int:
+    def _send(self, sent: list[int]) -> float:
         instance = self._instance
         if len(sent) == 1:
             self._packet[sent[0]] = 0
-            return instance.item_cost.item(instance.requests.item.item(sent[0]))
+            return instance.cost_of(sent[0]).item()
         rows = np.array(sent)
         item = instance.requests.item[rows]
-        cost = instance.item_cost[item]
+        cost = instance.cost_of(rows)
         if instance.sharing == "none":
             labels = np.arange(len(rows))
         elif instance.sharing == "multicast":
@@ -156,11 +159,16 @@ class DeliveryEpisode:
 
 
 def play(
-    instance: DeliveryInstance, policy: DeliveryPolicy, grouper: Grouper, budget: Budget, rng: np.random.Generator
+    instance: DeliveryInstance,
+    policy: DeliveryPolicy,
+    grouper: Grouper,
+    budget: Budget,
+    rng: np.random.Generator,
+    offered: Bools | None,
 ) -> DeliverySolution:
     if hasattr(policy, "start"):
         policy.start(budget, rng)
-    episode = DeliveryEpisode(instance, grouper)
+    episode = DeliveryEpisode(instance, grouper, offered)
     with METER.replaying(episode.steps):
         for _ in METER.counted(episode.steps):
             episode.step(policy.decide(episode.view()))

@@ -12,17 +12,34 @@ from ..errors import InputError
 from ..logs.log import Log
 from ..workloads.lifetimes import lifetime_notes, seconds_fresh, uncacheable_apart, with_lifetimes
 from ..workloads.log_scenario import Homes, Logged
+from ..workloads.miss_costs import Costed
 from ..workloads.spans import Span
 from ..workloads.traffic import Traffic, interleaved
 from .instance import DeliveryInstance
 from .scenario import DeliveryScenario, Sharing
 
 
-class LoggedRequests(Logged):
+class LoggedRequests(Costed, Logged):
     """The log's requests, one by one, at caches that start empty."""
 
     needs_history = False
     recorded_by_cache = True
+
+    def users_rows(self, log: Log) -> Log:
+        return log  # With its updates.
+
+    def miss_costs(self, rows: Log, size: Ints) -> Floats | None:
+        if self.miss_cost is not None:
+            self.refuse_unused("beside miss_cost", "cost")
+            return self.miss_cost.of(size, sized=rows.size is not None)
+        if rows.miss_cost is not None:
+            self.refuse_unused("beside the log's miss_cost; to leave that out, add --columns miss_cost=none", "cost")
+        return rows.miss_cost
+
+    def cost_term(self, log: Log) -> str:
+        if self.miss_cost is not None:
+            return f"miss_cost={float(self.miss_cost.request):g}+{float(self.miss_cost.byte * 10**9):g}/GB"
+        return f"cost={self.cost}" if log.miss_cost is None else "miss_cost as logged"
 
     def single_requests(self, log: Log, span: Span, homes: Homes, notes: list[str]) -> tuple[Log, Ints, int]:
         """A row for each single request, the sizes of the items, and how many of the requests are the warm-up."""
@@ -38,10 +55,20 @@ class LoggedRequests(Logged):
             rows, warmup = _one_by_one(rows, rows.count, warmup, notes)
         return rows, size, warmup
 
-    def traffic(self, log: Log, rows: Log, size: Ints, slot: Ints, caches: int, names: Sequence[str] | None) -> Traffic:
+    def traffic(
+        self,
+        log: Log,
+        rows: Log,
+        size: Ints,
+        slot: Ints,
+        expires: Ints | None,
+        caches: int,
+        names: Sequence[str] | None,
+    ) -> Traffic:
         """Of the single requests `rows`, in the order of their `slot`. Its users are the caches."""
         rows, size = uncacheable_apart(rows, size)
         assert rows.cache is not None
+        is_priced = self.miss_cost is not None or rows.miss_cost is not None
         return Traffic(
             size=size,
             catalogue=slice(log.items),
@@ -51,6 +78,9 @@ class LoggedRequests(Logged):
             slot=frozen(slot),
             user=rows.cache,
             item=rows.item,
+            expires=expires,
+            miss_cost=self.miss_costs(rows, size[rows.item]) if is_priced else None,
+            updates=rows.update,
             labels={"items": rows.labels["items"]} | ({"caches": tuple(names)} if names else {}),
             sampled=log.sampled,
         )
@@ -59,7 +89,7 @@ class LoggedRequests(Logged):
 class LoggedScenario(DeliveryScenario, LoggedRequests):
     """The keys of delivery from a log. All requests after the warm-up are scored.
 
-    - `sharing` (`"none"`) and `cost` (`"packets"`), as in the instance.
+    - `sharing` (`"none"`), as in the instance.
     - `slot`: with sharing, each cache's k-th request in a slot of this length forms round k, and a round may share
       transmissions.
     """
@@ -73,16 +103,16 @@ class LoggedScenario(DeliveryScenario, LoggedRequests):
         slot, order = self._in_slots(rows, warmup, notes)
         notes += lifetime_notes(rows, self.ttl)
         expires = _expires(rows, slot, homes.caches)
-        if expires is not None and self.sharing != "none" and homes.caches > 1:
-            raise InputError(
-                f"copies expire here, which is modelled for one cache or sharing=none, not for sharing={self.sharing}; "
-                "--ttl ignore leaves expiry out"
-            )
-        slot = slot[order]
-        traffic = self.traffic(log, rows.take(order), size, slot, homes.caches, homes.labels.get("caches"))
+        if self.sharing != "none" and homes.caches > 1:
+            limit = f"which is modelled for one cache or sharing=none, not for sharing={self.sharing}"
+            if expires is not None:
+                raise InputError(f"copies expire here, {limit}; --ttl ignore leaves expiry out")
+            if rows.update is not None:
+                raise InputError(f"keys are written here, {limit}; --where op=get keeps only the reads")
+        slot, expires = slot[order], None if expires is None else frozen(expires[order])
+        traffic = self.traffic(log, rows.take(order), size, slot, expires, homes.caches, homes.labels.get("caches"))
         first_scored = int(slot[warmup]) if warmup < len(slot) else traffic.slots
-        expires = None if expires is None else frozen(expires[order])
-        return self.assemble(traffic, first_scored, None, expires, self.site_table, **metadata)
+        return self.assemble(traffic, first_scored, None, self.site_table, **metadata)
 
     def lifetimes(self, log: Log, span: Span) -> Floats | None:
         rows, _, warmup = self.single_requests(log, span, self.homes(log, []), [])
@@ -94,7 +124,7 @@ class LoggedScenario(DeliveryScenario, LoggedRequests):
     def _in_slots(self, rows: Log, warmup: int, notes: list[str]) -> tuple[Ints, Ints | slice]:
         """The slot of each request, and their order by slot. Each cache's k-th request in a period forms round k."""
         assert rows.cache is not None
-        terms = f"Assumed (see --set): sharing={self.sharing}, cost={self.cost}"
+        terms = f"Assumed (see --set): sharing={self.sharing}, {self.cost_term(rows)}"
         if self.slot is None:
             idle = "" if self.sharing == "none" else ", so none share a transmission: add --slot, as in --slot 1h"
             notes.append(f"{terms}; one request after another{idle}")

@@ -1,6 +1,7 @@
 """Generated delivery scenarios: in each slot, each user may ask for one item by a Zipf law."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -8,11 +9,12 @@ from pydantic import PlainValidator
 
 from ..data import limits
 from ..data.arrays import Ints, frozen, grouped
-from ..data.fields import Count, Share, fraction, listed, whole
+from ..data.fields import Count, Number, Share, fraction, listed, whole
 from ..errors import InputError
 from ..workloads.capacity import Amount
 from ..workloads.generators import Catalogue, Patterns, Popularity, repeated
 from ..workloads.lifetimes import UNLIMITED
+from ..workloads.miss_costs import Costed, Prices
 from ..workloads.scenario import Generated
 from ..workloads.traffic import Traffic
 from .instance import DeliveryInstance, Probabilities
@@ -38,20 +40,25 @@ def _lifetimes(given: object) -> Sequence[int]:
     return lifetimes
 
 
-class GeneratedRequests(Catalogue, Patterns, Generated):
+class GeneratedRequests(Catalogue, Patterns, Costed, Generated):
     """The keys of generated requests, in delivery and hierarchies.
 
     - `warmup` (0): slots, or a `%` of them.
     - `locality` (0), `locality_depth` (5): the chance that a request repeats one of its user's last few, and how many
       those are.
     - `ttl`: a copy is fresh while its age in slots is below this. Each item draws its own from a range, `"10..100"`, or
-      from a list, `[0, 20, "unlimited"]`. In delivery it needs one user or `sharing = "none"`.
+      from a list, `[0, 20, "unlimited"]`.
+    - `miss_cost_spread` (0): each item's `miss_cost`, or else 1, is multiplied by a log-normal factor with this
+      deviation of its logarithm.
+
+    In delivery, lifetimes and costs need one user or `sharing = "none"`.
     """
 
     locality: Share = 0.0
     locality_depth: Count = 5
     warmup: Annotated[Amount, PlainValidator(_slots_or_share)] = Amount.read(0)
     ttl: Annotated[Sequence[int] | None, PlainValidator(_lifetimes)] = None
+    miss_cost_spread: Number = 0.0
 
     def warmup_of(self, count: int, unit: str) -> int:
         warmup = self.warmup.of(count, sized=False)
@@ -59,7 +66,16 @@ class GeneratedRequests(Catalogue, Patterns, Generated):
             raise InputError(f"a warmup of {warmup:,} {unit} leaves none of the {count:,} to score")
         return warmup
 
-    def draw_expiry(self, traffic: Traffic, rng: np.random.Generator) -> Ints | None:
+    def with_lifetimes_and_costs(self, traffic: Traffic, rng: np.random.Generator) -> Traffic:
+        traffic = replace(traffic, expires=self._draw_expiry(traffic, rng))
+        if self.miss_cost is None and not self.miss_cost_spread:
+            return traffic
+        self.refuse_unused("beside miss_cost", "cost")
+        factor = rng.spawn(1)[0].lognormal(0, self.miss_cost_spread, self.items)
+        cost = (self.miss_cost or Prices()).of(traffic.size, sized=self.sized) * factor
+        return replace(traffic, miss_cost=frozen(cost[traffic.item]))
+
+    def _draw_expiry(self, traffic: Traffic, rng: np.random.Generator) -> Ints | None:
         """A copy is fresh while its age in slots is below its item's lifetime."""
         if self.ttl is None:
             return None
@@ -87,7 +103,7 @@ class GeneratedScenario(DeliveryScenario, GeneratedRequests):
     """The keys of generated delivery.
 
     - `users`, `slots`: how many there are.
-    - `sharing` (`"xor"`) and `cost` (`"packets"`), as in the instance.
+    - `sharing` (`"xor"`), as in the instance.
     - `activity` (1): the chance that a user asks in a slot.
 
     Without `drift`, `locality` or patterns, the instance has `probabilities`, unless they are too many.
@@ -119,8 +135,8 @@ class GeneratedScenario(DeliveryScenario, GeneratedRequests):
             user=user,
             item=self.with_repeats(user, self.users, popularity.draw(slot, user), for_repeats),
         )
-        expires = self.draw_expiry(traffic, for_lifetimes)
-        return self.assemble(traffic, warmup, self._probabilities(popularity), expires, None, **metadata)
+        traffic = self.with_lifetimes_and_costs(traffic, for_lifetimes)
+        return self.assemble(traffic, warmup, self._probabilities(popularity), None, **metadata)
 
     def _probabilities(self, popularity: Popularity) -> Probabilities | None:
         """Under drift, locality or patterns, requests are not independent draws from a fixed law."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.arrays import Array, Bools, Ints, frozen, ints, require
+from ..data.arrays import Array, Bools, Ints, flags, frozen
 from ..errors import Infeasible, InputError, error_context
 from .instance import HIT, DeliveryInstance, DeliverySolution
 from .score import score
@@ -21,19 +21,19 @@ HITS, MISSES = ("hit", "h", "true", "yes"), ("miss", "m", "false", "no")
 def from_hits(instance: DeliveryInstance, hits: Array | Sequence[int]) -> DeliverySolution:
     """The solution that keeps no more than these hits need.
 
-    `hits` is true or false for each request, or for each after the warm-up. It raises `Infeasible` on a hit at a
-    cache's first request for an item, on a hit of an expired copy, and where the kept items overflow the cache. Under
+    `hits` is true or false for each request, or for each after the warm-up; that of an update is ignored. It raises
+    `Infeasible` on a hit at a cache's first request for an item, on a hit of an expired copy, and where the kept items
+    overflow the cache. Its `written_bytes` are the least that these hits need. Under
     multicast, the misses of one slot for one item share a transmission. XOR with several requests in a slot is refused,
     since its cost depends on held items that no hit reveals.
     """
     _refuse_coding(instance)
-    given = np.asarray(hits)
-    if given.dtype != bool or given.ndim != 1:
-        given = ints("hits", hits)
-        require("hits", (given == 0) | (given == 1), given, "must be 1 for a hit or 0 for a miss")
+    given = flags("hits", hits)
     slot, user, item = instance.requests.columns()
     hit = np.zeros(len(slot), bool)
     hit[_first_row(instance, len(given)) :] = given
+    if instance.updates is not None:
+        hit &= ~instance.updates
     packet = np.where(hit, HIT, user if instance.sharing == "none" else item)
     solution = DeliverySolution(frozen(keep_for(instance, hit)), frozen(packet))
     try:

@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..data import limits
-from ..data.arrays import Floats, Ints, check_total_bytes, frozen, ints, one_each, require, whole_number
+from ..data.arrays import Bools, Floats, Ints, check_total_bytes, frozen, ints, require
 from ..data.tables import Table
 from ..errors import InputError, unknown
-from ..instance import Instance
 from ..solution import Solution
+from ..trace import BY_REQUEST, TraceInstance
 
 SHARING = ("xor", "multicast", "none")
-COSTS = ("packets", "bytes")
 HIT = -1
 
 
@@ -34,8 +33,8 @@ class Probabilities(Table):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class DeliveryInstance(Instance):
-    """The requests of users who each have a cache. It has the fields of `Instance`, and these:
+class DeliveryInstance(TraceInstance):
+    """The requests of users who each have a cache. It has the fields of `TraceInstance`, and these:
 
     - `requests`: rows `[slot, user, item]`, sorted by slot. A user asks at most once in a slot.
     - `sharing`: `"xor"`, `"multicast"`, or `"none"` for caches on separate links, such as a CDN's sites.
@@ -45,7 +44,9 @@ class DeliveryInstance(Instance):
       were drawn from. Any solver may read it.
     - `expires`: optional, for each request the last slot in which a copy that it transmits is fresh. It is at least the
       request's own slot, which marks a reply that may not be stored. It need not grow from one request for an item to
-      the next, so it also carries purges and writes. It needs one user or `"none"`.
+      the next, so it also carries purges.
+
+    `expires`, `miss_cost` and `updates` need one user or `"none"`.
     """
 
     problem = "delivery"
@@ -53,10 +54,7 @@ class DeliveryInstance(Instance):
 
     requests: Requests
     sharing: str = "xor"
-    cost: str = "packets"
-    warmup: int = 0
     probabilities: Probabilities | None = None
-    expires: Ints | None = None
 
     @property
     def users(self) -> int:
@@ -67,14 +65,14 @@ class DeliveryInstance(Instance):
         return self.requests
 
     @cached_property
-    def item_cost(self) -> Ints:
-        """What sending each item alone costs after the warm-up."""
-        return self.size if self.cost == "bytes" else frozen(np.ones(self.items, np.int64))
-
-    @cached_property
     def first_scored(self) -> int:
         """The first row of `requests` after the warm-up."""
         return int(np.searchsorted(self.requests.slot, self.warmup))
+
+    @cached_property
+    def storable(self) -> Bools | None:
+        """Whether the copy that each request would bring is fresh in the next slot. None where nothing expires."""
+        return None if self.expires is None else frozen(self.expires > self.requests.slot)
 
     @property
     def separate(self) -> bool:
@@ -92,10 +90,12 @@ class DeliveryInstance(Instance):
         slot = self.requests.slot
         return np.flatnonzero(np.concatenate(([True], slot[1:] != slot[:-1], [True]))[: len(slot) + 1])
 
-    def excerpt(self, rows: slice, warmup: int) -> "DeliveryInstance":
-        """These requests alone, from empty caches."""
-        expires = None if self.expires is None else self.expires[rows]
-        return self.replace(requests=self.requests.take(rows), expires=expires, warmup=warmup)
+    def excerpt(self, rows: slice, warmup: int, **changes: Any) -> "DeliveryInstance":
+        """These requests alone, from empty caches. They are copies, since a view would lead to the others."""
+        own = {name: getattr(self, name)[rows].copy() for name in BY_REQUEST if getattr(self, name) is not None}
+        return self.replace(
+            requests=Requests(*(one[rows].copy() for one in self.requests.columns())), warmup=warmup, **own | changes
+        )
 
     def label(self, kind: str, index: int) -> str:
         """Here a cache is a user, so either list of labels names both."""
@@ -112,9 +112,8 @@ class DeliveryInstance(Instance):
         return "No cache is asked twice for an item, so none can hit; group the users into fewer caches"
 
     def _check_fields(self) -> None:
-        for name, choices in (("sharing", SHARING), ("cost", COSTS)):
-            if getattr(self, name) not in choices:
-                raise unknown(name, str(getattr(self, name)), choices)
+        if self.sharing not in SHARING:
+            raise unknown("sharing", str(self.sharing), SHARING)
         requests = Requests.checked("requests", self.requests)
         limits.check_limit("requests", len(requests), limits.REQUESTS)
         requests.check_indices("requests", slot=limits.SLOT_NUMBER, user=self.users, item=self.items)
@@ -122,22 +121,18 @@ class DeliveryInstance(Instance):
         requests.check_distinct("requests", "slot", "user")
         if len(requests) * int(self.size.max()) > limits.TOTAL_BYTES:
             check_total_bytes("the size of all requests", self.size[requests.item])
-        self._set(requests=requests, warmup=whole_number("warmup", self.warmup, 0))
+        self._set(requests=requests)
         if self.sharing == "xor" and self.users > limits.USERS_IN_A_CODED_SLOT:
             busiest = int(np.diff(self.slot_starts()).max(initial=0))
             limits.check_limit("users in one slot", busiest, limits.USERS_IN_A_CODED_SLOT, "set sharing to multicast")
         if self.probabilities is not None:
             self._check_probabilities()
+        for name, what in zip(BY_REQUEST, ("expiry", "miss_cost", "an update"), strict=True):
+            if getattr(self, name) is not None and not self.separate:
+                raise InputError(f"{what} is for one cache or for sharing=none, not for sharing={self.sharing}")
+        self._check_costs()
         if self.expires is not None:
-            self._check_expires()
-
-    def _check_expires(self) -> None:
-        if self.sharing != "none" and self.users > 1:
-            raise InputError(f"expiry is for one cache or for sharing=none, not for sharing={self.sharing}")
-        expires = ints("expires", self.expires)
-        one_each("expires", expires, len(self.requests), "requests")
-        require("expires", expires >= self.requests.slot, expires, "must be at least its request's slot")
-        self._set(expires=expires)
+            require("expires", self.expires >= requests.slot, self.expires, "must be at least its request's slot")
 
     def _check_probabilities(self) -> None:
         law = Probabilities.checked("probabilities", self.probabilities)

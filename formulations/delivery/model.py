@@ -4,22 +4,34 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pyomo.environ as pyo
 
-from ..milp.modelling import LazyModel, choose, chosen, model_of
+from ..milp.modelling import LazyModel, choose, chosen, conjunction, model_of
 from ..milp.terms import by_key, check_terms
 from .expiry import renewals, sources
 from .instance import HIT, DeliveryInstance, DeliverySolution
 from .sharing import item_sets
 
 
-def storage(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
-    """`hold[u, f, t]`: user u holds item f at the start of slot t."""
-    slots = int(instance.requests.slot.max(initial=-1)) + 1
-    check_terms(3 * instance.users * instance.items * slots)
+def requests(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
+    """`hit[i]`: request i is served by its cache. `admit[i]`: it is not, and its item is held in the next slot."""
+    check_terms(2 * len(instance.requests))
     m.USERS = pyo.Set(initialize=range(instance.users))
+    m.REQUESTS = pyo.Set(initialize=range(len(instance.requests)))
+    m.hit = pyo.Var(m.REQUESTS, domain=pyo.Binary)
+    m.admit = pyo.Var(m.REQUESTS, domain=pyo.Binary)
+
+
+def catalogue(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
+    check_terms(instance.items + (slots := int(instance.requests.slot.max(initial=-1)) + 1))
     m.ITEMS = pyo.Set(initialize=range(instance.items))
     m.SLOTS = pyo.Set(initialize=range(slots))
+
+
+def storage(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
+    """`hold[u, f, t]`: user u holds item f at the start of slot t."""
+    check_terms(3 * instance.users * instance.items * len(m.SLOTS))
     m.HOLDS = m.USERS * m.ITEMS * m.SLOTS
     m.hold = pyo.Var(m.HOLDS, domain=pyo.Binary)
 
@@ -27,19 +39,17 @@ def storage(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
 def transmissions(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
     """`send[p]` transmits the XOR of `packet_items[p]` in `packet_slot[p]`, and `K[t]` is what slot t sends in all.
 
-    Request i is served by its cache if `hit[i]`, and by packet p if `ride[i, p]`. A packet's first rider is its leader.
+    Request i is served by packet p if `ride[i, p]`. A packet's first rider is its leader.
     """
-    cost, slot = instance.item_cost.tolist(), instance.requests.slot.tolist()
+    cost, slot = instance.cost_of(slice(None)).tolist(), instance.requests.slot.tolist()
     m.packet_items, m.packet_slot, m.packet_riders, terms = [], [], [], 3 * len(m.HOLDS)
     for items, riders in _packets(instance):
         check_terms(terms := terms + (4 + len(items)) * len(riders))
         m.packet_items.append(items)
         m.packet_slot.append(slot[riders[0]])
         m.packet_riders.append(riders)
-    m.REQUESTS = pyo.Set(initialize=range(len(slot)))
     m.PACKETS = pyo.Set(initialize=range(len(m.packet_items)))
     m.RIDES = pyo.Set(initialize=[(i, p) for p in m.PACKETS for i in m.packet_riders[p]], dimen=2)
-    m.hit = pyo.Var(m.REQUESTS, domain=pyo.Binary)
     m.send = pyo.Var(m.PACKETS, domain=pyo.Binary)
     m.ride = pyo.Var(m.RIDES, domain=pyo.Binary)
 
@@ -47,7 +57,7 @@ def transmissions(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
 
     @m.Expression(m.SLOTS)
     def K(m: Any, t: int) -> Any:
-        return sum(max(cost[f] for f in m.packet_items[p]) * m.send[p] for p in packets[t])
+        return sum(max(cost[i] for i in m.packet_riders[p]) * m.send[p] for p in packets[t])
 
     m.objective = pyo.Objective(expr=sum(m.K[t] for t in m.SLOTS if t >= instance.warmup), sense=pyo.minimize)
 
@@ -74,6 +84,14 @@ def constraints(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
     def hit_is_held(m: Any, i: int) -> Any:
         return m.hit[i] <= m.hold[user[i], item[i], slot[i]]
 
+    @m.Constraint(m.REQUESTS, range(3))
+    def admit_is_a_write(m: Any, i: int, side: int) -> Any:
+        held = m.hold[user[i], item[i], slot[i] + 1] if slot[i] + 1 in m.SLOTS else 0
+        return conjunction(m.admit[i], 1 - m.hit[i], held)[side]
+
+    if instance.updates is not None:
+        m.update_is_sent = pyo.Constraint(np.flatnonzero(instance.updates).tolist(), rule=lambda m, i: m.hit[i] == 0)
+
     @m.Constraint(m.RIDES)
     def ride_is_sent(m: Any, i: int, p: int) -> Any:
         return m.ride[i, p] == m.send[p] if i == m.packet_riders[p][0] else m.ride[i, p] <= m.send[p]
@@ -88,7 +106,7 @@ def constraints(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
 
 
 def expiry(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
-    terms = 3 * len(m.HOLDS)
+    terms = 3 * len(m.REQUESTS)
     earlier: dict[int, list[int]] = {}
     later: dict[int, list[int]] = {}
     for requests, rows in ((earlier, sources(instance)), (later, renewals(instance))):
@@ -105,7 +123,7 @@ def expiry(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
         return 1 - m.hit[i] <= sum(1 - m.hit[j] for j in later[i])
 
 
-PARTS = (storage, transmissions, constraints, expiry)
+PARTS = (requests, catalogue, storage, transmissions, constraints, expiry)
 
 
 def build_model(instance: DeliveryInstance) -> pyo.ConcreteModel:
@@ -113,9 +131,9 @@ def build_model(instance: DeliveryInstance) -> pyo.ConcreteModel:
 
 
 def lazy_model(instance: DeliveryInstance) -> pyo.ConcreteModel:
-    terms = "packet_items packet_slot packet_riders REQUESTS PACKETS RIDES hit send ride K objective"
-    rows = "capacity no_refetch served hit_is_held ride_is_sent item_is_wanted decodable hit_is_fresh copy_is_replaced"
-    return LazyModel(instance, PARTS, f"{terms} {rows}")
+    terms = "ITEMS SLOTS HOLDS hold packet_items packet_slot packet_riders PACKETS RIDES send ride K objective"
+    rows = "capacity no_refetch served hit_is_held admit_is_a_write ride_is_sent item_is_wanted decodable"
+    return LazyModel(instance, PARTS, f"{terms} {rows} update_is_sent hit_is_fresh copy_is_replaced")
 
 
 def extract(instance: DeliveryInstance, model: pyo.ConcreteModel) -> DeliverySolution:
@@ -127,16 +145,19 @@ def extract(instance: DeliveryInstance, model: pyo.ConcreteModel) -> DeliverySol
 
 
 def start_from(instance: DeliveryInstance, model: pyo.ConcreteModel, solution: DeliverySolution) -> None:
-    stays = zip(_stays(instance), solution.keep.tolist(), strict=True)
-    choose(model.hold, ((u, f, later + 1) for (t, u, f, end), keep in stays for later in range(t, min(keep, end))))
+    sent, now = solution.packet != HIT, instance.requests.slot
+    choose(model.hit, np.flatnonzero(~sent).tolist())
+    choose(model.admit, np.flatnonzero(sent & (now < np.minimum(solution.keep, now.max(initial=0)))).tolist())
+    if "hold" in vars(model):
+        stays = zip(_stays(instance), solution.keep.tolist(), strict=True)
+        choose(model.hold, ((u, f, s + 1) for (t, u, f, end), keep in stays for s in range(t, min(keep, end))))
     if "send" in vars(model):
         slot, item, label = instance.requests.slot.tolist(), instance.requests.item.tolist(), solution.packet.tolist()
         named = {(model.packet_riders[p][0], frozenset(model.packet_items[p])): p for p in model.PACKETS}
         groups = by_key(((slot[i], label[i]), i) for i in model.REQUESTS if label[i] != HIT).values()
-        sent = {named[riders[0], frozenset(item[i] for i in riders)]: riders for riders in groups}
-        choose(model.hit, (i for i in model.REQUESTS if label[i] == HIT))
-        choose(model.send, sent)
-        choose(model.ride, ((i, p) for p, riders in sent.items() for i in riders))
+        packets = {named[riders[0], frozenset(item[i] for i in riders)]: riders for riders in groups}
+        choose(model.send, packets)
+        choose(model.ride, ((i, p) for p, riders in packets.items() for i in riders))
 
 
 def _stays(instance: DeliveryInstance) -> list[tuple[int, int, int, int]]:

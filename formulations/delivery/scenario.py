@@ -2,26 +2,23 @@
 
 from typing import Annotated, Any
 
-from ..data.arrays import Ints
 from ..data.fields import one_of
-from ..workloads.scenario import Scenario
+from ..workloads.miss_costs import Costed
 from ..workloads.topology import Sites
 from ..workloads.traffic import Traffic
-from .instance import COSTS, SHARING, DeliveryInstance, Probabilities, Requests
+from .instance import SHARING, DeliveryInstance, Probabilities, Requests
 
 Sharing = Annotated[str, one_of("sharing", *SHARING)]
 
 
-class DeliveryScenario(Scenario):
+class DeliveryScenario(Costed):
     sharing: Sharing = "xor"
-    cost: Annotated[str, one_of("cost", *COSTS)] = "packets"
 
     def assemble(
         self,
         traffic: Traffic,
         warmup: int,
         probabilities: Probabilities | None,
-        expires: Ints | None,
         sites: Sites | None,
         **metadata: Any,
     ) -> DeliveryInstance:
@@ -34,7 +31,9 @@ class DeliveryScenario(Scenario):
             cost=self.cost,
             warmup=warmup,
             probabilities=probabilities,
-            expires=expires,
+            expires=traffic.expires,
+            miss_cost=traffic.miss_cost,
+            updates=traffic.updates,
             labels=traffic.labels,
             **metadata,
         )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compiled import compiled, inlined
-from ..data.arrays import Array, Ints, grouped
+from ..data.arrays import Array, Bools, Ints, grouped
 from ..errors import Infeasible
 from ..solution import Score, share
 from .instance import HIT, DeliveryInstance, DeliverySolution
@@ -26,14 +26,17 @@ def score(instance: DeliveryInstance, solution: DeliverySolution) -> Score:
     if (bad := packet < HIT).any():
         row = int(bad.argmax())
         raise Infeasible(f"packet[{row}] is {packet[row]}; it must be -1 or a label of 0 or more")
+    if instance.updates is not None and (bad := instance.updates & (packet == HIT)).any():
+        raise Infeasible(f"packet[{bad.argmax()}] claims a local hit, but that row is an update")
     _check_caches(instance, solution)
     _check_freshness(instance, solution)
 
     # Slot by slot and packet by packet, which is the order of the rows if no two share a slot.
     order = np.lexsort((packet, requests.slot)) if (requests.slot[1:] == requests.slot[:-1]).any() else IN_ORDER
     by_mode, sent, missed_bytes = np.zeros(4, np.int64), np.zeros(4, np.int64), np.zeros(2, np.int64)
+    rows = requests.slot, requests.item, packet
     sent_bytes, shared, mixed = _transmissions(
-        order, requests.slot, requests.item, packet, instance.size, instance.warmup, by_mode, sent, missed_bytes
+        order, *rows, instance.updates, instance.size, instance.warmup, by_mode, sent, missed_bytes
     )
     _check_packets(instance, solution, order, shared, mixed)
     scored = int(by_mode.sum())
@@ -42,9 +45,13 @@ def score(instance: DeliveryInstance, solution: DeliverySolution) -> Score:
         "byte_miss_ratio": share(missed_bytes[1], missed_bytes.sum()),
         "transmissions": int(sent.sum()),
         "transmitted_bytes": int(sent_bytes),
+        "written_bytes": int(written_bytes(IN_ORDER, len(keep), *rows, keep, instance.size, instance.warmup)),
         **{f"{mode}_requests": int(count) for mode, count in zip(MODES, by_mode, strict=True)},
         **{f"{mode}_transmissions": int(count) for mode, count in zip(MODES[1:], sent[1:], strict=True)},
     }
+    if instance.miss_cost is not None:
+        counted = slice(instance.first_scored, None)
+        return Score((instance.cost_of(counted) * (packet[counted] != HIT)).sum().item(), metrics)
     return Score(metrics["transmitted_bytes" if instance.cost == "bytes" else "transmissions"], metrics)
 
 
@@ -196,11 +203,25 @@ def fetches(order: Ints, item: Ints, packet: Ints, items: int) -> Array:
 
 
 @compiled
+def written_bytes(
+    order: Ints, count: int, slot: Ints, item: Ints, packet: Ints, keep: Ints, size: Ints, warmup: int
+) -> int:
+    """Those of the first `count` rows of `order` that miss, and are held in the next slot. The last has no next one."""
+    written = 0
+    for at in range(count):
+        row = _row(order, at)
+        if packet[row] != HIT and warmup <= slot[row] < min(keep[row], slot[-1]):
+            written += size[item[row]]
+    return written
+
+
+@compiled
 def _transmissions(
     order: Ints,
     slot: Ints,
     item: Ints,
     packet: Ints,
+    updates: Bools | None,
     size: Ints,
     warmup: int,
     by_mode: Ints,
@@ -222,7 +243,10 @@ def _transmissions(
                 mode = max(mode, 2 if other == item[lead] else 3)
                 first_shared = at if first_shared == NONE else first_shared
                 first_mixed = at if first_mixed == NONE and mode == 3 else first_mixed
-        if slot[lead] >= warmup:
+        is_read = True
+        if updates is not None:
+            is_read = not updates[lead]
+        if slot[lead] >= warmup and is_read:
             by_mode[mode] += end - begin
             sent[mode] += mode > 0
             missed_bytes[int(mode > 0)] += asked

@@ -30,7 +30,7 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
     requests, and their cache status gives the origin traffic of the row `as logged`. Without such rows, or with more
     than the edges missed, the gap of that row is a range. A later size without a name, as in a sweep, keeps the name.
 
-    A logged EXPIRED or write ends the copies that its own edge brought from the origin.
+    A logged EXPIRED or delete ends the copies that its own edge brought from the origin.
     """
 
     def at_parents(self, log: Log) -> Bools:
@@ -57,7 +57,7 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
         names, parent = self._tree(log, homes, notes)
         rows, size, warmup = self.single_requests(log, span, homes, notes)
         edge, origin = self.link_cost
-        assumed = f"Assumed (see --set): link_cost=[{edge}, {origin}], cost={self.cost}"
+        assumed = f"Assumed (see --set): link_cost=[{edge}, {origin}], {self.cost_term(log)}"
         if (edge, origin) == (0, 1):
             assumed += ", so the objective is what reaches the origin, and an edge's miss is free"
         notes.append(assumed)
@@ -65,9 +65,9 @@ class LoggedScenario(HierarchyScenario, LoggedRequests):
             notes.append("To weigh the edges' bytes against the parent's, add --sweep parent_share=0%,25%,50%,75%,100%")
         notes += lifetime_notes(rows, self.ttl)
         expires = _expires(rows, by_edge=log.cache is not None or log.hit is not None)
-        traffic = self.traffic(log, rows, size, np.arange(len(rows)), len(names), names)
+        traffic = self.traffic(log, rows, size, np.arange(len(rows)), expires, len(names), names)
         own = self.site_table.capacity if self.site_table else None
-        return self.assemble(traffic, parent, warmup, expires, own, **metadata)
+        return self.assemble(traffic, parent, warmup, own, **metadata)
 
     def lifetimes(self, log: Log, span: Span) -> Floats | None:
         rows = self.single_requests(log, span, self.homes(log, []), [])[0]
@@ -132,7 +132,7 @@ def _parents_of(sites: Sites) -> Ints:
 
 
 def _expires(rows: Log, *, by_edge: bool) -> Ints | None:
-    """What one edge logged, an EXPIRED or a write, says nothing of the copies that others have fetched since."""
+    """What one edge logged, an EXPIRED or a delete, says nothing of the copies that others have fetched since."""
     if rows.lifetime is None and rows.outdated is None:
         return None
     assert rows.cache is not None

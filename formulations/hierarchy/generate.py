@@ -49,4 +49,4 @@ class GeneratedScenario(HierarchyScenario, GeneratedRequests):
             labels={"caches": tuple(names)},
         )
         parent = np.concatenate((self.edges + np.arange(self.edges) % self.parents, np.full(self.parents, ORIGIN)))
-        return self.assemble(traffic, parent, warmup, self.draw_expiry(traffic, for_lifetimes), None, **metadata)
+        return self.assemble(self.with_lifetimes_and_costs(traffic, for_lifetimes), parent, warmup, None, **metadata)

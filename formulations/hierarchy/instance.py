@@ -8,12 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..data import limits
-from ..data.arrays import Ints, check_index, exact_sum, frozen, ints, one_each, require, whole_number
+from ..data.arrays import Ints, check_index, exact_sum, frozen, ints, one_each, require
 from ..data.tables import Table
-from ..delivery.instance import COSTS
-from ..errors import InputError, unknown
-from ..instance import Instance
+from ..errors import InputError
 from ..solution import Solution
+from ..trace import TraceInstance
 
 ORIGIN = -1
 
@@ -25,8 +24,8 @@ class Requests(Table):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class HierarchyInstance(Instance):
-    """Requests at edges and their parents, which all start empty. It has the fields of `Instance`, and these:
+class HierarchyInstance(TraceInstance):
+    """Requests at edges and their parents, which all start empty. It has the fields of `TraceInstance`, and these:
 
     - `parent`: for each cache, the one that its misses go to, or -1 for the origin. A parent has no parent.
     - `link_cost`: for each cache, the weight of its uplink: a whole number, 0 or more, and by default 1.
@@ -35,6 +34,8 @@ class HierarchyInstance(Instance):
     - `warmup`: the first so many requests cost nothing.
     - `expires`: optional, for each request the last time at which what it brings from the origin is fresh. It is at
       least the request's own time.
+
+    A `miss_cost` is multiplied by the weight of each link. An update goes through to the origin.
     """
 
     problem = "hierarchy"
@@ -43,9 +44,6 @@ class HierarchyInstance(Instance):
     parent: Ints
     requests: Requests
     link_cost: Ints | None = None
-    cost: str = "packets"
-    warmup: int = 0
-    expires: Ints | None = None
 
     @property
     def asked(self) -> Requests:
@@ -57,18 +55,11 @@ class HierarchyInstance(Instance):
         return frozen(np.ones(self.caches, np.int64)) if self.link_cost is None else self.link_cost
 
     @cached_property
-    def item_cost(self) -> Ints:
-        """What an item costs on a link of weight 1."""
-        return self.size if self.cost == "bytes" else frozen(np.ones(self.items, np.int64))
-
-    @cached_property
     def top(self) -> Ints:
         """For each cache, the one of its path that is next to the origin: its parent, or else itself."""
         return frozen(np.where(self.parent == ORIGIN, np.arange(self.caches), self.parent))
 
     def _check_fields(self) -> None:
-        if self.cost not in COSTS:
-            raise unknown("cost", str(self.cost), COSTS)
         parent = ints("parent", self.parent)
         one_each("parent", parent, self.caches, "caches")
         check_index("parent", parent, self.caches, ORIGIN)
@@ -76,23 +67,21 @@ class HierarchyInstance(Instance):
         requests = Requests.checked("requests", self.requests)
         limits.check_limit("requests", len(requests), limits.REQUESTS)
         requests.check_indices("requests", cache=self.caches, item=self.items)
-        self._set(parent=parent, requests=requests, warmup=whole_number("warmup", self.warmup, 0))
+        self._set(parent=parent, requests=requests)
         if self.link_cost is not None:
             link_cost = ints("link_cost", self.link_cost)
             one_each("link_cost", link_cost, self.caches, "caches")
             require("link_cost", link_cost >= 0, link_cost, "must be 0 or more")
             self._set(link_cost=link_cost)
-        if self.expires is not None:
-            expires = ints("expires", self.expires)
-            one_each("expires", expires, len(requests), "requests")
+        self._check_costs()
+        if (expires := self.expires) is not None:
             require("expires", expires >= np.arange(len(expires)), expires, "must be at least its request's time")
-            self._set(expires=expires)
-        self._check_totals()
-
-    def _check_totals(self) -> None:
-        most = limits.TOTAL_BYTES // max(2 * int(self.uplink.max()), 1)
+        most = limits.TOTAL_BYTES // self._heaviest_path()
         if len(self.requests) * int(self.size.max()) > most and exact_sum(self.size[self.requests.item]) > most:
             raise InputError("the size of all requests, times the link costs, is past 2^62")
+
+    def _heaviest_path(self) -> int:
+        return max(2 * int(self.uplink.max()), 1)
 
 
 class HierarchySolution(Solution):

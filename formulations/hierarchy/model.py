@@ -4,31 +4,31 @@ from bisect import bisect_left
 from itertools import pairwise, product
 from typing import Any
 
+import numpy as np
 import pyomo.environ as pyo
 
-from ..milp.modelling import choose, chosen
+from ..milp.modelling import LazyModel, choose, chosen, conjunction, model_of
 from ..milp.terms import by_key, check_terms
 from .instance import ORIGIN, HierarchyInstance, HierarchySolution
 
 
-def build_model(instance: HierarchyInstance, *, plain: bool = True) -> pyo.ConcreteModel:
-    """If not `plain`, a hold on an item changes only at requests for it, which is all that the optimum needs."""
-    m = pyo.ConcreteModel(instance.problem)
-    requests(instance, m)
-    storage(instance, m, plain)
-    expiry(instance, m)
-    return m
-
-
 def requests(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
+    """`hit[i]`: request i is served by its own cache. `admit[i]`, `admit_parent[i]`: it is a write there, or above."""
+    check_terms(3 * len(instance.requests))
+    m.REQUESTS = pyo.Set(initialize=range(len(instance.requests)))
+    m.hit = pyo.Var(m.REQUESTS, domain=pyo.Binary)
+    m.admit = pyo.Var(m.REQUESTS, domain=pyo.Binary)
+    m.admit_parent = pyo.Var(m.REQUESTS, domain=pyo.Binary)
+
+
+def climbs(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
     """`climb[i, c]`: request i crosses the uplink of cache c, which is on `path[i]`. `K[i]` is what it costs."""
     check_terms(10 * len(instance.requests))
-    parent, weight, cost = instance.parent.tolist(), instance.uplink.tolist(), instance.item_cost.tolist()
+    parent, weight, cost = instance.parent.tolist(), instance.uplink.tolist(), instance.cost_of(slice(None)).tolist()
     m.path = [[c] if parent[c] == ORIGIN else [c, parent[c]] for c in instance.requests.cache.tolist()]
     m.item = instance.requests.item.tolist()
     m.CACHES = pyo.Set(initialize=range(instance.caches))
     m.ITEMS = pyo.Set(initialize=range(instance.items))
-    m.REQUESTS = pyo.Set(initialize=range(len(m.item)))
     m.STOPS = pyo.Set(initialize=[(i, c) for i in m.REQUESTS for c in m.path[i]], dimen=2)
     m.climb = pyo.Var(m.STOPS, domain=pyo.Binary)
 
@@ -40,15 +40,22 @@ def requests(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
     def in_order(m: Any, i: int, c: int) -> Any:
         return m.climb[i, c] <= m.reach[i, c]
 
+    if instance.updates is not None:
+        updates = np.flatnonzero(instance.updates).tolist()
+        m.update_is_sent = pyo.Constraint(updates, rule=lambda m, i: m.climb[i, m.path[i][-1]] == 1)
+
     @m.Expression(m.REQUESTS)
     def K(m: Any, i: int) -> Any:
-        return sum(weight[c] * cost[m.item[i]] * m.climb[i, c] for c in m.path[i])
+        return sum(weight[c] * cost[i] * m.climb[i, c] for c in m.path[i])
 
     m.objective = pyo.Objective(expr=sum(m.K[i] for i in m.REQUESTS if i >= instance.warmup), sense=pyo.minimize)
 
 
-def storage(instance: HierarchyInstance, m: pyo.ConcreteModel, plain: bool) -> None:
-    """`hold[c, f, t]`: cache c holds item f at time t, and since the time before it in `times[c, f]`."""
+def storage(instance: HierarchyInstance, m: pyo.ConcreteModel, plain: bool = True) -> None:
+    """`hold[c, f, t]`: cache c holds item f at time t, and since the time before it in `times[c, f]`.
+
+    If not `plain`, a hold on an item changes only at requests for it, which is all that the optimum needs.
+    """
     size, room, count = instance.size.tolist(), instance.capacity.tolist(), len(m.item)
     if plain:
         check_terms(3 * instance.caches * instance.items * count)
@@ -111,6 +118,40 @@ def expiry(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
         return sum(m.climb[j, c] for j in asked[c, m.item[i]] if first <= j <= i) >= 1
 
 
+def writes(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
+    m.hit_is_local = pyo.Constraint(m.REQUESTS, rule=lambda m, i: m.hit[i] == 1 - m.climb[i, m.path[i][0]])
+
+    @m.Constraint(m.REQUESTS, range(2), range(3))
+    def admit_is_a_write(m: Any, i: int, level: int, side: int) -> Any:
+        passed = held = 0
+        if level < len(m.path[i]) and i + 1 in m.REQUESTS:
+            passed, held = m.climb[i, m.path[i][level]], m.hold[m.path[i][level], m.item[i], i + 1]
+        return conjunction((m.admit, m.admit_parent)[level][i], passed, held)[side]
+
+
+PARTS = (requests, climbs, storage, expiry, writes)
+
+
+def build_model(instance: HierarchyInstance) -> pyo.ConcreteModel:
+    return model_of(instance, PARTS)
+
+
+def lazy_model(instance: HierarchyInstance) -> pyo.ConcreteModel:
+    terms = "path item CACHES ITEMS STOPS climb reach K objective times HOLDS hold fresh"
+    rows = "in_order update_is_sent capacity no_prefetch hit_is_held hit_is_local admit_is_a_write"
+    return LazyModel(instance, PARTS, f"{terms} {rows} inherited not_renewed hit_is_fresh fetched_lately")
+
+
+def reduced_model(instance: HierarchyInstance) -> pyo.ConcreteModel:
+    """It has only what the optimum needs, so it takes no rule."""
+    m = pyo.ConcreteModel(instance.problem)
+    m.REQUESTS = pyo.Set(initialize=range(len(instance.requests)))
+    climbs(instance, m)
+    storage(instance, m, plain=False)
+    expiry(instance, m)
+    return m
+
+
 def extract(instance: HierarchyInstance, model: pyo.ConcreteModel) -> HierarchySolution:
     held, climbed = set(chosen(model.hold)), set(chosen(model.climb))
     hops = [sum((i, c) in climbed for c in model.path[i]) for i in model.REQUESTS]
@@ -125,9 +166,20 @@ def extract(instance: HierarchyInstance, model: pyo.ConcreteModel) -> HierarchyS
 
 def start_from(instance: HierarchyInstance, model: pyo.ConcreteModel, solution: HierarchySolution) -> None:
     hops, keep = solution.hops.tolist(), (solution.keep.tolist(), solution.keep_parent.tolist())
-    stays = _stays(model, hops)
-    choose(model.hold, ((c, model.item[i], t) for i, level, c, times in stays for t in times if t <= keep[level][i]))
-    choose(model.climb, ((i, c) for i in model.REQUESTS for c in model.path[i][: hops[i]]))
+    if "hit" in vars(model):
+        choose(model.hit, (i for i in model.REQUESTS if not hops[i]))
+        for level, admit in enumerate((model.admit, model.admit_parent)):
+            choose(admit, (i for i in range(len(hops) - 1) if hops[i] > level and keep[level][i] > i))
+    if "climb" in vars(model):
+        choose(model.climb, ((i, c) for i in model.REQUESTS for c in model.path[i][: hops[i]]))
+    if "hold" in vars(model):
+        stays = _stays(model, hops)
+        choose(model.hold, ((c, model.item[i], t) for i, up, c, times in stays for t in times if t <= keep[up][i]))
+    if "fresh" in vars(model):
+        _start_expiry(instance, model, hops)
+
+
+def _start_expiry(instance: HierarchyInstance, model: pyo.ConcreteModel, hops: list[int]) -> None:
     fresh: dict[tuple[int, int], int] = {}
     for i, expires in enumerate([] if instance.expires is None else instance.expires.clip(max=len(hops) - 1).tolist()):
         path, f = model.path[i], model.item[i]

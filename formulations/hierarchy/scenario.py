@@ -8,11 +8,10 @@ import numpy as np
 from pydantic import PlainValidator
 
 from ..data.arrays import Bools, Ints, frozen
-from ..data.fields import fraction, listed, one_of, whole
-from ..delivery.instance import COSTS
+from ..data.fields import fraction, listed, whole
 from ..errors import InputError, error_context
 from ..workloads.capacity import Amount, Capacity, each_cache
-from ..workloads.scenario import Scenario
+from ..workloads.miss_costs import Costed
 from ..workloads.traffic import Traffic
 from .instance import ORIGIN, HierarchyInstance, Requests
 
@@ -23,26 +22,23 @@ def _two_weights(given: object) -> tuple[int, int]:
     return whole(weights[0]), whole(weights[1])
 
 
-class HierarchyScenario(Scenario):
+class HierarchyScenario(Costed):
     """The keys of a hierarchy, whether it is generated or comes from a log.
 
     - `parent`: the capacity of each parent. `capacity` is that of each edge.
     - `parent_share`: divides the sum of all capacities anew, with this share for the parents.
     - `link_cost` (`[0, 1]`): the weight of an edge's uplink, and of the origin's.
-    - `cost` (`"packets"`), as in the instance.
     """
 
     parent: Capacity | None = None
     parent_share: Annotated[Fraction | None, PlainValidator(fraction)] = None
     link_cost: Annotated[tuple[int, int], PlainValidator(_two_weights)] = (0, 1)
-    cost: Annotated[str, one_of("cost", *COSTS)] = "packets"
 
     def assemble(
         self,
         traffic: Traffic,
         parent: Ints,
         warmup: int,
-        expires: Ints | None,
         own: Sequence[Amount | None] | None,
         **metadata: Any,
     ) -> HierarchyInstance:
@@ -59,7 +55,9 @@ class HierarchyScenario(Scenario):
             requests=Requests(*traffic.one_by_one()[1:]),
             cost=self.cost,
             warmup=warmup,
-            expires=expires,
+            expires=traffic.expires,
+            miss_cost=traffic.miss_cost,
+            updates=traffic.updates,
             labels=traffic.labels,
             **metadata,
         )

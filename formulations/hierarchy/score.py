@@ -7,7 +7,7 @@ import numpy as np
 from ..compiled import compiled
 from ..data.arrays import Array, Ints, frozen, grouped
 from ..delivery.instance import HIT
-from ..delivery.score import FINE, OVERFULL, cache_fault, fetches
+from ..delivery.score import FINE, OVERFULL, cache_fault, fetches, written_bytes
 from ..errors import Infeasible
 from ..solution import Score, share
 from .instance import ORIGIN, HierarchyInstance, HierarchySolution
@@ -29,12 +29,15 @@ def score(instance: HierarchyInstance, solution: HierarchySolution) -> Score:
     (cache, item), hops = instance.requests.columns(), solution.hops
     time, at_edge = frozen(np.arange(len(item))), (instance.parent != ORIGIN)[cache]
     _check_ranges(solution, time, at_edge)
-    held_twice = _check_levels(instance, solution, time)
+    if instance.updates is not None and (bad := instance.updates & (hops <= at_edge)).any():
+        raise Infeasible(f"hops[{bad.argmax()}] stops at a cache, but that row is an update, which goes to the origin")
+    of_levels = _check_levels(instance, solution, time)
 
-    scored = slice(instance.warmup, None)
+    scored = instance.reads(instance.warmup)
     missed, from_origin, size = hops[scored] > 0, hops[scored] > at_edge[scored], instance.size[item[scored]]
     above = np.where(instance.parent == ORIGIN, 0, instance.uplink[instance.parent])
-    objective = _paid(cache[scored], item[scored], hops[scored], instance.item_cost, instance.uplink, above)
+    weights = _weights(cache[scored], hops[scored], instance.uplink, above)
+    objective = (weights * instance.cost_of(scored)).sum().item()
     metrics = {
         "miss_ratio": share(missed.sum(), len(size)),
         "byte_miss_ratio": share(size.sum(where=missed), size.sum()),
@@ -43,9 +46,8 @@ def score(instance: HierarchyInstance, solution: HierarchySolution) -> Score:
         "edge_misses": int(missed.sum()),
         "origin_fetches": int(from_origin.sum()),
         "origin_bytes": int(size.sum(where=from_origin)),
-        "held_twice": held_twice,
     }
-    return Score(objective, metrics)
+    return Score(objective, metrics | of_levels)
 
 
 def empty_solution(instance: HierarchyInstance) -> HierarchySolution:
@@ -53,14 +55,17 @@ def empty_solution(instance: HierarchyInstance) -> HierarchySolution:
     return HierarchySolution(frozen(np.where(instance.parent == ORIGIN, 1, 2)[instance.requests.cache]), time, time)
 
 
-def _check_levels(instance: HierarchyInstance, solution: HierarchySolution, time: Ints) -> float:
-    """Returns the share of bytes that are held twice."""
+def _check_levels(instance: HierarchyInstance, solution: HierarchySolution, time: Ints) -> dict[str, float]:
+    """Returns the metrics that go by what the caches hold."""
     edges, tops = _levels(instance, solution)
+    written = 0
     for level in (edges, tops):
         _check_caches(instance, level, time)
+        rows = time, instance.requests.item, level.packet, level.keep
+        written += written_bytes(level.order, len(level.order), *rows, instance.size, instance.warmup)
     if instance.expires is not None:
         _check_freshness(instance, edges, tops, time)
-    return _held_twice(instance, edges, tops)
+    return {"held_twice": _held_twice(instance, edges, tops), "written_bytes": written}
 
 
 def _levels(instance: HierarchyInstance, solution: HierarchySolution) -> tuple[Level, Level]:
@@ -136,11 +141,12 @@ def _held_twice(instance: HierarchyInstance, edges: Level, tops: Level) -> float
 
 
 @compiled
-def _paid(cache: Ints, item: Ints, hops: Ints, item_cost: Ints, own: Ints, above: Ints) -> int:
-    total = 0
+def _weights(cache: Ints, hops: Ints, own: Ints, above: Ints) -> Ints:
+    """Of the links that each request climbs."""
+    weights = np.empty(len(hops), np.int64)
     for row in range(len(hops)):
-        total += item_cost[item[row]] * (own[cache[row]] * (hops[row] > 0) + above[cache[row]] * (hops[row] > 1))
-    return total
+        weights[row] = own[cache[row]] * (hops[row] > 0) + above[cache[row]] * (hops[row] > 1)
+    return weights
 
 
 @compiled

@@ -13,7 +13,10 @@ from ..data.arrays import Array, Bools, Floats, Ints, frozen, numbered
 from ..errors import InputError
 
 KINDS = {"item": "items", "user": "users", "cache": "caches"}
-COLUMNS = ("item", "time", "user", "cache", "size", "rating", "count", "hit", "lifetime", "outdated")
+COLUMNS = (
+    *("item", "time", "user", "cache", "size", "rating", "count"),
+    *("hit", "lifetime", "outdated", "update", "miss_cost", "batch"),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -26,7 +29,9 @@ class Log:
     stands for. `hit` is the log's own cache status: 1, 0, or -1 where it is not known.
     `lifetime` is how many seconds a copy that the row fetches stays fresh: 0 if it may not be stored, infinite if it
     is known never to expire, and NaN where the log does not say. `outdated` marks a row at which every earlier copy of
-    its item in its cache has ended, by a logged EXPIRED, or by a write or a delete since the item's last request.
+    its item in its cache has ended, by a logged EXPIRED, or by a delete since the item's last row. `update` marks a
+    key-value write, which is no request. `miss_cost` is what the row costs if it misses. Where the item's column holds
+    lists, each element is a row, and those of one list have the same number in `batch`.
     `sampled` is the share of the items that was kept, and `digests` tell the files from any others.
     `is_http` says that a file has a column that only HTTP has, such as a URL, a status code or a method.
     """
@@ -41,6 +46,9 @@ class Log:
     hit: Array | None = None
     lifetime: Floats | None = None
     outdated: Bools | None = None
+    update: Bools | None = None
+    miss_cost: Floats | None = None
+    batch: Ints | None = None
     labels: Mapping[str, tuple[str, ...]]
     sampled: Fraction = Fraction(1)
     paths: tuple[Path, ...] = ()
@@ -58,7 +66,8 @@ class Log:
 
     @property
     def requests(self) -> int:
-        return len(self) if self.count is None else int(self.count.sum())
+        rows = len(self) if self.count is None else int(self.count.sum())
+        return rows if self.update is None else rows - int(self.update.sum())
 
     @cached_property
     def item_size(self) -> Ints:

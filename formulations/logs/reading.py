@@ -158,10 +158,11 @@ def _in_time_order(log: ParsedLog, assumed: list[str]) -> ParsedLog:
 
 
 def _reads(parsed: ParsedLog, account: Account, assumed: list[str]) -> Log:
-    log = with_freshness(parsed, assumed)
     if parsed.operation is None:
-        return log
-    return account.keep(log, parsed.operation == Operation.READ, "of writes and deletes, which end earlier copies")
+        return with_freshness(parsed, assumed)
+    parsed = account.keep(parsed, parsed.operation != Operation.CHANGE, "of changes in place, which keep the copy")
+    deletes = parsed.column_or_default("operation") == Operation.DELETE
+    return account.keep(with_freshness(parsed, assumed), ~deletes, "of deletes, which end earlier copies")
 
 
 def _summary(log: Log, account: Account) -> str:
@@ -169,6 +170,8 @@ def _summary(log: Log, account: Account) -> str:
     if log.size is not None:
         facts[-1] += f" ({show_bytes(exact_sum(log.item_size))} in all)"
     facts += [counted(len(log.labels[f"{noun}s"]), noun) for noun in ("user", "cache") if f"{noun}s" in log.labels]
+    if log.update is not None:
+        facts.insert(1, counted(int(log.update.sum()), "update"))
     if log.time is not None:
         facts.append(f"{show_duration(log.time[-1] - log.time[0])} from {show_time(log.time[0])}")
     return f"Read {counted(account.rows, 'row')}: {', '.join(facts)}"

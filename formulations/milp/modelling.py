@@ -131,6 +131,11 @@ def domain_of(variable: Any) -> tuple[bool, float, float]:
     return integer, lower, upper
 
 
+def conjunction(result: Any, a: Any, b: Any) -> tuple[Any, Any, Any]:
+    """The rows by which a 0/1 variable is 1 just where both of two 0/1 terms are."""
+    return result <= a, result <= b, result >= a + b - 1
+
+
 def chosen(variable: pyo.Var) -> list[Any]:
     """The indices at which a solved 0/1 variable is 1."""
     return [index for index, entry in variable.items() if (entry.value or 0) > 0.5]

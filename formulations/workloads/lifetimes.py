@@ -82,7 +82,7 @@ def with_lifetimes(log: Log, ttl: Ttl) -> Log:
         lifetime = np.where(np.isnan(given), lifetime, given)
     outdated = log.outdated
     if outdated is not None and log.hit is not None:
-        # A logged EXPIRED only stood in for the lifetime that is now given. A write still counts.
+        # A logged EXPIRED only stood in for the lifetime that is now given. A delete still counts.
         outdated = outdated & ~((log.hit == 0) & np.isnan(logged) & ~np.isnan(lifetime))
     return replace(log, lifetime=lifetime, outdated=outdated)
 

@@ -1,6 +1,7 @@
 """What the scenarios of all problems do with a log: find its caches, and the users of each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -61,8 +62,17 @@ class Logged(Scenario):
         raise NotImplementedError
 
     def users_rows(self, log: Log) -> Log:
-        """The log without the rows that repeat a request on its way from one cache to another."""
-        return log
+        """The log without the rows that are no demand: here the updates, and in a hierarchy those of the parents."""
+        if log.update is None:
+            return log
+        if log.update.all():
+            raise InputError("all rows are writes, so the log has no requests")
+        note = f"Left out {counted(int(log.update.sum()), 'update')}, which {self.problem} does not model"
+        return replace(log.take(~log.update).renumbered(), update=None, notes=[*log.notes, note])
+
+    def miss_costs(self, rows: Log, size: Ints) -> Floats | None:
+        """Of these rows, whose items have these sizes. None if the problem has none, or none are given."""
+        return None
 
     def lifetimes(self, log: Log, span: Span) -> Floats | None:
         """The seconds of each request of the instance that `build` makes, or None if the problem has no expiry."""

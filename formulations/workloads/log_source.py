@@ -35,12 +35,17 @@ class Step(NamedTuple):
 
 
 class Recorded(NamedTuple):
-    """What the log's own cache status says of the scored requests that have one: by cache, or else in all."""
+    """What the log's own cache status says of the scored requests that have one: by cache, or else in all.
+
+    The last two are 0 without a `miss_cost`.
+    """
 
     requests: Floats
     misses: Floats
     bytes: Floats
     missed_bytes: Floats
+    cost: Floats
+    missed_cost: Floats
 
 
 class LogSource(Source):
@@ -119,8 +124,9 @@ class LogSource(Source):
         by_cache = self.scenario.sizes_go_by_cache(self.log)
         size = self.log.size_at_cache[rows] if by_cache else self.log.item_size[scored.item]
         requests = ((scored.hit >= 0) & (size > 0)) * (1.0 if scored.count is None else scored.count)
-        missed = scored.hit == 0
-        weights = (requests, requests * missed, requests * size, requests * size * missed)
+        missed, cost = scored.hit == 0, self.scenario.miss_costs(scored, size)
+        amounts = requests, requests * size, requests * (0 if cost is None else cost)
+        weights = (weight for amount in amounts for weight in (amount, amount * missed))
         return Recorded(*(np.bincount(cache, weight, caches).astype(float) for weight in weights))
 
     def rows(self) -> Log:

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from ..data import limits, shared
-from ..data.arrays import Array, Floats, Ints, exact_sum, frozen, starts_of
+from ..data.arrays import Array, Bools, Floats, Ints, exact_sum, frozen, starts_of
 from ..errors import error_context
 from .capacity import Amount, Amounts, each_cache
 
@@ -18,6 +18,7 @@ class Traffic:
 
     `size` is by item, and `sized` says whether it is in bytes. `count` says how many requests a row stands for.
     `sampled` is the share of the items that was kept. Items outside `catalogue` are other versions of those in it.
+    `expires`, `miss_cost` and `updates` are those of a `TraceInstance`.
     """
 
     size: Ints
@@ -31,6 +32,9 @@ class Traffic:
     item: Array
     count: Floats | None = None
     rating: Floats | None = None
+    expires: Ints | None = None
+    miss_cost: Array | None = None
+    updates: Bools | None = None
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)
     sampled: Fraction = Fraction(1)
 

@@ -186,5 +186,5 @@ class Static:
         caches = best_caches(view.setting, self._budget.share(self._params.time_share), self._rng, self._params)
         self._wanted = [set(items) for items in caches.contents.lists()]
         self._others = [[] for _ in self._wanted]
-        if view.setting.expires is None:  # The expectation takes every held item for a hit.
+        if view.setting.is_plain:  # The expectation takes every held item for a hit, at its item's cost.
             self._budget.metrics |= {"expected_cost_a_slot": caches.expected_cost, "expected_cost_error": caches.error}

@@ -6,16 +6,16 @@ import numpy as np
 
 from ...formulations.budget import Budget
 from ...formulations.compiled import compiled
-from ...formulations.data.arrays import Array
+from ...formulations.data.arrays import Array, Bools
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.solution import Solution
 from ..packets import Grouping
 from .online import replay
 from .policies.queues import Record, layout, record
-from .policies.ranking import Ranking, demote, earns_room, empty_ranking, insert, pop_lowest, promote
+from .policies.ranking import Ranking, earns_room, empty_ranking, insert, pop_lowest, rerank
 from .trace import Trace
 
-NOW = layout(priority=np.float64)
+NOW = layout(priority=np.float64, never=np.int64)
 
 
 def belady(
@@ -26,7 +26,7 @@ def belady(
     decline: bool = False,
     grouping: Grouping = "auto",
 ) -> Solution:
-    """Evicts the item whose next request is furthest away. One that will be stale by then counts as never asked for.
+    """Evicts the item whose next request is furthest away. One that is stale or updated by then counts as unused.
 
     With `decline`, a missed item is left out if it would displace one that is asked for sooner.
     """
@@ -34,7 +34,7 @@ def belady(
 
 
 class Belady(NamedTuple):
-    """`following[at]` is the next request for the item of request `at`. `now.priority` is that of the current one."""
+    """`following[at]` is when the item of request `at` is next read. `now.priority` is that of the current one."""
 
     ranking: Ranking
     following: Array
@@ -42,18 +42,18 @@ class Belady(NamedTuple):
 
     @classmethod
     def empty(cls, trace: Trace, capacity: int, seed: int) -> "Belady":
-        return cls(empty_ranking(trace, capacity), _next_requests(trace.item, trace.items), record(NOW))
+        following, never = _next_reads(trace.item, trace.updates, trace.items), len(trace.item)
+        if trace.expires is not None and trace.time is not None:  # Then it is a slot, as an expiry is.
+            never = trace.time.max(initial=0) + 1
+            following = np.append(trace.time, never)[following]
+        return cls(empty_ranking(trace, capacity), following, record(NOW, never=never))
 
     def foresee(self, at: int, fresh_until: int) -> None:
         following = self.following[at]
-        self.now.priority = -float(following if following <= fresh_until else len(self.following))
+        self.now.priority = -float(following if following <= fresh_until else self.now.never)
 
     def hit(self, item: int) -> None:
-        # Only the renewal of a stale copy can raise a priority.
-        if self.now.priority < self.ranking.heap[self.ranking.ranks[item].place].priority:
-            demote(self.ranking, item, self.now.priority)
-        else:
-            promote(self.ranking, item, self.now.priority)
+        rerank(self.ranking, item, self.now.priority)
 
     def evict(self) -> int:
         return pop_lowest(self.ranking)
@@ -68,8 +68,10 @@ class DecliningBelady(Belady):
 
 
 @compiled
-def _next_requests(item: Array, items: int) -> Array:
+def _next_reads(item: Array, updates: Bools | None, items: int) -> Array:
     following, upcoming = np.empty(len(item), np.int32), np.full(items, len(item), np.int32)
     for at in range(len(item) - 1, -1, -1):
         following[at], upcoming[item[at]] = upcoming[item[at]], at
+        if updates is not None and updates[at]:
+            upcoming[item[at]] = len(item)
     return following

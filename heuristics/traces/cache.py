@@ -10,7 +10,7 @@ from ...formulations.data.arrays import Array, Ints, ints, whole_number
 from ...formulations.errors import InputError
 from ...formulations.progress import METER
 from ...formulations.source_hash import source_hash
-from .replay import NONE, Checked, compiled_for, is_built_in, started, steps_of
+from .replay import NEVER, NONE, Checked, compiled_for, is_built_in, started, steps_of
 from .trace import Trace
 
 source_hash(__file__)  # A step is compiled on first use, when this file may have changed.
@@ -61,13 +61,12 @@ class Cache:
 
 def _step_of(kind: Any) -> Callable[..., int]:
     hit, offer = steps_of(kind)
-    always_fresh = np.iinfo(np.int32).max
 
     def step(policy: Any, size: Ints, capacity: int, latest: Array, until: Array, item: int, at: int, free: int) -> int:
         if latest[item] != NONE:
-            hit(policy, item, at, always_fresh)
+            hit(policy, item, at, NEVER)
         elif size[item] <= capacity:
-            return offer(policy, item, at, always_fresh, free, size, latest, until)
+            return offer(policy, item, at, NEVER, free, size, latest, until)
         return free
 
     return step

@@ -12,26 +12,28 @@ from numba import types
 from numba.experimental import structref
 from numba.typed import List
 
-from ...formulations.compiled import compiled
-from ...formulations.data.arrays import Array, Ints, frozen, grouped, number
-from ...formulations.errors import InputError, unknown
+from ...formulations.compiled import compiled, inlined
+from ...formulations.data.arrays import Array, Bools, Ints, frozen, grouped
+from ...formulations.errors import unknown
 from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ...formulations.progress import METER
+from .online import check_admission
 from .policies import POLICIES
-from .replay import NONE, Checked, is_built_in, started, steps_of
-from .trace import Trace, traces
+from .replay import NEVER, NONE, UNMARKED, Checked, is_built_in, started, steps_of
+from .trace import Trace, fields_of, traces
 
 Copies = Literal["everywhere", "down"]
 
 
 class CacheState(NamedTuple):
-    """By item: `latest` is the last request for one that is held, and `fresh` the last time at which its copy is."""
+    """By item: its `latest` request if it is held, the last time at which its copy is `fresh`, and its `uses`."""
 
     policy: Any
     size: Ints
     capacity: int
     latest: Array
     fresh: Ints
+    uses: Array
 
 
 class Requests(NamedTuple):
@@ -42,9 +44,11 @@ class Requests(NamedTuple):
 
     time: Ints
     expires: Ints
+    updates: Bools
     edge: Ints
     item: Array
     copied: Array
+    min_uses: int
     down: bool
     hops: Array
     until: Array
@@ -59,16 +63,16 @@ def replay(
     parent: str | None = None,
     copies: Copies = "everywhere",
     probability: float = 1.0,
+    min_uses: int = 1,
 ) -> HierarchySolution:
     """`edge` and `parent` name a built-in policy to run at that level instead.
 
     A missed item is offered to each cache below the one that serves it, or with `copies="down"` only to the first of
-    them that is large enough for it, and each time with this `probability`.
+    them that is large enough for it, from its `min_uses`-th request there on, and each time with this `probability`.
     """
     if copies not in get_args(Copies):
         raise unknown("copies", copies, get_args(Copies))
-    if number("probability", probability) > 1:
-        raise InputError(f"probability must be from 0 to 1, not {probability}")
+    check_admission(probability, min_uses)
     for name in {edge, parent} - {None, *POLICIES}:
         raise unknown("replacement policy", str(name), POLICIES)
     below, above = (policy if name is None else POLICIES[name] for name in (edge, parent))
@@ -84,10 +88,12 @@ def replay(
             levels = 2, len(rows)
             family = Requests(
                 time=rows,
-                expires=np.full(len(rows), count) if instance.expires is None else instance.expires[rows],
+                expires=np.full(len(rows), NEVER) if instance.expires is None else instance.expires[rows],
+                updates=UNMARKED if instance.updates is None else frozen(instance.updates[rows]),
                 edge=place[cache[rows]],
                 item=np.empty(levels, np.uint32),
                 copied=rng.random(levels) < probability if probability < 1 else np.ones(levels, np.bool_),
+                min_uses=min_uses,
                 down=copies == "down",
                 hops=np.empty(len(rows), np.int8),
                 until=np.full(levels, len(rows), np.int32),
@@ -100,9 +106,13 @@ def replay(
 
 
 def _serve(instance: HierarchyInstance, family: Requests, top: int, edges: Ints, policies: Any, seed: int) -> None:
+    fields = fields_of(instance, family.time, family.time.view())  # The loop counts the whole family's requests.
+
     def empty(policy: Any, trace: Trace, index: int) -> CacheState:
-        state, size, capacity, _ = started(policy, replace(trace, cache=index), int(instance.capacity[index]), seed)
-        return CacheState(state, size, capacity, np.full(trace.items, NONE, np.int32), np.empty(trace.items, np.int64))
+        trace = replace(trace, cache=index, **fields)
+        state, size, capacity, _ = started(policy, trace, int(instance.capacity[index]), seed)
+        latest, uses = np.full(trace.items, NONE, np.int32), np.zeros(trace.items, np.int32)
+        return CacheState(state, size, capacity, latest, np.empty(trace.items, np.int64), uses)
 
     item = instance.requests.item[family.time]
     whole = next(traces(item, item, instance.size, 1))
@@ -130,37 +140,50 @@ def _loop_of(edge_kind: Any, parent_kind: Any) -> Callable[..., None]:
         for at in positions(len(family.time)):
             time, index, item = family.time[at], family.edge[at], family.item[0, at]
             edge, held, hops = edges[max(index, 0)].value, False, 0
+            is_read = not (len(family.updates) and family.updates[at])
             if index != NONE:
                 held = edge.latest[item] != NONE
                 if held:
                     own[edge.latest[item]], edge.latest[item] = at, at
-                    edge_hit(edge.policy, item, at, 0)
-                    if edge.fresh[item] >= time:
+                    if edge.fresh[item] >= time and is_read:
+                        edge_hit(edge.policy, item, at, edge.fresh[item])
                         family.hops[at] = 0
                         continue
                 hops = 1
 
             asked, size = family.item[1, at], parent.size[family.item[1, at]]
-            served = parent.latest[asked] != NONE and parent.fresh[asked] >= time
+            served = parent.latest[asked] != NONE and parent.fresh[asked] >= time and is_read
             family.hops[at] = hops + (not served)
             fresh = parent.fresh[asked] = parent.fresh[asked] if served else family.expires[at]
             if parent.latest[asked] != NONE:
                 up[parent.latest[asked]], parent.latest[asked] = at, at
-                parent_hit(parent.policy, asked, at, 0)
-            elif fresh > time and size <= parent.capacity and family.copied[1, at]:
-                parent_free = parent_offer(parent.policy, asked, at, 0, parent_free, parent.size, parent.latest, up)
+                parent_hit(parent.policy, asked, at, fresh)
+            elif _is_offered(family, 1, at, parent, asked, fresh):
+                parent_free = parent_offer(parent.policy, asked, at, fresh, parent_free, parent.size, parent.latest, up)
             else:
                 up[at] = at
 
             if index != NONE:
                 edge.fresh[item] = fresh
-                wanted = family.copied[0, at] and (served or not family.down or size > parent.capacity)
-                if not held and wanted and fresh > time and edge.size[item] <= edge.capacity:
-                    free[index] = edge_offer(edge.policy, item, at, 0, free[index], edge.size, edge.latest, own)
-                elif not held:
+                wanted = served or not family.down or size > parent.capacity
+                if held:
+                    edge_hit(edge.policy, item, at, fresh)
+                elif _is_offered(family, 0, at, edge, item, fresh) and wanted:
+                    free[index] = edge_offer(edge.policy, item, at, fresh, free[index], edge.size, edge.latest, own)
+                else:
                     own[at] = at
 
     return loop
+
+
+@inlined
+def _is_offered(family: Requests, level: int, at: int, cache: CacheState, item: int, fresh: int) -> bool:
+    """Counts a request for an item that the cache does not hold."""
+    if family.min_uses > 1:
+        cache.uses[item] += 1
+        if cache.uses[item] < family.min_uses:
+            return False
+    return fresh > family.time[at] and cache.size[item] <= cache.capacity and family.copied[level, at]
 
 
 @cache

@@ -9,10 +9,9 @@ from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Bools, Ints, frozen, grouped
 from ...formulations.hierarchy.instance import HierarchyInstance, HierarchySolution
 from ..incumbent import Incumbent
-from .intervals import GAINS, Intervals, Positions, Stream
+from .intervals import Intervals, Positions, Stream, last_fresh
 from .params import DEFAULT, SearchParams
 from .search import CacheSearch
-from .trace import last_fresh
 
 Solve = Callable[[CacheSearch], None]
 
@@ -48,9 +47,12 @@ class Family:
             None if instance.expires is None else frozen(last_fresh(rows, instance.expires[rows]).astype(np.int64))
         )
         self.rows, gain = rows, lambda positions, at, size: stream.gain(rows, positions[at], size)
-        self.stream = stream._replace(slot=position, item=item, expires=expires, first_scored=first, gain=gain)
+        updates = None if stream.updates is None else frozen(stream.updates[own])
+        self.stream = Stream(position, item, expires, stream.size, first, gain, stream.following, updates)
         self.capacity, self.at_edge = int(instance.capacity[top]), cache != top
         weight = stream.gain(rows, position, stream.size[item]) * (position >= first)
+        if updates is not None:
+            weight[updates] = 0
         self.up, self.origin = instance.uplink[cache] * self.at_edge * weight, instance.uplink[top] * weight
         order, start = grouped(cache, instance.caches)
         self.edges = [
@@ -109,7 +111,7 @@ class Family:
         stream, count = self.stream, len(self.rows)
         offered = np.full(count, count, np.int32) if stream.expires is None else stream.expires.astype(np.int32)
         routes = Routes(np.empty(count, np.int8), keep_edge, keep_parent, np.empty(count, np.bool_), offered)
-        _route(stream.item, len(stream.size), routes)
+        _route(stream.item, stream.updates, len(stream.size), routes)
         return routes
 
     def _cost_of(self, routes: Routes) -> int:
@@ -117,7 +119,7 @@ class Family:
 
 
 @compiled
-def _route(item: Ints, items: int, routes: Routes) -> None:
+def _route(item: Ints, updates: Bools | None, items: int, routes: Routes) -> None:
     """Complete the routes from their keeps, and from the origin's expiries in `offered`.
 
     Each request stops at the first fresh copy. An edge's keep ends at its next request for the item.
@@ -126,6 +128,8 @@ def _route(item: Ints, items: int, routes: Routes) -> None:
     waiting = np.full(count, -1, np.int32)  # Until when the edge's copy for this request is fresh.
     held_until, fresh_until = np.full(items, -1, np.int32), np.empty(items, np.int32)
     for at in range(count):
+        if updates is not None and updates[at]:
+            waiting[at] = fresh_until[item[at]] = -1
         routes.covered[at] = held_until[item[at]] >= at and fresh_until[item[at]] >= at
         if routes.covered[at]:
             routes.offered[at] = fresh_until[item[at]]
@@ -147,10 +151,9 @@ class HierarchySearch:
         instance = incumbent.instance
         assert isinstance(instance, HierarchyInstance)
         self.instance, self.incumbent, self.rng = instance, incumbent, rng
-        self._time, (cache, item) = frozen(np.arange(len(instance.requests))), instance.requests.columns()
-        following, gain = np.full(instance.items, -1, np.int32), GAINS[instance.cost]
-        stream = Stream(self._time, item, instance.expires, instance.size, instance.warmup, gain, following)
-        order, start = grouped(instance.top[cache], instance.caches)
+        self._time = frozen(np.arange(len(instance.requests)))
+        stream = Stream.of(instance, self._time, instance.warmup)
+        order, start = grouped(instance.top[instance.requests.cache], instance.caches)
         self.families: list[Family] = []
         self.alone: list[tuple[int, CacheSearch]] = []
         for top in np.flatnonzero(np.diff(start)).tolist():
@@ -187,13 +190,10 @@ class HierarchySearch:
                 family.respond(solve)
         self.offer()
 
-    @property
-    def objective(self) -> int:
-        saved = sum(weight * cache.saved for weight, cache in self.alone)
-        return int(self.incumbent.empty) - saved - sum(family.empty - family.cost for family in self.families)
-
     def offer(self) -> None:
-        if self.objective >= self.incumbent.objective:
+        saved = sum(weight * cache.saved for weight, cache in self.alone)
+        saved += sum(family.empty - family.cost for family in self.families)
+        if self.incumbent.empty - saved * self.instance.cost_unit >= self.incumbent.objective:
             return
         hops, keep, keep_parent = np.ones(len(self._time), np.int64), self._time.copy(), self._time.copy()
         for _, cache in self.alone:

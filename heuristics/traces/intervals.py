@@ -12,12 +12,18 @@ from numpy.typing import NDArray
 from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Bools, Floats, Ints, grouped
 from ...formulations.delivery.instance import DeliveryInstance
-from .trace import last_fresh
+from ...formulations.trace import TraceInstance
 
 Positions = NDArray[np.int32]
 # `gain(rows, at, size)` is what a hit saves at each of the requests `rows[at]`, whose items have these sizes.
 Gain = Callable[[Array, Array, Ints], Ints]
-GAINS: dict[str, Gain] = {"packets": lambda rows, at, size: np.ones_like(size), "bytes": lambda rows, at, size: size}
+
+
+def gain_of(instance: TraceInstance) -> Gain:
+    """In whole multiples of the instance's `cost_unit`."""
+    if (cost := instance.miss_cost) is not None:
+        return lambda rows, at, size: instance.in_cost_units(cost[rows[at]])
+    return lambda rows, at, size: size if instance.cost == "bytes" else np.ones_like(size)
 
 
 class Intervals(NamedTuple):
@@ -54,6 +60,14 @@ class Stream(NamedTuple):
     first_scored: int
     gain: Gain
     following: Positions
+    updates: Bools | None = None
+
+    @classmethod
+    def of(cls, instance: TraceInstance, slot: Ints, first_scored: int) -> "Stream":
+        item, following = instance.requests.item, np.full(instance.items, -1, np.int32)
+        return cls(
+            slot, item, instance.expires, instance.size, first_scored, gain_of(instance), following, instance.updates
+        )
 
     def intervals(self, rows: Ints, capacity: int) -> Intervals:
         """Those of a cache that is asked for these rows."""
@@ -61,7 +75,9 @@ class Stream(NamedTuple):
         expires = np.empty(0, np.int32)
         if self.expires is not None:
             expires = last_fresh(self.slot[rows], self.expires[rows])
-        begin, end, size, binds = _intervals(rows, self.item, self.size, capacity, first, expires, self.following)
+        begin, end, size, binds = _intervals(
+            rows, self.item, self.updates, self.size, capacity, first, expires, self.following
+        )
         gain = self.gain(rows, end, size)
         # Every load is a multiple of the sizes' common divisor, so the rest of the capacity is of no use.
         usable = capacity - capacity % int(np.gcd.reduce(size)) if len(size) else 0
@@ -69,24 +85,38 @@ class Stream(NamedTuple):
         return cache._replace(gain=gain * (end >= first), expires=expires) if binds else cache
 
 
+def last_fresh(slot: Ints, expires: Ints) -> Positions:
+    """For each of one cache's requests, the last of them at which the copy that it fetches is fresh."""
+    if len(slot) and slot[-1] - slot[0] == len(slot) - 1:
+        return (np.minimum(expires, slot[-1]) - slot[0]).astype(np.int32)
+    return np.searchsorted(slot, expires, "right").astype(np.int32) - 1
+
+
 def intervals_by_cache(instance: DeliveryInstance) -> Iterator[Intervals]:
-    slot, user, item = instance.requests.columns()
-    order, start = grouped(user, instance.users)
-    following = np.full(instance.items, -1, np.int32)
-    stream = Stream(slot, item, instance.expires, instance.size, instance.first_scored, GAINS[instance.cost], following)
+    order, start = grouped(instance.requests.user, instance.users)
+    stream = Stream.of(instance, instance.requests.slot, instance.first_scored)
     for cache, capacity in enumerate(instance.capacity.tolist()):
         yield stream.intervals(order[start[cache] : start[cache + 1]], capacity)
 
 
 @compiled
 def _intervals(
-    rows: Ints, item: Ints, item_size: Ints, capacity: int, first: int, expires: Positions, following: Positions
+    rows: Ints,
+    item: Ints,
+    updates: Bools | None,
+    item_size: Ints,
+    capacity: int,
+    first: int,
+    expires: Positions,
+    following: Positions,
 ) -> tuple[Positions, Positions, Ints, bool]:
     """Those that could be of use, and whether any run of them would outlast its copy."""
     begin, end = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
     start = len(rows)
     for at in range(len(rows) - 1, -1, -1):
         again, following[item[rows[at]]] = following[item[rows[at]]], at
+        if updates is not None and updates[rows[at]]:
+            following[item[rows[at]]] = -1  # No earlier copy can serve it.
         begin[start - 1], end[start - 1] = at, again
         start -= again >= 0
     # By position: the longest and the shortest life of a copy that could serve there.
@@ -151,7 +181,8 @@ def chains_of(intervals: Intervals) -> Chains:
     order, stale, end = np.empty(count, np.int32), np.empty(count, np.int32), chain_at[:count]
     for at in range(count):
         place = start[chain[at] + 1]
-        order[place], end[place], stale[place] = at, intervals.end[at], intervals.expires[intervals.begin[at]]
+        order[place], end[place] = at, intervals.end[at]
+        stale[place] = intervals.expires[intervals.begin[at]] if len(intervals.expires) else len(intervals.rows)
         start[chain[at] + 1] += 1
     for c in range(chains):
         for place in range(start[c], start[c + 1]):
@@ -160,10 +191,11 @@ def chains_of(intervals: Intervals) -> Chains:
 
 
 @compiled
-def best_runs(chains: Chains, profit: Floats, chosen: Bools) -> float:
+def best_runs(chains: Chains, profit: Floats, chosen: Bools, write: Floats | None = None) -> float:
     """Choose the intervals, by place, that earn most with no stale hit. Returns at least what they earn.
 
-    It is a longest path over each chain's fetches. Node i of a chain is the begin of its i-th interval.
+    It is a longest path over each chain's fetches. Node i of a chain is the begin of its i-th interval. A run that
+    begins at place k is charged `write[k]`, which is 0 or more.
     """
     longest = np.diff(chains.start).max() + 1
     earned, value = np.zeros(longest), np.empty(longest)
@@ -187,7 +219,12 @@ def best_runs(chains: Chains, profit: Floats, chosen: Bools) -> float:
                 found += 1
             if stack[found] > limit or (found and stack[found - 1] <= limit):
                 found = height - np.searchsorted(stack[:height][::-1], limit, side="right")
-            last[node], best = stack[found], value[found] - earned[node]
+            last[node], run = stack[found], value[found] - earned[node]
+            if write is not None:
+                run -= write[first + node]
+                if run <= best:
+                    last[node], run = node, best
+            best = run
         total += best + 4 * (count + 1) * np.finfo(np.float64).eps * magnitude
         end = -1
         for node in range(count):

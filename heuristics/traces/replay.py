@@ -4,24 +4,31 @@ import copy
 import inspect
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
+from math import inf
 from typing import Any, Protocol
 
 import numpy as np
 
 from ...formulations.compiled import compiled, inlined
-from ...formulations.data.arrays import Array, Ints
-from ...formulations.errors import Infeasible, InputError
+from ...formulations.data.arrays import Array, Bools, Ints, frozen
+from ...formulations.errors import Infeasible, InputError, unknown
 from ...formulations.instance import Instance
 from ...formulations.progress import METER
 from ...formulations.source_hash import source_hash
 from .prefetch import prefetch
-from .trace import UNSTORABLE, Trace, traces
+from .trace import Trace, traces
 
 Loop = Callable[..., tuple[int, int]]
 
 NONE = -1
+NEVER = np.iinfo(np.int64).max  # The expiry of a copy that has none.
+UNMARKED = frozen(np.empty(0, np.bool_))
 LOOK_AHEAD = 12
+# The methods of a user's policy, and how many arguments each always gets.
+METHODS = {"hit": 1, "miss": 2, "evict": 0, "admit": 2}
+FACTS = ("time", "index", "cost", "expires")
 NO_HISTORY = "a replacement policy replays the instance's history, and this one has none"
 
 _making_a_loop = threading.Lock()
@@ -34,6 +41,10 @@ class ReplacementPolicy(Protocol):
     Give an object, of which each cache gets a deep copy, or a class or function that makes one for each cache.
     Two more methods are optional. `setup(capacity, rng)` is called before the first request.
     `miss(item, size)` is called on each miss, before any eviction: it returns True, or False to decline the item.
+
+    `hit`, `miss`, `evict` and `admit` may have further parameters without a default, with any of these names. Each is
+    then told that of the current request: `time`, its slot; `index`, its row in the instance; `cost`, what it costs if
+    it misses; and `expires`, the last slot in which the cache's copy is then fresh, or `math.inf`.
     """
 
     def hit(self, item: int) -> None:
@@ -58,15 +69,18 @@ class Checked:
         for method in ("hit", "evict", "admit"):
             if not callable(getattr(self._policy, method, None)):
                 raise InputError(f"a replacement policy needs the methods hit, evict and admit; {method} is missing")
-        self._miss = getattr(self._policy, "miss", None)
-        self._cache = trace.cache
+        self._trace, self._cache, self._at, self._fresh_until = trace, trace.cache, 0, NEVER
+        self._hit, self._miss, self._evict, self._admit = (self._told(*method) for method in METHODS.items())
         self._catalogue: list[int] = trace.catalogue.tolist()
         self._held: dict[int, int] = {}
         if hasattr(self._policy, "setup"):
             self._policy.setup(capacity, np.random.default_rng(seed))
 
+    def foresee(self, at: int, fresh_until: int) -> None:
+        self._at, self._fresh_until = at, fresh_until
+
     def hit(self, item: int) -> None:
-        self._policy.hit(self._catalogue[item])
+        self._hit(self._catalogue[item])
 
     def miss(self, item: int, size: int) -> bool:
         wanted = self._miss is None or self._miss(self._catalogue[item], size)
@@ -77,7 +91,7 @@ class Checked:
         return bool(wanted)
 
     def evict(self) -> int:
-        victim = self._policy.evict()
+        victim = self._evict()
         if not isinstance(victim, int | np.integer):
             raise Infeasible(f"evict() returned {victim!r}; it must return the item to evict")
         if victim not in self._held:
@@ -88,28 +102,61 @@ class Checked:
         return self._held.pop(int(victim))
 
     def admit(self, item: int, size: int) -> None:
-        self._policy.admit(self._catalogue[item], size)
+        self._admit(self._catalogue[item], size)
+
+    def _told(self, name: str, given: int) -> Any:
+        """The policy's method, with the facts that it asks for filled in."""
+        method, wanted = getattr(self._policy, name, None), []
+        with suppress(TypeError, ValueError):  # It is absent, or written in C.
+            further = list(inspect.signature(method).parameters.values())[given:]  # type: ignore[arg-type]
+            wanted = [one.name for one in further if one.default is one.empty and not str(one).startswith("*")]
+        facts = [(fact, self._reader(name, fact)) for fact in wanted]
+        if method is None or not facts:
+            return method
+        return lambda *arguments: method(*arguments, **{fact: read() for fact, read in facts})
+
+    def _reader(self, method: str, fact: str) -> Callable[[], float]:
+        trace = self._trace
+        if fact not in FACTS:
+            raise InputError(f"{method}() of the policy: {unknown('parameter', fact, FACTS)}")
+        if fact == "expires":
+            return lambda: inf if self._fresh_until == NEVER else int(self._fresh_until)
+        if fact != "cost":
+            times = trace.rows if fact == "index" or trace.time is None else trace.time
+            return (lambda: self._at) if isinstance(times, slice) else lambda: times.item(self._at)
+        if (instance := trace.instance) is None:
+            return lambda: 1
+        cost = instance.item_cost[instance.requests.item[trace.rows]] if trace.miss_cost is None else trace.miss_cost
+        return lambda: cost.item(self._at)
 
 
-def serve(trace: Trace, policy: Any, capacity: int, seed: int, until: Array | None = None) -> tuple[int, int]:
+def serve(
+    trace: Trace, policy: Any, capacity: int, seed: int, until: Array | None = None, missed: Bools | None = None
+) -> tuple[int, int]:
     """Replay a trace from an empty cache, and return the misses and the missed bytes after the warm-up.
 
     `until[at]` is set to the request at which the stay that follows request `at` ends, by the item's next request or
     an eviction. That is `at` itself where the item was declined. It is left as it is where the item stays to the end.
+    `missed` is set at each miss that counts.
     """
     until = np.empty(0, np.int32) if until is None else until
+    missed = np.empty(0, np.bool_) if missed is None else missed
     latest = np.full(trace.items, NONE, np.int32)
-    expiry = None if trace.expires is None else (trace.expires, np.empty(trace.items, np.int32))
+    marks = [UNMARKED if mask is None else mask for mask in (trace.updates, trace.offered)]
+    expiry: Any = None if trace.expires is None else (trace.time, trace.expires, np.empty(trace.items, np.int64))
     state, size, capacity, unit = started(policy, trace, capacity, seed)
     if not is_built_in(policy):
         # Memory views give plain ints, and quickly.
-        arrays = trace.item.data, size.data, capacity, trace.warmup, latest.data, until
-        return loop_of(Checked)(state, *arrays, expiry and tuple(array.data for array in expiry))
+        arrays = trace.item.data, size.data, capacity, trace.warmup, latest.data, until, missed
+        views = *(mask.data for mask in marks), expiry and tuple(array.data for array in expiry)
+        return loop_of(Checked)(state, *arrays, *views)
     loop = compiled_for(policy, loop_of)
     by_item = state
     while isinstance(by_item, tuple):
         by_item = by_item[0]
-    misses, missed_units = loop(state, trace.item, size, capacity, trace.warmup, latest, until, expiry, by_item)
+    misses, missed_units = loop(
+        state, trace.item, size, capacity, trace.warmup, latest, until, missed, *marks, expiry, by_item
+    )
     return misses, missed_units * unit
 
 
@@ -140,12 +187,21 @@ def loop_of(kind: Any) -> Loop:
         warmup: int,
         latest: Array,
         until: Array,
-        expiry: tuple[Array, Array] | None = None,
+        missed: Bools,
+        updates: Bools,
+        offered: Bools,
+        expiry: tuple[Ints, Ints, Ints] | None = None,
         by_item: Array | None = None,
     ) -> tuple[int, int]:
         # latest[item] is the last request for an item that is held. by_item is the policy's main array.
-        # expiry has each request's `expires`, and that of each held item's copy.
-        free, misses, missed_bytes, recording = capacity, 0, 0, len(until) > 0
+        # expiry has each request's time and `expires`, and the expiry of each held item's copy.
+        free, misses, missed_bytes = capacity, 0, 0
+        recording, marking, has_updates, offers_all = (
+            len(until) > 0,
+            len(missed) > 0,
+            len(updates) > 0,
+            not len(offered),
+        )
         for at in positions(len(requests)):
             if by_item is not None and at + LOOK_AHEAD < len(requests):
                 soon = requests[at + LOOK_AHEAD]
@@ -154,19 +210,21 @@ def loop_of(kind: Any) -> Loop:
                 prefetch(by_item, soon)
             item = requests[at]
             held = fresh = latest[item] != NONE
-            fresh_until = len(requests)
+            is_update, fresh_until = has_updates and updates[at], NEVER
             if expiry is not None:
-                fresh = held and expiry[1][item] >= at
-                fresh_until = expiry[1][item] = expiry[1][item] if fresh else expiry[0][at]
-            if not fresh and at >= warmup:
+                fresh = held and expiry[2][item] >= expiry[0][at] and not is_update
+                fresh_until = expiry[2][item] = expiry[2][item] if fresh else expiry[1][at]
+            if not fresh and at >= warmup and not is_update:
                 misses += 1
                 missed_bytes += size[item]
+                if marking:
+                    missed[at] = True
             if held:
                 if recording:
                     until[latest[item]] = at
                 latest[item] = at
                 hit(policy, item, at, fresh_until)
-            elif fresh_until != UNSTORABLE and size[item] <= capacity:
+            elif size[item] <= capacity and (offers_all or offered[at]):
                 free = offer(policy, item, at, fresh_until, free, size, latest, until)
             elif recording:
                 until[at] = at

@@ -108,7 +108,7 @@ class SeparateSearch:
             for cache in self.caches:
                 cache.intervals.keep(slot, cache.kept, keep)
             # Sharing, or a copy that outlives its run, would save more than the intervals do.
-            exact = self.instance.independent and self.instance.expires is None
+            exact = self.instance.independent and self.instance.expires is None and self.instance.has_whole_costs
             cost = self.incumbent.empty - sum(cache.saved for cache in self.caches)
             self.incumbent.offer(with_packets(self.instance, frozen(keep)), cost if exact else None)
             self._offered = kept

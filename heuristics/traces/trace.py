@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...formulations.compiled import compiled
-from ...formulations.data.arrays import Array, Ints, frozen, grouped
-
-UNSTORABLE = -1
+from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen, grouped
+from ...formulations.trace import BY_REQUEST, TraceInstance
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +17,8 @@ class Trace:
     """What one cache is asked for: `rows` of a table of requests, of which the first `warmup` are not counted.
 
     `item` numbers the items in order of first request. `size` and `catalogue`, which gives an item's index in the
-    instance, follow that numbering. `expires`, where copies do, has for each request the last position at which the
-    copy that it fetches is fresh, or `UNSTORABLE` if that copy is not fresh even in the next slot.
+    instance, follow that numbering. The rest is for a trace of delivery or a hierarchy. By request, it has the slot,
+    the fields of the `instance`, and whether the item is `offered` to the policy if it is not held.
     """
 
     cache: int
@@ -27,7 +27,12 @@ class Trace:
     size: Ints
     catalogue: Ints
     warmup: int
-    expires: Array | None = None
+    instance: TraceInstance | None = None
+    time: Ints | None = None
+    expires: Ints | None = None
+    miss_cost: Floats | None = None
+    updates: Bools | None = None
+    offered: Bools | None = None
 
     @property
     def items(self) -> int:
@@ -48,16 +53,15 @@ class Trace:
         return replace(self, size=self.size // self.unit)
 
 
-def traces(
-    cache: Ints,
-    item: Ints,
-    size: Ints,
-    caches: int,
-    first_scored: int = 0,
-    *,
-    slot: Ints | None = None,
-    expires: Ints | None = None,
-) -> Iterator[Trace]:
+def fields_of(instance: TraceInstance, rows: Ints | slice, time: Ints) -> dict[str, Any]:
+    """Those that a `Trace` takes from these rows of its instance."""
+    own = {name: column[rows] for name in BY_REQUEST if (column := getattr(instance, name)) is not None}
+    if instance.miss_cost is not None:
+        own["miss_cost"] = np.asarray(own["miss_cost"], float)
+    return {"instance": instance, "rows": rows, "time": frozen(time)} | {name: frozen(own[name]) for name in own}
+
+
+def traces(cache: Ints, item: Ints, size: Ints, caches: int, first_scored: int = 0) -> Iterator[Trace]:
     """The trace of each cache in turn, from the cache and the item of each request."""
     number = np.full(len(size), -1, np.int32)
     order, start = grouped(cache, caches) if caches > 1 else (cache, cache)
@@ -65,17 +69,7 @@ def traces(
         rows = order[start[index] : start[index + 1]] if caches > 1 else slice(None)
         local, catalogue = _renumbered(frozen(item[rows]), number)
         warmup = first_scored if isinstance(rows, slice) else int(np.searchsorted(rows, first_scored))
-        fresh = None
-        if slot is not None and expires is not None:
-            fresh = np.where(expires[rows] > slot[rows], last_fresh(slot[rows], expires[rows]), UNSTORABLE)
-        yield Trace(index, rows, local, size[catalogue], catalogue, warmup, fresh)
-
-
-def last_fresh(slot: Ints, expires: Ints) -> Array:
-    """For each of one cache's requests, the last of them at which the copy that it fetches is fresh."""
-    if len(slot) and slot[-1] - slot[0] == len(slot) - 1:
-        return (np.minimum(expires, slot[-1]) - slot[0]).astype(np.int32)
-    return np.searchsorted(slot, expires, "right").astype(np.int32) - 1
+        yield Trace(index, rows, local, size[catalogue], catalogue, warmup)
 
 
 @compiled

@@ -157,7 +157,7 @@ class ChoiceEpisode:
     def __init__(self, instance: DeliveryInstance, candidates: int, rng: np.random.Generator) -> None:
         self.episode = DeliveryEpisode(instance, grouper_for(instance))
         self.choices = Choices(instance, candidates, rng)
-        self._warmup, self._unreported = instance.warmup, 0
+        self._warmup, self._unreported = instance.warmup, 0.0
         # Between the last two steps: how many requests hit, and the items of all.
         self.hits, self.requested = 0, list[int]()
         self._run_on()

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ...formulations.compiled import compiled, inlined
-from ...formulations.data.arrays import Array, Floats, Ints, starts_of
+from ...formulations.data.arrays import Array, Bools, Floats, Ints, starts_of
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.progress import METER
 from ...heuristics.coded.mixture import random_state, uniform
@@ -205,7 +205,7 @@ class Caches(NamedTuple):
     """
 
     slot: Ints
-    expires: Ints
+    offered: Bools
     size: Ints
     density: Floats
     capacity: Ints
@@ -222,14 +222,16 @@ class Caches(NamedTuple):
     random: Ints
 
 
-def empty_caches(instance: DeliveryInstance, history: History, candidates: int, rng: np.random.Generator) -> Caches:
+def empty_caches(
+    instance: DeliveryInstance, offered: Bools | None, history: History, candidates: int, rng: np.random.Generator
+) -> Caches:
     slot, user, _ = instance.requests.columns()
     # One place is for the item that has just missed.
     fit = np.searchsorted(np.cumsum(np.sort(instance.size)), instance.capacity, "right")
     start = starts_of(np.minimum(fit, np.bincount(user, minlength=instance.users)) + 1)
     return Caches(
         slot=slot,
-        expires=slot[:0] if instance.expires is None else instance.expires,
+        offered=np.array([] if offered is None else offered, np.bool_),
         size=instance.size,
         density=instance.item_cost / instance.size * instance.size.min() / instance.item_cost.min(),
         capacity=instance.capacity,
@@ -255,8 +257,7 @@ def serve(caches: Caches, history: History, first: int, hazards: Array) -> None:
         user, item, record = history.user[row], history.item[row], history.record[row]
         place = caches.place[record]
         if place == ABSENT:
-            unstorable = len(caches.expires) > 0 and caches.expires[row] == caches.slot[row]
-            if unstorable or caches.size[item] > caches.capacity[user]:
+            if (len(caches.offered) > 0 and not caches.offered[row]) or caches.size[item] > caches.capacity[user]:
                 caches.keep[row] = caches.slot[row]
                 continue
             place = caches.place[record] = caches.start[user] + caches.held[user]
@@ -328,10 +329,12 @@ def keeps(
     params: ReuseParams,
     *,
     adapts: bool,
+    offered: Bools | None = None,
 ) -> Ints:
     """The `keep` of a solution. The critic learns from the past part, so no decision depends on a later request."""
     history, critic = new_history(instance), Critic(weights, params)
-    caches, count = empty_caches(instance, history, params.candidates, rng), len(instance.requests)
+    offered = instance.storable if offered is None else offered
+    caches, count = empty_caches(instance, offered, history, params.candidates, rng), len(instance.requests)
     # `past` is a ring with the features of every `stride`-th request.
     stride = min(int(params.remembered_units * history.unit.sum() / params.remembered) + 1, params.chunk)
     past = np.empty((min(params.remembered, count + 1), FEATURES), np.float32)

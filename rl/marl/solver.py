@@ -55,11 +55,13 @@ class Marl(LearnedSolver, Mixture):
     def _drops(self, memory: Memory, requests: Ints) -> list[tuple[int, int]]:
         return decide_slot(memory, self._actor, requests, self._mixture.candidates, self._random)
 
-    def _whole_run(self, instance: DeliveryInstance, budget: Budget, rng: np.random.Generator) -> Ints | None:
+    def _whole_run(
+        self, instance: DeliveryInstance, offered: Bools | None, budget: Budget, rng: np.random.Generator
+    ) -> Ints | None:
         if not self._has_critic or not instance.separate:
             return None
         self.start(budget, rng)
-        return keeps(instance, self.policy.parameters, rng, self._params.reuse, adapts=self._adapts)
+        return keeps(instance, self.policy.parameters, rng, self._params.reuse, adapts=self._adapts, offered=offered)
 
 
 def _migrated(policy: Policy) -> Policy:

@@ -9,6 +9,7 @@ from ...formulations.compiled import compiled
 from ...formulations.data.arrays import Array, Bools, Floats, Ints, frozen
 from ...formulations.delivery.instance import HIT, SHARING, DeliveryInstance, DeliverySolution, Probabilities
 from ...formulations.delivery.score import score
+from ...formulations.milp.standard_form import ROUNDING
 from ...heuristics.coded.request_law import MOST_CODED_USERS, Law, Outcomes
 from ...heuristics.coded.savings import holding_savings, slot_cost
 from ...heuristics.coded.static import FixedSearch
@@ -22,7 +23,7 @@ def best_fixed(
     instance: DeliveryInstance, budget: Budget, rng: np.random.Generator, *, params: CodedParams = DEFAULT
 ) -> DeliverySolution:
     """The best unchanging contents in hindsight, against which regret is measured."""
-    requests, scored = instance.requests, slice(instance.first_scored, None)
+    requests, scored = instance.requests, instance.reads(instance.first_scored)
     pairs, pair = np.unique(requests.user * instance.items + requests.item, return_inverse=True)
     user, item = np.divmod(pairs, instance.items)
     last, states = requests.slot.max(initial=0), params.best_fixed.knapsack_states
@@ -30,27 +31,28 @@ def best_fixed(
     def keeping(held: Bools) -> DeliverySolution:
         return with_packets(instance, frozen(np.where(held[pair], last, requests.slot)))
 
-    def counted(rows: Ints) -> Ints:
-        return np.bincount(rows, minlength=len(pairs))
+    def total(cost: Array) -> Array:
+        by_pair = np.zeros(len(pairs), cost.dtype)
+        np.add.at(by_pair, pair[scored], cost)
+        return by_pair
 
     # Whether a request hits an item that is never dropped does not depend on the other items, even under expiry.
-    hits = counted(pair[scored][keeping(np.ones(len(pairs), bool)).packet[scored] == HIT])
-    cost, asked = instance.item_cost[item], counted(pair[scored])
-    held, most_saved = _knapsacks(instance, user, item, hits * cost, states)
-    solution = keeping(held)
-    budget.metrics[ROUNDS] = int(asked.sum())
+    hits, cost = keeping(np.ones(len(pairs), bool)).packet[scored] == HIT, instance.cost_of(scored)
+    held, most_saved = _knapsacks(instance, user, item, total(cost * hits), states)
+    solution, asked = keeping(held), total(cost)
+    budget.metrics[ROUNDS] = len(cost)
     if instance.independent:
-        empty = int(asked @ cost)
-        budget.metrics[FIXED_BOUND] = empty - most_saved
+        budget.metrics[FIXED_BOUND] = max(asked.sum().item() - most_saved, 0)
         if instance.expires is None:
-            loaded, most_saved = _knapsacks(instance, user, item, asked * cost, states)
-            budget.metrics |= {PRELOADED: int(asked[~loaded] @ cost[~loaded]), PRELOADED_BOUND: empty - most_saved}
+            loaded, most_saved = _knapsacks(instance, user, item, asked, states)
+            budget.metrics[PRELOADED] = asked[~loaded].sum().item()
+            budget.metrics[PRELOADED_BOUND] = max(asked.sum().item() - most_saved, 0)
         return solution
     too_many = instance.sharing == "xor" and instance.users > MOST_CODED_USERS
     if too_many or instance.users * instance.items > params.best_fixed.most_cells:
         return solution
     budget.report(solution)
-    seen = Hindsight(instance, user, item, pair, hits.astype(float))
+    seen = Hindsight(instance, user, item, pair, total(hits.astype(float)))
     search = FixedSearch(seen, seen.slots, params.search.static)
     held, exhaustive = search.best(lambda: seen.slots, budget.share(params.best_fixed.time_share))
     solution = min(keeping(held), solution, key=lambda one: score(instance, one).objective)
@@ -59,16 +61,19 @@ def best_fixed(
     return solution
 
 
-def _knapsacks(instance: DeliveryInstance, user: Ints, item: Ints, saving: Array, states: int) -> tuple[Bools, int]:
+def _knapsacks(instance: DeliveryInstance, user: Ints, item: Ints, saving: Array, states: int) -> tuple[Bools, float]:
     """The pairs that save most in each cache, and a limit on what any choice saves in all."""
-    held, limit = np.zeros(len(user), bool), 0
+    held = np.zeros(len(user), bool)
+    limit: float = 0
     start = np.searchsorted(user, np.arange(instance.users + 1))
     for cache in np.flatnonzero(np.diff(start)):
         rows, capacity = slice(*start[cache : cache + 2]), int(instance.capacity[cache])
         held[rows], most = knapsack(saving[rows].astype(float), instance.size[item[rows]], capacity, states)
-        found = int(saving[rows][held[rows]].sum())
-        # Floats are exact on whole numbers of this size, and else the limit is rounded safely.
-        limit += found if most == found < 2**50 else math.floor(most * (1 + 1e-9) + 1e-4)
+        found = saving[rows][held[rows]].sum().item()
+        if instance.has_whole_costs:  # Floats are exact on whole numbers of this size. Else it is rounded safely.
+            limit += found if most == found < 2**50 else math.floor(most * (1 + 1e-9) + 1e-4)
+        else:
+            limit += most * (1 + ROUNDING)
     return held, limit
 
 

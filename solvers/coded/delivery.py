@@ -5,6 +5,7 @@ import numpy as np
 from ...formulations.data.arrays import Floats
 from ...formulations.delivery.instance import DeliveryInstance
 from ...formulations.delivery.sharing import sharing
+from ...formulations.trace import first_requests
 from ...heuristics.coded.serving import hold_what_fits, keep_of, serving_of
 from ...heuristics.packets import with_packets
 from ...heuristics.traces.search import SeparateSearch
@@ -20,10 +21,8 @@ from .relaxation import SharedPackets
 
 def loose_bound(instance: DeliveryInstance) -> float:
     """Nobody holds an item before its first request, so it can be neither a hit nor part of an XOR."""
-    new = np.zeros(instance.items, np.bool_)
-    new[instance.requests.item[instance.first_scored :]] = True
-    new[instance.requests.item[: instance.first_scored]] = False
-    return int(instance.item_cost[new].sum())
+    first = first_requests(instance)
+    return instance.cost_of(first[first >= instance.first_scored]).sum().item()
 
 
 def relaxation(

@@ -193,8 +193,8 @@ class DeliveryExpectation:
     quick = False
 
     def __init__(self, instance: DeliveryInstance, params: CodedParams = DEFAULT) -> None:
-        if instance.probabilities is None or instance.expires is not None:
-            raise Skipped("needs `probabilities`, and copies that never expire")
+        if instance.probabilities is None or not instance.is_plain:
+            raise Skipped("needs `probabilities`, and no expiry, updates or miss_cost")
         slot, user, item = instance.requests.columns()
         self._instance, self._slots = instance, int(slot.max(initial=-1)) + 1
         cells = instance.users * max(self._slots, 0 if instance.separate else instance.items)

@@ -25,12 +25,14 @@ def sharing_milp(instance: DeliveryInstance, most_terms: int) -> Milp:
     check_terms(terms := terms + 3 * len(interval), most_terms)
 
     packets: list[tuple[int, ...]] = []
-    costs: list[int] = []
+    costs, alone = [], instance.cost_of(slice(None))
     ways = [(use, HIT) for use, held in interval if held == item[use]]
+    if instance.updates is not None:
+        ways = [way for way in ways if not instance.updates[way[0]]]
     for items, riders in _packets(shared, instance.requests.item):
         ways += [(request, len(packets)) for request in riders]
         packets.append(items)
-        costs.append(instance.item_cost[items[0]] if riders[0] >= instance.first_scored else 0)
+        costs.append(alone[riders[0]] if riders[0] >= instance.first_scored else 0)
         check_terms(terms := terms + (3 + len(items)) * len(riders), most_terms)
     first_packet, first_way = len(interval), len(interval) + len(packets)
     columns = {way: first_way + at for at, way in enumerate(ways)}
@@ -46,7 +48,7 @@ def sharing_milp(instance: DeliveryInstance, most_terms: int) -> Milp:
     # A hit needs its interval, and a ride its packet.
     for (i, p), column in columns.items():
         rows.append(Row([column, interval[i, item[i]] if p == HIT else first_packet + p], [1, -1], 0))
-    cost = np.zeros(first_way + len(ways), np.int64)
+    cost = np.zeros(first_way + len(ways), alone.dtype)
     cost[first_packet:first_way] = costs
     hit = {i: column for (i, p), column in columns.items() if p == HIT}
     for row in _expiry_rows(instance, hit):
@@ -90,13 +92,14 @@ def _cache_rows(shared: Sharing, tight: Ints) -> list[Row]:
 
 
 def _expiry_rows(instance: DeliveryInstance, hit: dict[int, int]) -> Iterator[Row]:
-    """`hit` has the variable of each request that could be one. Any other is sent, which satisfies its rows."""
+    """`hit` has the variable of each request that could be one. Any other is sent."""
     for i, earlier in sources(instance):
         if all(j in hit for j in (i, *earlier)):
             yield Row([hit[j] for j in (i, *earlier)], [1] * (len(earlier) + 1), len(earlier))
     for i, later in renewals(instance):
-        if all(j in hit for j in (i, *later)):
-            yield Row([hit[j] for j in (i, *later)], [-1] + [1] * len(later), len(later) - 1)
+        if all(j in hit for j in later):
+            own = [hit[i]] if i in hit else []
+            yield Row(own + [hit[j] for j in later], [-1] * len(own) + [1] * len(later), len(later) - 1)
 
 
 def _tight_steps(shared: Sharing) -> tuple[Ints, int]:

@@ -6,6 +6,7 @@ from ...formulations.data.arrays import Floats
 from ...formulations.hierarchy import HIERARCHY
 from ...formulations.hierarchy.instance import ORIGIN, HierarchyInstance, HierarchySolution
 from ...formulations.milp.terms import terms_limited_to
+from ...formulations.trace import first_requests
 from ...heuristics.traces.admission import admit, by_area
 from ...heuristics.traces.hierarchy_search import HierarchySearch
 from ...heuristics.traces.search import CacheSearch
@@ -15,19 +16,17 @@ from ..mip.milp import Milp, milp_of
 
 def loose_bound(instance: HierarchyInstance) -> float:
     """An item's first request of all climbs to the origin."""
-    cache, item = instance.requests.columns()
-    first = np.full(instance.items, len(item))
-    np.minimum.at(first, item, np.arange(len(item)))
-    first = first[(first >= instance.warmup) & (first < len(item))]
+    first = first_requests(instance)
+    first = first[first >= instance.warmup]
     path = instance.uplink + np.where(instance.parent == ORIGIN, 0, instance.uplink[instance.parent])
-    return int(path[cache[first]] @ instance.item_cost[item[first]])
+    return (path[instance.requests.cache[first]] * instance.cost_of(first)).sum().item()
 
 
 def reduced_milp(instance: HierarchyInstance, most_terms: int) -> Milp:
-    from ...formulations.hierarchy.model import build_model  # It loads Pyomo.
+    from ...formulations.hierarchy.model import reduced_model  # It loads Pyomo.
 
     with terms_limited_to(most_terms):
-        return milp_of(HIERARCHY, instance, build_model(instance, plain=False))
+        return milp_of(HIERARCHY, instance, reduced_model(instance))
 
 
 def round_edges(bracket: Bracket, rng: np.random.Generator, milp: Milp, x: Floats) -> None:

@@ -10,7 +10,7 @@ docs/reference/proofs.md has the argument.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from math import floor
+from math import floor, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -111,6 +111,12 @@ class Step(ABC):
     def respond(self, workspace: Floats) -> Response:
         """Move the shares towards what pays at the present multipliers. `workspace` has an entry for each span."""
 
+    def begin_round(self, effort: int) -> int:
+        """Returns the number of its iterations."""
+        if effort >= self.params.multipliers.refining_effort:
+            self.blocks.halve()
+        return self.params.multipliers.iterations * effort
+
     def iterate_cheaply(self, most: int, budget: Budget) -> int:
         """Take up to so many iterations that prove nothing, if any are cheaper. Returns how many were taken."""
         return 0
@@ -138,23 +144,22 @@ class PathStep(Step):
         return Response(surplus, magnitude, load, undecided, params.multiplier_rate / slowing)
 
 
-def tighten(step: Step, effort: int, budget: Budget) -> int:
-    """One round. Returns a limit on what any solution saves."""
-    if effort >= step.params.multipliers.refining_effort:
-        step.blocks.halve()
-    return most_saved(step, step.params.multipliers.iterations * effort, budget)
-
-
 def most_saved(step: Step, iterations: int, budget: Budget) -> int:
-    """Improve the multipliers. Any of them give a bound, and this is the best of these iterations."""
-    limit, blocks = step.all_gains, step.blocks
+    """A limit on what any solution saves, where all gains are whole numbers."""
+    limit = least_limit(step, iterations, budget)
+    return step.all_gains if limit == inf else min(step.all_gains, step.offset + floor(limit))
+
+
+def least_limit(step: Step, iterations: int, budget: Budget) -> float:
+    """Improve the multipliers. Returns the least sum of rent and surplus in these iterations, each a valid limit."""
+    limit, blocks = inf, step.blocks
     workspace = np.empty(len(step.share))  # On a long trace, new memory in each iteration would cost a third more.
     terms = len(step.share) + len(blocks.multiplier) + 100
     while iterations and not budget.expired():
         rent, response = blocks.rent(), step.respond(workspace)
         # Each term has a few roundings, none by more than ε of the whole sum.
         margin = 8 * terms * EPSILON * (rent + response.magnitude)
-        limit = min(limit, step.offset + floor(rent + response.surplus + margin))
+        limit = min(limit, rent + response.surplus + margin)
         blocks.move(response.load, response.undecided, response.rate)
         iterations -= 1
         if iterations > 1:  # The last one proves.

@@ -29,7 +29,8 @@ class OneCache:
         if effort == 1:
             self._start()
         if self._step and self.width:
-            self.most_saved = min(self.most_saved, multipliers.tighten(self._step, effort, budget))
+            iterations = self._step.begin_round(effort)
+            self.most_saved = min(self.most_saved, multipliers.most_saved(self._step, iterations, budget))
             self._step.round(self.search)
         # The first round is left as quick as it can be: most brackets need no more.
         if effort > 1:

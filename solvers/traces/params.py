@@ -6,6 +6,7 @@ Counts are for a round of effort 1, and the effort doubles with each round.
 from typing import NamedTuple
 
 from ...heuristics.traces.params import SearchParams
+from ..rule_prices import RuleParams
 
 
 class MultiplierParams(NamedTuple):
@@ -82,6 +83,21 @@ class FamilyParams(NamedTuple):
     least_unshielded: float = 0.25  # the share of an origin fetch that a kept interval saves even beside the parent's
 
 
+class VariantParams(NamedTuple):
+    """Under a user's rule. A rounding finds spans that fit, and then prices at which the best of them keep the rule."""
+
+    memory: float = 0.3  # a span's mean choice is over about this share of the iterations so far
+    least_step: float = 0.01  # of a row's price at the start of a round, as a share of it
+    lean: float = 2.0  # towards the mean choice, as a factor on a span's gain and charge
+    least_draw: float = 0.01  # a span that is chosen more rarely than this is never drawn
+    unkept_penalty: float = 3
+    repair_moves: int = 25  # of the prices, both ways;
+    most_raises: int = 40  # then they only rise, until the rows hold
+    repair_step: float = 0.1  # the first move, as a share of the price
+    noise: float = 0.01  # on each span's gain
+    rule: RuleParams = RuleParams()
+
+
 class TraceParams(NamedTuple):
     multipliers: MultiplierParams = MultiplierParams()
     threshold: ThresholdParams = ThresholdParams()
@@ -89,6 +105,7 @@ class TraceParams(NamedTuple):
     cache: CacheParams = CacheParams()
     giants: GiantParams = GiantParams()
     family: FamilyParams = FamilyParams()
+    variant: VariantParams = VariantParams()
     search: SearchParams = SearchParams()
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ...formulations.budget import Budget
+from ...formulations.milp.standard_form import ROUNDING
 from ...heuristics.traces.hierarchy_search import Family, HierarchySearch, Routes
 from ...heuristics.traces.search import CacheSearch, SeparateSearch
 from ..bracket import Bracket
@@ -81,7 +82,11 @@ class Traces:
     def _prove(self) -> None:
         saved = sum(weight * cache.most_saved for weight, cache in self._caches)
         saved += sum(family.most_saved for family in self._families)
-        self._bracket.prove(self._bracket.empty - saved)
+        empty, instance = self._bracket.empty, self._search.instance
+        # With fractions, `empty` is a sum that floats have rounded.
+        self._bracket.prove(
+            (empty if instance.has_whole_costs else empty * (1 - ROUNDING)) - saved * instance.cost_unit
+        )
 
 
 class OneFamily:
@@ -104,7 +109,8 @@ class OneFamily:
             self.most_saved = most_saved
             family.respond(solve)  # Belady's rule level by level, which often meets that bound.
         if self.width > 0:
-            self.most_saved = min(self.most_saved, multipliers.tighten(self._step, effort, budget))
+            iterations = self._step.begin_round(effort)
+            self.most_saved = min(self.most_saved, multipliers.most_saved(self._step, iterations, budget))
             self._prove()
             if not budget.expired() or family.cost == family.empty:
                 self._rounded = family.complete(self._step.rounded(), solve)

@@ -84,7 +84,8 @@ def test_compiled_equals_interpreted(name):
     """Interpreted code also checks every index, which compiled code does not."""
     for trace, capacity in random_cases(15):
         until, latest = np.full(len(trace.item), len(trace.item)), [-1] * trace.items
-        loop_of(ALL[name])(ALL[name].empty(trace, capacity, 7), trace.item, trace.size, capacity, 0, latest, until)
+        policy = ALL[name].empty(trace, capacity, 7)
+        loop_of(ALL[name])(policy, trace.item, trace.size, capacity, 0, latest, until, [], [], [])
         assert until.tolist() == stays(trace, ALL[name], capacity).tolist()
 
 

@@ -28,10 +28,10 @@ def costs(instance, policy, capacities):
     return (counts.missed_bytes if instance.cost == "bytes" else counts.misses)[0]
 
 
-def check_against_curve(answer, in_bytes, capacity, curve):
+def check_against_curve(answer, measure, capacity, curve):
     """`capacity` and `curve` run from today's capacity up, in the smallest steps."""
-    best = answer.missed[answer.best].cost(in_bytes)
-    assert best == min(missed.cost(in_bytes) for missed in answer.missed.values())
+    best = answer.missed[answer.best].cost(measure)
+    assert best == min(missed.cost(measure) for missed in answer.missed.values())
     assert answer.lru_equal == capacity[np.argmax(curve <= best)]
     assert answer.lru_limit == capacity[np.argmax(curve <= answer.bound)]
     assert answer.lru_steady == capacity[np.flatnonzero(curve > best).max(initial=-1) + 1]
@@ -44,17 +44,17 @@ def test_lru_capacities_are_exact_even_where_more_capacity_misses_more():
         sizing = size_up(instance, target_miss=0.4, seconds=0)
         answer, capacity = sizing.total, np.arange(instance.size.sum() + 1)
         curve = costs(instance, "lru", capacity)[:, 0]
-        check_against_curve(answer, sizing.in_bytes, capacity[answer.capacity :], curve[answer.capacity :])
+        check_against_curve(answer, sizing.measure, capacity[answer.capacity :], curve[answer.capacity :])
         if answer.lru_steady > answer.lru_equal:
             unsteady += 1
             assert "not monotone" in SiteAdvice(sizing, answer).cautions()[0]
-        meets = 10 * curve <= 4 * answer.asked.cost(sizing.in_bytes)
+        meets = 10 * curve <= 4 * answer.asked.cost(sizing.measure)
         assert (answer.needs is not None) == meets.any()
         if answer.needs:
             assert answer.needs.by_policy["lru"] == meets.argmax()
             assert answer.needs.lru_steady == np.flatnonzero(~meets).max(initial=-1) + 1
             for policy, needed in answer.needs.by_policy.items():
-                assert 10 * costs(instance, policy, [needed]).sum() <= 4 * answer.asked.cost(sizing.in_bytes)
+                assert 10 * costs(instance, policy, [needed]).sum() <= 4 * answer.asked.cost(sizing.measure)
     assert unsteady
 
 
@@ -66,7 +66,7 @@ def test_the_total_grows_all_sites_in_proportion():
         rooms = np.arange(today.max(), today.max() * instance.size.sum() + 1)[:, None] * today // today.max()
         each = costs(instance, "lru", range(instance.size.sum() + 1))
         curve = each[np.minimum(rooms, instance.size.sum()), np.arange(3)].sum(axis=1)
-        check_against_curve(sizing.total, sizing.in_bytes, rooms.sum(axis=1), curve)
+        check_against_curve(sizing.total, sizing.measure, rooms.sum(axis=1), curve)
 
 
 def test_no_solution_beats_what_is_called_proven():
@@ -77,7 +77,7 @@ def test_no_solution_beats_what_is_called_proven():
         answer = sizing.total
         assert answer.bound <= brute_force(instance) <= answer.feasible
         if answer.needs and answer.needs.least:
-            allowed = answer.asked.cost(sizing.in_bytes) * 6 // 10
+            allowed = answer.asked.cost(sizing.measure) * 6 // 10
             assert brute_force(instance.replace(capacity=[answer.needs.least - 1])) > allowed
             tight += brute_force(instance.replace(capacity=[answer.needs.least])) <= allowed
     assert tight >= 10

@@ -26,12 +26,12 @@ def test_the_causes_add_up_and_hold_the_optimum():
         sizing = size_up(instance, seconds=rng.choice([0, 600]))
         answer, causes = sizing.total, vars(sizing.total.causes)
         assert min(causes.values()) >= 0
-        assert sum(causes.values()) == answer.missed["lru"].cost(sizing.in_bytes)
+        assert sum(causes.values()) == answer.missed["lru"].cost(sizing.measure)
         floor = causes["first"] + causes["uncacheable"] + causes["expired"]
         assert floor == brute_force(instance.replace(capacity=[instance.size.sum()] * instance.caches))
         assert 0 <= brute_force(instance) - floor - causes["room"] <= causes["unsettled"]
         if "optimal" in SiteAdvice(sizing, answer).headline():
-            assert answer.missed["lru"].cost(sizing.in_bytes) == brute_force(instance)
+            assert answer.missed["lru"].cost(sizing.measure) == brute_force(instance)
         assert SiteAdvice(sizing, answer).sentences() and SiteAdvice(sizing, answer).details()[0].rows
         seen |= {name for name, misses in causes.items() if misses}
     assert seen == causes.keys()
@@ -44,8 +44,8 @@ def test_replays_confirm_every_size_and_no_solution_needs_less():
         if instance.caches > 1:
             continue
         sizing = size_up(instance, target_miss="60%", seconds=600)
-        answer, allowed = sizing.total, sizing.total.asked.cost(sizing.in_bytes) * 6 // 10
-        best = answer.missed[answer.best].cost(sizing.in_bytes)
+        answer, allowed = sizing.total, sizing.total.asked.cost(sizing.measure) * 6 // 10
+        best = answer.missed[answer.best].cost(sizing.measure)
         for capacity, most in ((answer.lru_equal, best), (answer.lru_limit, answer.bound)):
             assert capacity is None or cost(instance, "lru", capacity) <= most
         assert (answer.needs is None) == (cost(instance, "lru", instance.size.sum()) > allowed)

@@ -6,7 +6,7 @@ from unittest.mock import create_autospec
 import numpy as np
 import pytest
 from cachegap.formulations import Budget, PlacementInstance, gaps, load, score
-from cachegap.formulations.problems import PROBLEMS
+from cachegap.formulations.problems import PROBLEMS, problem_for
 from cachegap.heuristics.local_search import greedy, local_search
 from cachegap.solvers.auto import auto
 from cachegap.solvers.coded.params import CodedParams, ColumnParams
@@ -21,20 +21,20 @@ from tiny import KINDS, brute_force
 
 
 def assert_brackets(instance, optimum, objective, bound):
-    assert not gaps.beats(PROBLEMS[instance.problem], optimum, objective)
-    assert not gaps.beats(PROBLEMS[instance.problem], bound, optimum)
+    assert not gaps.beats(problem_for(instance), optimum, objective)
+    assert not gaps.beats(problem_for(instance), bound, optimum)
 
 
 def assert_all_agree(instance, optimum):
     for solver in (exact, auto):
         objective, bound = run(solver, instance)
-        assert gaps.equal(PROBLEMS[instance.problem], optimum, objective), solver
-        assert gaps.equal(PROBLEMS[instance.problem], bound, objective), solver
+        assert gaps.equal(problem_for(instance), optimum, objective), solver
+        assert gaps.equal(problem_for(instance), bound, objective), solver
     for solver in (lp, lagrange):
         assert_brackets(instance, optimum, *run(solver, instance))
     for objective, bound in (run(greedy, instance, restarts=2), run(local_search, instance)):
         assert bound is None
-        assert not gaps.beats(PROBLEMS[instance.problem], optimum, objective)
+        assert not gaps.beats(problem_for(instance), optimum, objective)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -70,9 +70,9 @@ def test_every_bound_is_valid_whenever_its_solver_is_stopped(problem, monkeypatc
                 objective, bound = run(solver, instance, budget, problem=posed)
                 assert_brackets(instance, optimum, objective, bound)
         for solution, bound in reports:
-            assert bound is None or not gaps.beats(PROBLEMS[instance.problem], bound, optimum)
+            assert bound is None or not gaps.beats(problem_for(instance), bound, optimum)
             assert solution is None or not gaps.beats(
-                PROBLEMS[instance.problem], optimum, score(instance, solution).objective
+                problem_for(instance), optimum, score(instance, solution).objective
             )
     if problem == "hierarchy":
         assert any(

@@ -146,20 +146,29 @@ TRACE = """0,a,1,0,7,get,0
 """
 
 
-def test_writes_end_copies_and_bring_the_ttl(saved):
+def test_writes_are_updates_with_a_ttl_and_deletes_end_copies(saved):
     lines = TRACE.splitlines(keepends=True)
     log = read_log([saved("".join(lines[2:]), "late"), saved("".join(lines[:2]), "early")], format="twitter")
-    assert log.time.tolist() == [0, 2, 4, 5, 7] and log.size.tolist() == [50, 50, 50, 20, 50]
-    assert_array_equal(log.lifetime, [nan, 60, 60, inf, 60])
-    assert log.outdated.tolist() == [False, True, False, True, True]
-    assert "Left out 3 rows of writes and deletes" in said(log) and "1 row with an unknown operation" in said(log)
+    assert log.time.tolist() == [0, 1, 2, 3, 4, 5, 7] and log.size.tolist() == [50, 50, 50, 20, 50, 20, 50]
+    assert_array_equal(log.lifetime, [nan, 60, 60, inf, 60, inf, 60])
+    assert log.update.tolist() == [0, 1, 0, 1, 0, 0, 0] and log.outdated.tolist() == [0, 0, 0, 0, 0, 0, 1]
+    assert "5 requests, 2 updates" in said(log) and "Left out 1 row of deletes" in said(log)
+    assert "1 row with an unknown operation" in said(log)
     assert read_log(saved(TRACE), since=4).lifetime.tolist() == [60, inf, 60]
 
 
-def test_a_write_ends_the_copies_of_its_own_cache_and_repeats_keep_their_order(saved):
-    rows = [("k", "x", "SET", 9), ("k", "y", "GET", 1), ("k", "x", "GET", 2), ("j", "x", "GET", 2)]
-    log = read_log(saved(table("key node op op_count", *rows)))
-    assert log.item.tolist() == [0, 0, 0, 1, 1] and log.outdated.tolist() == [False, True, False, False, False]
+def test_a_delete_ends_the_copies_of_its_own_cache_and_repeats_keep_their_order(saved):
+    rows = [("k", "x", "DELETE", 9), ("k", "x", "INCR", 1), ("k", "y", "GET", 1), ("k", "x", "GET", 2)]
+    log = read_log(saved(table("key node op op_count", *rows, ("k", "x", "INCR", 1), ("k", "x", "GET", 1))))
+    assert log.cache.tolist() == [1, 0, 0, 0] and log.outdated.tolist() == [False, True, False, False]
+    assert log.update is None
+
+
+def test_cache_hits_counts_the_last_reads_of_its_row(saved):
+    rows = [("k", "GET", 3, 2), ("k", "SET", 2, 0), ("j", "GET", 2, 0), ("k", "GET", 2, 2), ("j", "GET", 1, "-")]
+    log = read_log(saved(table("key op op_count cache_hits", *rows)))
+    assert log.hit.tolist() == [0, 1, 1, -1, 0, 0, 1, 1, -1]
+    assert read_log(saved(table("url cache_hits", ("/a", 0), ("/a", 1)))).hit is None
 
 
 def test_msr_counts_ticks_from_1601_and_has_several_disks(saved):

@@ -10,12 +10,13 @@ import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
 
 from ...data import limits
 from ...errors import InputError
@@ -155,16 +156,24 @@ def _parquet(file: File) -> TextTable:
     with unpacked(file.path) as stream, file.copy.open("wb") as target:
         shutil.copyfileobj(stream, target, CHUNK_BYTES)
     source = f"read_parquet({FILE}, hive_partitioning = false)"
-    names = [row[0] for row in file.database.execute(f"DESCRIBE FROM {source}").fetchall()]
-    file.create_view(source, [f"CAST(#{column + 1} AS VARCHAR)" for column in range(len(names))], {})
+    names, types, *_ = zip(*file.database.execute(f"DESCRIBE FROM {source}").fetchall(), strict=True)
+    file.create_view(source, [f"nullif(CAST(#{column + 1} AS VARCHAR), '[]')" for column in range(len(names))], {})
     check_rows(file.database.execute(f"SELECT num_rows FROM parquet_file_metadata({FILE})").fetchall()[0][0])
-    return TextTable(file.database, "Parquet", names, len(names))
+    return TextTable(
+        file.database,
+        "Parquet",
+        list(names),
+        len(names),
+        lists=[at for at, one in enumerate(types) if one.endswith("]")],
+    )
 
 
 def _json_array(file: File) -> TextTable:
     file.copy_below(0, row_mark="{")
-    names = _json_objects(file, f"(SELECT json::VARCHAR AS line FROM read_json_objects({FILE}, format = 'array'))")
-    return TextTable(file.database, "JSON", names, len(names))
+    names, lists = _json_objects(
+        file, f"(SELECT json::VARCHAR AS line FROM read_json_objects({FILE}, format = 'array'))"
+    )
+    return TextTable(file.database, "JSON", names, len(names), lists=lists)
 
 
 def _json_lines(file: File) -> TextTable:
@@ -172,11 +181,12 @@ def _json_lines(file: File) -> TextTable:
     file.copy_below(skip)
     # Whatever stands before an object was put there by syslog or the like.
     source = f"(SELECT CASE WHEN line ^@ '{{' THEN line ELSE line[instr(line, '{{'):] END AS line FROM {_lines()})"
-    return file.table_of_lines("JSON Lines", _json_objects(file, source), skip)
+    names, lists = _json_objects(file, source)
+    return replace(file.table_of_lines("JSON Lines", names, skip), lists=lists)
 
 
-def _json_objects(file: File, source: str) -> list[str]:
-    """The columns are the keys of all objects. Those of nested objects are joined by dots."""
+def _json_objects(file: File, source: str) -> tuple[list[str], list[int]]:
+    """The names of the columns, and those that are lists. The keys of nested objects are joined by dots."""
     structures = f"SELECT try(json_structure(line)) AS keys FROM {source} GROUP BY keys ORDER BY count(*) DESC, keys"
     paths: dict[tuple[str, ...], bool] = {}
     for (structure,) in file.database.execute(f"{structures} LIMIT {MOST_STRUCTURES}").fetchall():
@@ -188,15 +198,16 @@ def _json_objects(file: File, source: str) -> list[str]:
     limits.check_limit("keys", len(paths), limits.COLUMNS)
     pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in paths]
     found = f"try(json_extract_string(line, [{', '.join(map(literal, pointers))}]))"
-    # Headers are logged as lists, of one value mostly.
-    as_list = """CASE WHEN {0} ^@ '["' THEN replace({0}[3:-3], '","', ', ') ELSE nullif({0}, '[]') END"""
-    cells = [
-        as_list.format(cell) if is_list else cell
-        for cell, is_list in zip(_elements(len(paths)), paths.values(), strict=True)
-    ]
+    names, cells, lists = [".".join(path) for path in paths], _elements(len(paths)), []
+    for at in np.flatnonzero(list(paths.values())).tolist():
+        # A list of one text is that text. The several values of an HTTP header are one too, with commas.
+        cell, is_header = cells[at], "header" in names[at].lower()
+        is_one = f"""{cell} ^@ '["'""" + ("" if is_header else f" AND json_array_length({cell}) = 1")
+        cells[at] = f"CASE WHEN {is_one} THEN array_to_string({cell}->>'$[*]', ', ') ELSE nullif({cell}, '[]') END"
+        lists += [] if is_header else [at]
     row_kinds = {RowKind.BLANK: "trim(line) = ''", RowKind.MALFORMED: "cells IS NULL"}
     file.create_view(f"(SELECT line, {found} AS cells FROM {source})", cells, row_kinds)
-    return [".".join(path) for path in paths]
+    return names, lists
 
 
 def _key_paths(value: Any, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], bool]]:

@@ -1,6 +1,7 @@
 """A file of any kind as one DuckDB view, `file_rows`, whose columns c0, c1, ... hold text or NULL."""
 
 import glob
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -37,7 +38,7 @@ _FIRST_ROWS = f"SELECT * EXCLUDE (row_kind) FROM (FROM file_rows LIMIT {SAMPLE_R
 class TextTable:
     """`names` is None without a header. The view's column `row_kind` holds each row's `RowKind`.
 
-    With `roles_known`, the names are a server's own, and mean what they say.
+    With `roles_known`, the names are a server's own, and mean what they say. `lists` are the columns of that type.
     """
 
     database: duckdb.DuckDBPyConnection
@@ -49,6 +50,7 @@ class TextTable:
     lines: Path | None = None
     skipped_lines: int = 0
     roles_known: bool = False
+    lists: Collection[int] = ()
     _later: dict[int, list[str]] = field(default_factory=dict)
 
     def run(self, query: str) -> duckdb.DuckDBPyConnection:

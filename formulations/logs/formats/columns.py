@@ -24,7 +24,7 @@ Columns = dict[str, list[int]]
 
 IGNORED = ("", "none")
 # These multiply or divide the requests, so the last part of a nested key is too little to go by.
-WHOLE_NAME_ONLY = ("count", "cache", "op", "query", "ttl", "cacheable")
+WHOLE_NAME_ONLY = ("count", "cache", "op", "query", "ttl", "cacheable", "miss_cost")
 SERVER_SOFTWARE = r"(?i)(nginx|openresty|apache|caddy|varnish|squid|cloudflare|envoy|AmazonS3|Microsoft-IIS)([/ ].*)?"
 
 
@@ -154,6 +154,8 @@ def _by_layout(table: TextTable, chosen: Columns, layout: str | None) -> Columns
 def _fits(table: TextTable, role: str, at: int, others: Columns) -> bool:
     """Whether a column holds what its name suggests. Many of the names have other meanings too."""
     name = normalized(table.title_of(at).rpartition(".")[2])
+    if role == "cache_hits":
+        return "op" in others
     if table.roles_known and role != "cache":
         return role not in ("op", "count") and (role, name) != ("user", "host")
     if role == "user":

@@ -89,7 +89,7 @@ FIELDS = {
         "cache_status": "resp_headers.Cache-Status",
         "cache_control": "resp_headers.Cache-Control",
     },
-    "Meta": {"time": "op_time", "count": "op_count", "op": "op", "ttl": "ttl"},
+    "Meta": {"time": "op_time", "count": "op_count", "op": "op", "ttl": "ttl", "cache_hits": "cache_hits"},
     "Wikimedia": {"item": "hashed_host_path_query hashed_path_query", "time": "relative_unix", "size": "response_size"},
 }
 
@@ -117,6 +117,8 @@ _USUAL = {
     "ttl": "* ttlseconds cachettl edgettl smaxage maxage",
     "cache_control": "* cachecontrol responsecachecontrol",
     "cacheable": "*",
+    "cache_hits": "*",
+    "miss_cost": "misscost",
 }
 
 
@@ -236,17 +238,19 @@ def lifetime_of(cache_control: str) -> float:
 
 
 class Operation(IntEnum):
-    """Of a key-value store. A write brings a TTL, and a change, such as a delete or an append, does not."""
+    """Of a key-value store. A change, such as an append, neither ends a copy nor brings one."""
 
     READ = 0
     WRITE = 1
-    CHANGE = 2
+    DELETE = 2
+    CHANGE = 3
 
 
 OPERATIONS = {
     Operation.READ: ("get", "gets", "get_lease", "lease_get", "gat", "gats"),
     Operation.WRITE: ("set", "add", "replace", "cas", "set_lease", "lease_set", "setex", "put"),
-    Operation.CHANGE: ("delete", "del", "append", "prepend", "incr", "decr"),
+    Operation.DELETE: ("delete", "del"),
+    Operation.CHANGE: ("append", "prepend", "incr", "decr"),
 }
 KEY_VALUE_VERB = "(?i)" + "|".join(verb for verbs in OPERATIONS.values() for verb in verbs)
 

@@ -1,4 +1,4 @@
-"""Hits, lifetimes and the ends of copies, from the rows of a log in time order.
+"""Hits, lifetimes, the costs of misses and the ends of copies, from the rows of a log in time order.
 
 docs/reference/logs.md has the rules.
 """
@@ -9,6 +9,7 @@ import numpy as np
 
 from ...data.arrays import Array, Bools, Floats
 from ...data.units import counted
+from ...errors import InputError
 from ..formats.vendors import Operation, Outcome
 from ..log import COLUMNS, Log
 
@@ -38,18 +39,21 @@ class ParsedLog(Log):
 
 
 def with_freshness(log: ParsedLog, notes: list[str]) -> Log:
-    """The rows are still all there, the writes too."""
+    """The rows are still all there, the deletes too."""
     if log.lifetime is not None and log.operation is None:
         log = replace(log, lifetime=_with_stored_headers(log, log.lifetime))
     if log.operation is not None and log.operation.any():
         log = _after_writes(log, log.operation)
     if log.outcome is not None:
         log = _by_status(log, log.outcome, notes)
+    if log.miss_cost is not None:
+        log = replace(log, miss_cost=_with_costs_of_misses(log, log.miss_cost, notes))
     columns = {name: getattr(log, name) for name in COLUMNS}
     if log.lifetime is not None and np.isnan(log.lifetime).all():
         columns["lifetime"] = None
-    if log.outdated is not None and not log.outdated.any():
-        columns["outdated"] = None
+    for name in ("outdated", "update"):
+        if columns[name] is not None and not columns[name].any():
+            columns[name] = None
     return Log(labels=log.labels, **columns)
 
 
@@ -59,21 +63,49 @@ def _with_stored_headers(log: ParsedLog, lifetime: Floats) -> Floats:
     not_logged = np.isnan(lifetime) & (is_hit | log.column_or_default("not_modified"))
     if not not_logged.any():
         return lifetime
-    import pandas as pd
-
-    by_item = pd.Series(lifetime).groupby(log.item, sort=False)
-    stored = by_item.ffill().fillna(by_item.bfill()).to_numpy()
+    stored = _from_other_rows(lifetime, log.item)
     contradicts = is_hit & (stored == 0)  # A reply that may not be stored gives no hit.
     return np.where(not_logged & ~contradicts, stored, lifetime)
 
 
+def _with_costs_of_misses(log: ParsedLog, cost: Floats, notes: list[str]) -> Array:
+    """A hit never reached the origin, so whatever it logs is not the cost of a miss. Nor is what an update logs."""
+    own = ~np.isnan(cost) & (log.column_or_default("operation") == Operation.READ)
+    if log.hit is not None:
+        own &= log.hit != 1
+    if own.all():
+        return cost
+    if not own.any():
+        raise InputError("no miss has a miss_cost; name another column, or give prices with --miss-cost")
+    median, cost = np.median(cost[own]), _from_other_rows(np.where(own, cost, np.nan), log.copy_keys())
+    if log.cache is not None:
+        cost = _from_other_rows(cost, log.item)
+    notes.append(
+        f"{counted(int((~own).sum()), 'row')} with a hit or no miss_cost: each takes that of its item's latest miss, "
+        "or else of its next"
+    )
+    if unknown := int(np.isnan(cost).sum()):
+        notes.append(
+            f"For {counted(unknown, 'row')} of these the item has no such miss: they take the median, {median:g}"
+        )
+    return np.nan_to_num(cost, nan=median)
+
+
+def _from_other_rows(values: Floats, key: Array) -> Array:
+    """Each NaN becomes the latest value of its key, or else the next."""
+    import pandas as pd
+
+    by_key = pd.Series(values).groupby(key, sort=False)
+    return by_key.ffill().fillna(by_key.bfill()).to_numpy()
+
+
 def _after_writes(log: ParsedLog, operation: Array) -> ParsedLog:
-    """A read has the TTL of the key's latest write, and the first after a write or a change finds no copy."""
+    """A read has the TTL of the key's latest write, and the first after a delete finds no copy."""
     import pandas as pd
 
     key = log.copy_keys()
     before = pd.Series(operation).groupby(key, sort=False).shift(fill_value=Operation.READ).to_numpy()
-    log = replace(log, outdated=before != Operation.READ)
+    log = replace(log, outdated=before == Operation.DELETE, update=operation == Operation.WRITE)
     if log.lifetime is not None:
         log = replace(log, lifetime=pd.Series(log.lifetime).groupby(key, sort=False).ffill().to_numpy().astype(float))
     if log.size is not None:  # A read that missed has no size, but the write after it has.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,17 @@ from ..files.streams import check_rows
 from ..files.table import RowKind, TextTable, shortened
 from ..formats.columns import Columns, is_http, joined, log_columns, open_table, unit_in
 from ..formats.times import PER_SECOND, time_sql
-from ..formats.vendors import LOG_NAMES, OPERATIONS, REQUEST_LINE, Operation, Outcome, lifetime_of, mostly, outcome_of
+from ..formats.vendors import (
+    LOG_NAMES,
+    OPERATIONS,
+    REQUEST_LINE,
+    Operation,
+    Outcome,
+    lifetime_of,
+    mostly,
+    outcome_of,
+    share,
+)
 from ..log import KINDS
 from ..options import LogOptions
 from . import cache_keys
@@ -31,6 +41,8 @@ FETCHED = {
     "count": "_count",
     "operation": "_operation",
     "not_modified": "_not_modified",
+    "miss_cost": "CASE WHEN _miss_cost >= 0 THEN _miss_cost ELSE 'nan' END",  # Proxies log -1 for none.
+    "batch": "_batch",
 }
 UNKNOWN_STATUSES_SHOWN = 5
 DIGIT_ROLES, DIGIT_BYTES = {"time", "item", "size", "user"}, 2**23
@@ -54,11 +66,17 @@ def read_table(path: Path, options: LogOptions, account: Account) -> ParsedLog:
             rules = rules_for(table, columns, text, options)
             _create_requests(table, values, rules, columns.get("range", []), text.get("status"))
             rows = count_left_out(table, path.name, rules, "time" in values, account)
-            log = _kept_rows(table, values.keys(), account)
+            roles = set(values)
+            if options.key == "url" and _holds_lists(table, columns["item"]):
+                _one_for_each_element(table, account)
+                roles.add("batch")
+            log = _kept_rows(table, roles, account)
+            if "op" in text:
+                log = _repeated(log, _fetch(table, "coalesce(_cache_hits, -1)") if "cache_hits" in text else None)
         account.read(path.name, rows, _described(table, columns, time_reading))
         account.note_host(path.name, is_logged="host" in columns)
         account.is_http |= is_http(table, columns)
-    return log if log.operation is None else _repeated(log)
+    return log
 
 
 def _of_digits(
@@ -113,6 +131,7 @@ def _values(
 ) -> tuple[dict[str, str], str]:
     """The SQL of each column of `requests`, which may read the byte range as `part`, and a word on the times."""
     readers = {"size": table.whole_number, "count": table.whole_number, "rating": table.number}
+    readers |= {"cache_hits": table.whole_number, "miss_cost": partial(_total, table)}
     values = {role: read(text[role]) for role, read in readers.items() if role in text}
     if "size" in text and (factor := _bytes_in_unit(table.title_of(columns["size"][0]))) > 1:
         values["size"] = f"ceil(round({table.number(text['size'])} * {factor}, 3))"
@@ -149,6 +168,31 @@ def _seconds(table: TextTable, text: str) -> str:
     units = {unit: float(seconds) for unit, seconds in DURATION.items()} | {"m": 60.0}
     amount, unit = (rf"regexp_extract({text}, '^([\d.]+) ?([a-z]+)$', {group})" for group in (1, 2))
     return f"coalesce({table.whole_number(text)}, try_cast({amount} AS DOUBLE) * (MAP {units})[{unit}])"
+
+
+def _total(table: TextTable, text: str) -> str:
+    """A number, or the sum of those that nginx logs for several tries, as in `0.010, - : 0.020`."""
+    is_several = rf"regexp_full_match({text}, '([\d.]+|-)((, | : )([\d.]+|-))+')"
+    total = rf"list_sum(regexp_extract_all({text}, '\d*\.?\d+')::DOUBLE[])"
+    return f"coalesce({table.number(text)}, CASE WHEN {is_several} THEN coalesce({total}, -1) END)"
+
+
+def _holds_lists(table: TextTable, columns: list[int]) -> bool:
+    """By the column's type. In a table of text, all must be in brackets, and some have a comma."""
+    if not table.separator:
+        return len(columns) == 1 and columns[0] in table.lists
+    values = table.sample[columns[0]]
+    return len(columns) == 1 and share(values, r"\[[^][]*\]") == 1 and any("," in value for value in values)
+
+
+def _one_for_each_element(table: TextTable, account: Account) -> None:
+    """Those of one row get its number among all that were read."""
+    elements = "CASE WHEN _item ^@ '[' THEN list_filter(_item::VARCHAR[], lambda x: x IS NOT NULL) ELSE [_item] END"
+    account.warnings["with a list of items: each element is a request"] += int(_fetch(table, "count(*)")[0])
+    table.run(
+        "CREATE OR REPLACE TABLE requests AS SELECT * EXCLUDE (list) REPLACE (unnest(list) AS _item) FROM ("
+        f"SELECT *, {elements} AS list, rowid + {account.rows} AS _batch FROM requests WHERE left_out_by = {KEPT})"
+    )
 
 
 def _create_requests(
@@ -208,13 +252,20 @@ def _freshness(table: TextTable, roles: Set[str], operation: Array | None, accou
     return arrays
 
 
-def _repeated(log: ParsedLog) -> ParsedLog:
-    """In a key-value trace a count stands for reads that follow each other, so their order is known."""
-    if log.count is None:
-        return log
-    repeats = np.where(log.operation == Operation.READ, log.count, 1)
-    check_rows(int(repeats.sum()))
-    return replace(log, count=None).take(np.repeat(np.arange(len(log)), repeats.astype(np.int64)))
+def _repeated(log: ParsedLog, hits: Array | None) -> ParsedLog:
+    """In a key-value trace a count stands for reads that follow each other. The last `hits` of them hit."""
+    reads = log.column_or_default("operation") == Operation.READ
+    row = np.arange(len(log))
+    if log.count is not None:
+        repeats = np.where(reads, log.count, 1)
+        check_rows(int(repeats.sum()))
+        row = np.repeat(row, repeats.astype(np.int64))
+        log = replace(log, count=None).take(row)
+    outcome = log.outcome
+    if hits is not None:
+        reads_left = np.searchsorted(row, row, "right") - np.arange(len(row))
+        outcome = np.select([hits[row] < 0, reads_left <= hits[row]], [Outcome.NONE, Outcome.HIT], Outcome.MISS)
+    return log if outcome is None else replace(log, outcome=np.where(reads[row], outcome, Outcome.NONE).astype(np.int8))
 
 
 def _bytes_in_unit(title: str) -> int:

@@ -133,6 +133,8 @@ def rules_for(table: TextTable, columns: Columns, text: dict[str, str], options:
         ("size", is_whole, "is not a whole number of bytes"),
         ("count", is_whole, "is not a whole number"),
         ("rating", "isfinite({0})", "is not a number"),
+        ("miss_cost", "isfinite({0}) AND ({0} >= 0 OR {0} = -1)", "is not a number of 0 or more"),
+        ("cache_hits", is_whole, "is not a whole number"),
         ("ttl", "{0} IS NOT NULL", "is not a number of seconds"),
     ):
         if role in text:

@@ -2,8 +2,9 @@
 
 Each is a NamedTuple of arrays and records, so that one text runs both compiled and interpreted. Its classmethod
 `empty(trace, capacity, seed)` allocates them, and its other methods are those of `ReplacementPolicy`. Its first array
-is the one that the loop loads ahead of each request. An offline policy also has `foresee(at, fresh_until)`, which comes
-before `hit` or `miss`. Items are stored unsigned, which spares each access the test for a negative index.
+is the one that the loop loads ahead of each request. One that reads more of a request has `foresee(at, fresh_until)`,
+which comes before `hit` or `miss`. Items are stored unsigned, which spares each access the test for a negative
+index.
 """
 
 from ....formulations.source_hash import source_hash

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....formulations.data.arrays import Array, Floats
+from ....formulations.data.arrays import Array, Floats, frozen
 from ..trace import Trace
 from .queues import Record, append, empty_queues, end_of, layout, node_layout, oldest, pop_oldest, record, remove
-from .ranking import Ranking, earns_room, empty_ranking, insert, pop_lowest, promote
+from .ranking import Ranking, earns_room, empty_ranking, insert, pop_lowest, promote, rerank
 
 NODE = node_layout(hits=np.uint32)
 
@@ -64,31 +64,41 @@ class PerfectLfu(NamedTuple):
 
 
 MISS_COST = 1e6  # Any value gives the same order but for rounding. This one rounds as libCacheSim does.
-STATE = layout(age=np.float64)
+STATE = layout(age=np.float64, cost=np.float64)
 
 
 class Gdsf(NamedTuple):
     """Evicts the item with the fewest requests a byte, and ages the rest. It saves misses, not bytes.
 
-    Greedy-Dual-Size-Frequency, by Cherkasova (HP Labs, 1998), with the same cost for every miss.
+    Greedy-Dual-Size-Frequency, by Cherkasova (HP Labs, 1998). Where there is a `miss_cost`, it saves that instead.
     """
 
     ranking: Ranking
     requests: Array
     state: Record
+    miss_cost: Floats
 
     @classmethod
     def empty(cls, trace: Trace, capacity: int, seed: int) -> "Gdsf":
-        return cls(empty_ranking(trace, capacity), np.empty(trace.items, np.int32), record(STATE))
+        cost = frozen(np.empty(0)) if trace.miss_cost is None else trace.miss_cost
+        return cls(empty_ranking(trace, capacity), np.empty(trace.items, np.int32), record(STATE, cost=MISS_COST), cost)
+
+    def foresee(self, at: int, fresh_until: int) -> None:
+        if len(self.miss_cost):
+            self.state.cost = MISS_COST * self.miss_cost[at]
 
     def hit(self, item: int) -> None:
         self.requests[item] += 1
-        promote(self.ranking, item, self.state.age + self.requests[item] * MISS_COST / self.ranking.size[item])
+        priority = self.state.age + self.requests[item] * self.state.cost / self.ranking.size[item]
+        if len(self.miss_cost):
+            rerank(self.ranking, item, priority)
+        else:  # It can only rise then, which spares a look at the heap.
+            promote(self.ranking, item, priority)
 
     def miss(self, item: int, size: int) -> bool:
         """The missed item is ranked before any eviction, so it may be the one to go."""
         self.requests[item] = 1
-        insert(self.ranking, item, self.state.age + MISS_COST / size)
+        insert(self.ranking, item, self.state.age + self.state.cost / size)
         return True
 
     def evict(self) -> int:

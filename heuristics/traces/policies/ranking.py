@@ -59,6 +59,15 @@ def demote(ranking: Ranking, item: int, priority: float) -> None:
 
 
 @inlined
+def rerank(ranking: Ranking, item: int, priority: float) -> None:
+    """Give a held item any priority."""
+    if priority < ranking.heap[ranking.ranks[item].place].priority:
+        demote(ranking, item, priority)
+    else:
+        promote(ranking, item, priority)
+
+
+@inlined
 def pop_lowest(ranking: Ranking) -> int:
     _refresh(ranking, 0)
     item = ranking.heap[0].owner
