@@ -10,10 +10,11 @@ import pyomo.environ as pyo
 from pyomo.core.base.objective import ObjectiveData
 
 from . import gaps
-from .data.arrays import Floats, Ints
+from .data.arrays import Bools, Floats, Ints
 from .errors import Infeasible, InputError, Skipped, error_context, reporting_failures
 from .instance import Instance
-from .milp.completion import broken_row, completed
+from .milp.assignment import Assigned
+from .milp.completion import broken_by_the_fixed, broken_row, completed
 from .milp.identity import check_expected, digest
 from .milp.linearize import Linearized
 from .milp.modelling import LazyModel, contents_of, variables_among
@@ -21,6 +22,8 @@ from .milp.presolve import tightened
 from .milp.standard_form import StandardForm
 from .problem import Problem, call_with_options
 from .solution import Score, Solution
+
+NO_SERVING = ", where the fastest stations serve; no other serving was found that keeps the rule"
 
 
 class Addition(NamedTuple):
@@ -41,7 +44,10 @@ class Addition(NamedTuple):
 
 
 class Extension:
-    """Runs the rule, unless it is given the `addition` that the rule has built elsewhere."""
+    """Runs the rule, unless it is given the `addition` that the rule has built elsewhere.
+
+    Where the model has `free_serving` and the rule reads `serve`, a solution does not settle that: `serving` does.
+    """
 
     def __init__(self, problem: Problem, instance: Instance, addition: Addition | None = None) -> None:
         assert problem.rules
@@ -60,6 +66,8 @@ class Extension:
         for variable in self.variables:
             variable.unfix()  # `form` has it in the limits, and Pyomo would take each solution's value for a constant.
         self._lock = Lock()  # Solutions pass through the one model.
+        free_serving = vars(model).get("free_serving")
+        self.serving = free_serving(instance, self) if free_serving and self.reads(self.columns("serve")) else None
 
     @property
     def only_costs(self) -> bool:
@@ -94,24 +102,34 @@ class Extension:
             raise InputError(f"start_from of {self.origin.name} gives {unset} no value")
         return x
 
-    def point(self, solution: Solution, *, name_row: bool = True) -> Floats:
-        """The decisions, with the best values for the rule's own variables. Raises `Infeasible` if there are none.
+    def point(self, solution: Solution) -> Floats:
+        """The decisions, with the best values for all other variables. Raises `Infeasible` if there are none."""
+        return self._completed(solution, name_row=True).x
 
-        To name the row that is to blame may take many solves.
-        """
-        form, x = self.form, self.decisions(solution)
-        outside = np.where(self.decided, (x < form.lower) | (x > form.upper), form.lower > form.upper)
-        if outside.any():
+    def _completed(self, solution: Solution, *, name_row: bool) -> Assigned:
+        """To name the row that is to blame may take many solves."""
+        form, x, free, note = self.form, self.decisions(solution), ~self.decided, ""
+        if self.serving:
+            free[self.serving.columns] = True
+        if not self._outside(free, x).any() and not len(broken_by_the_fixed(form, free, x)):
+            if not self.serving and (point := completed(form, free, x)) is not None:
+                return Assigned(point, 0.0)
+            if self.serving and (found := self.serving.best(x)):
+                return found
+            free, note = ~self.decided, NO_SERVING if self.serving else ""
+        if (outside := self._outside(free, x)).any():
             column = outside.argmax()
-            value = f"= {x[column]:g}" if self.decided[column] else "to have any value"
-            raise Infeasible(f"{self.problem.name} forbids {self.addition.column_names[column]} {value}")
-        if (point := completed(form, ~self.decided, x)) is not None:
-            return point
+            value = "to have any value" if free[column] else f"= {x[column]:g}"
+            raise Infeasible(f"{self.problem.name} forbids {self.addition.column_names[column]} {value}{note}")
         if not name_row:
             raise Infeasible(f"it breaks a constraint of {self.problem.name}")
-        row, excess, more = broken_row(form, ~self.decided, x)
+        row, excess, more = broken_row(form, free, x)
         amount, others = f" by {excess:,.6g}" if 0 < excess < inf else "", f", and {more:,} more" if more else ""
-        raise Infeasible(f"it breaks the constraint {self.addition.row_names[row]}{amount}{others}")
+        raise Infeasible(f"it breaks the constraint {self.addition.row_names[row]}{amount}{others}{note}")
+
+    def _outside(self, free: Bools, x: Floats) -> Bools:
+        form = self.form
+        return np.where(free, form.lower > form.upper, (x < form.lower) | (x > form.upper))
 
     def score(self, instance: Instance, solution: Solution) -> Score:
         """By the scorer of the unchanged problem and then by the model. A scorer of the user's must agree."""
@@ -142,7 +160,10 @@ class Extension:
 
     def _by_model(self, solution: Solution, unchanged: Score, *, name_row: bool = True) -> Score:
         with error_context(self.problem.name):
-            x = self.point(solution, name_row=name_row)
+            x, gap = self._completed(solution, name_row=name_row)
+        if self.serving:
+            served = self.serving.score(solution, x)
+            unchanged = Score(served.objective, unchanged.metrics | served.metrics | {"serving_gap": gap})
         if self.replaced:
             return Score(self.form.value(x), unchanged.metrics)
         charged = np.flatnonzero(self.form.cost)
@@ -185,7 +206,8 @@ def whole_model(problem: Problem, instance: Instance) -> pyo.ConcreteModel:
         model.build_all()
     with error_context(problem.name):
         _charge(model, _apply(problem, instance, model))
-    return model
+    # A rule that does not read `serve` has the same optimum either way.
+    return model.free_serving.release(model) if "free_serving" in vars(model) else model
 
 
 def _added_to(model: pyo.ConcreteModel, before: dict[int, tuple[Any, Any]], cost: Any) -> Addition:

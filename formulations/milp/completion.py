@@ -33,7 +33,7 @@ MOST_NODES = 300
 
 def completed(form: StandardForm, free: Bools, x: Floats) -> Floats | None:
     """`x` with the best values for the free variables, or None if no values meet all rows."""
-    if len(_broken_by_the_fixed(form, free, x)):
+    if len(broken_by_the_fixed(form, free, x)):
         return None
     part, x = replace(form.with_fixed(free, x), offset=0.0, sign=1), x.copy()
     if part.is_empty or (best := _best(part) if free.any() else np.empty(0)) is None:
@@ -44,7 +44,7 @@ def completed(form: StandardForm, free: Bools, x: Floats) -> Floats | None:
 
 def broken_row(form: StandardForm, free: Bools, x: Floats) -> tuple[int, float, int]:
     """Where there is no completion: the row to blame, by how much it is broken, and how many more are known to be."""
-    if len(settled := _broken_by_the_fixed(form, free, x)):
+    if len(settled := broken_by_the_fixed(form, free, x)):
         row = settled[0]
         (activity,) = form.matrix[[row]] @ x
         return row, max(activity - form.row_upper[row], form.row_lower[row] - activity), len(settled) - 1
@@ -64,7 +64,7 @@ def broken_row(form: StandardForm, free: Bools, x: Floats) -> tuple[int, float, 
     return order[at], inf if least is None else least[len(x) :].sum(), 0
 
 
-def _broken_by_the_fixed(form: StandardForm, free: Bools, x: Floats) -> Ints:
+def broken_by_the_fixed(form: StandardForm, free: Bools, x: Floats) -> Ints:
     """The broken rows that have no free variable to repair them."""
     broken = form.broken_rows(x * ~free)
     return broken[abs(form.matrix[broken]) @ free == 0]

@@ -29,10 +29,16 @@ def radio(instance: PlacementInstance) -> Radio:
 
 
 def coverage(
-    instance: PlacementInstance, *, every_copy: bool = False, fixed: bool = False, delay_demand: Floats | None = None
+    instance: PlacementInstance,
+    *,
+    every_copy: bool = False,
+    every_option: bool = False,
+    fixed: bool = False,
+    delay_demand: Floats | None = None,
 ) -> Coverage:
     """With `every_copy`, copy `cache × items + item` exists for every cache and item, linked through the slots.
 
+    With `every_option`, the options are the Pyomo model's, in its order: none is pruned and no demands are merged.
     With `fixed`, a cache is a station in all slots at once. `delay_demand` takes the place of `demand.p` in E.
     """
     stride = 0 if fixed else instance.caches
@@ -48,7 +54,8 @@ def coverage(
     miss = delay_demand * instance.size[demand.item] * miss_per_bit[demand.user]
     hit_value = _weighted_shares(instance, weights.hit, demand.slot, demand.p)
     delay_value = _weighted_shares(instance, weights.delay, demand.slot, miss)
-    gathered = gather(_blocks(instance, hit_value * (1 - h), delay_value * (1 - h), stride), merge=True)
+    blocks = _blocks(instance, hit_value * (1 - h), delay_value * (1 - h), stride, every_option)
+    gathered = gather(blocks, merge=not every_option)
 
     capacity = np.tile(instance.capacity, 1 if fixed else instance.slots)
     if every_copy:
@@ -80,14 +87,19 @@ def _weighted_shares(instance: PlacementInstance, weight: Floats, slot: Ints, am
     return np.divide(amount, total, out=np.zeros(len(slot)), where=total > 0) * weight[slot] / instance.slots
 
 
-def _blocks(instance: PlacementInstance, hit_value: Floats, delay_value: Floats, stride: int) -> Iterator[Options]:
+def _blocks(
+    instance: PlacementInstance, hit_value: Floats, delay_value: Floats, stride: int, every_option: bool
+) -> Iterator[Options]:
     demand, (_, miss_per_bit, links) = instance.demand, radio(instance)
     link_start = starts_of(np.bincount(links.user, minlength=instance.users))
     delay_saved = 1 - 1 / (links.rate * miss_per_bit[links.user])
-    # Only demands of one slot, home and item can be equal; this order keeps them in one block and near in memory.
-    order, _ = grouped(demand.item, instance.items)
-    home = demand.slot * stride + instance.home[demand.user]
-    order = order[grouped(home[order], instance.slots * instance.caches)[0]]
+    if every_option:
+        order, _ = grouped(demand.slot, instance.slots)
+    else:
+        # Only demands of one slot, home and item can be equal; this order keeps them in one block and near in memory.
+        order, _ = grouped(demand.item, instance.items)
+        home = demand.slot * stride + instance.home[demand.user]
+        order = order[grouped(home[order], instance.slots * instance.caches)[0]]
     for first in range(0, len(order), ROWS_IN_A_BLOCK):
         rows = order[first : first + ROWS_IN_A_BLOCK]
         count = np.diff(link_start)[demand.user[rows]]
@@ -96,7 +108,7 @@ def _blocks(instance: PlacementInstance, hit_value: Floats, delay_value: Floats,
         link = link_start[demand.user[row]] + np.arange(len(row)) - starts_of(count)[member]
         station, item = links.station[link], demand.item[row]
         value = hit_value[row] + delay_value[row] * delay_saved[link]
-        useful = (value > 0) & (instance.footprint[item] <= instance.capacity[station])
+        useful = every_option | (value > 0) & (instance.footprint[item] <= instance.capacity[station])
         key = (demand.slot[row] * stride + station) * instance.items + item
         yield Options(np.bincount(member[useful], minlength=len(rows)), key[useful], value[useful])
 

@@ -9,6 +9,7 @@ from ..milp.modelling import LazyModel, choose, chosen, model_of
 from ..milp.terms import by_key, check_terms
 from .coverage import radio
 from .instance import PlacementInstance, PlacementSolution
+from .serving import Serving
 
 
 def storage(instance: PlacementInstance, m: pyo.ConcreteModel) -> None:
@@ -78,7 +79,10 @@ def service(instance: PlacementInstance, m: pyo.ConcreteModel) -> None:
 
 
 def constraints(instance: PlacementInstance, m: pyo.ConcreteModel) -> None:
-    """They leave `serve` and `fetch` no choice once `store` is decided, so a rule on these means what it says."""
+    """They leave `serve` and `fetch` no choice once `store` is decided, so a rule on these means what it says.
+
+    A variant whose rule reads `serve` goes without `served_by_the_fastest`.
+    """
     size, room, initial = instance.size.tolist(), instance.capacity.tolist(), instance.initial_contents
     stations = by_key(((u, t, f), n) for u, t, n, f in m.OPTIONS)
     at_first = set(zip(initial.cache.tolist(), initial.item.tolist(), strict=True))
@@ -122,7 +126,9 @@ def build_model(instance: PlacementInstance) -> pyo.ConcreteModel:
 def lazy_model(instance: PlacementInstance) -> pyo.ConcreteModel:
     terms = "fetch M OPTIONS serve H E R objective"
     rows = "capacity served_once served_from_a_copy served_by_the_fastest refill fetch_is_stored fetch_is_new"
-    return LazyModel(instance, PARTS, f"{terms} {rows} uncacheable")
+    model = LazyModel(instance, PARTS, f"{terms} {rows} uncacheable")
+    model.free_serving = Serving  # For a variant whose rule reads `serve`.
+    return model
 
 
 def extract(instance: PlacementInstance, model: pyo.ConcreteModel) -> PlacementSolution:

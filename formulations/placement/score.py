@@ -33,7 +33,8 @@ class Terms(NamedTuple):
         )
 
 
-def score(instance: PlacementInstance, solution: PlacementSolution) -> Score:
+def score(instance: PlacementInstance, solution: PlacementSolution, station: Ints | None = None) -> Score:
+    """`station` serves each demand, slot by slot, and is -1 for a miss. Without it, the fastest holder does."""
     if (solution.slots, solution.stations) != (instance.slots, instance.caches):
         raise Infeasible(
             f"placement has {solution.slots} slots of {solution.stations} stations, "
@@ -47,9 +48,10 @@ def score(instance: PlacementInstance, solution: PlacementSolution) -> Score:
         check_slot(instance, slot, now)
         if fault := instance.uncacheable_in(now):
             raise Infeasible(f"in slot {slot}, station {instance.describe('caches', fault[0])} {fault[1]}")
-        demand = instance.demand.take(demand_order[demand_start[slot] : demand_start[slot + 1]])
+        rows = slice(demand_start[slot], demand_start[slot + 1])
+        demand = instance.demand.take(demand_order[rows])
         held = instance.held.take(held_order[held_start[slot] : held_start[slot + 1]])
-        terms.append(slot_terms(instance, demand, held, before, now))
+        terms.append(slot_terms(instance, demand, held, before, now, None if station is None else station[rows]))
         before = now
     objective = np.mean([slot_term.value(instance, slot) for slot, slot_term in enumerate(terms)])
     return Score(float(objective), dict(zip(Terms._fields, np.mean(terms, axis=0).tolist(), strict=True)))
@@ -66,7 +68,14 @@ def check_slot(instance: PlacementInstance, slot: int, contents: Contents) -> No
         raise Infeasible(f"in slot {slot}, station {instance.describe('caches', fault[0])} {fault[1]}")
 
 
-def slot_terms(instance: PlacementInstance, demand: Demand, held: Held, before: Contents, now: Contents) -> Terms:
+def slot_terms(
+    instance: PlacementInstance,
+    demand: Demand,
+    held: Held,
+    before: Contents,
+    now: Contents,
+    station: Ints | None = None,
+) -> Terms:
     """The terms of one slot, for that slot's rows of demand and `held`. Only the network is read from `instance`."""
     items, links = instance.items, instance.links
     stored = np.sort(now.cache * items + now.item)
@@ -77,6 +86,11 @@ def slot_terms(instance: PlacementInstance, demand: Demand, held: Held, before: 
     order, link_start = grouped(links.user, instance.users)
     by_user = link_start, links.station[order], links.rate[order]
     hit_rate = _hit_rates(demand.user, demand.item, *by_user, miss_per_bit, now.start, stored, items)
+    if station is not None:
+        link = positions(links.station * instance.users + links.user, station * instance.users + demand.user)
+        hit_rate = np.append(links.rate, 0.0)[link]
+        usable = hit_rate * miss_per_bit[demand.user] * (1 + 2 * USABLE_TOLERANCE) >= 1
+        assert ((station < 0) | usable & (positions(stored, station * items + demand.item) >= 0)).all()
     hit = hit_rate > 0
     bits = 8.0 * instance.size[demand.item]
     miss = bits * miss_per_bit[demand.user]

@@ -6,7 +6,7 @@ import numpy as np
 import scipy  # It loads `sparse` on first use.
 
 from ...formulations.coverage import Coverage
-from ...formulations.data.arrays import Array, Floats, grouped, starts_of
+from ...formulations.data.arrays import Array, Floats, grouped
 from ...formulations.milp.standard_form import Row, StandardForm
 from ...formulations.milp.terms import check_terms
 from ...formulations.placement import coverage as placement
@@ -20,10 +20,10 @@ def terms_of(cover: Coverage) -> int:
     return 2 * cover.copies + 5 * len(cover.option_copy) + 4 * int(np.count_nonzero(cover.fetch))
 
 
-def form_of(cover: Coverage, *, every_fetch: bool = False, by_the_best: bool = False) -> StandardForm:
+def form_of(cover: Coverage, *, every_fetch: bool = False) -> StandardForm:
     """The variables are the copies, then the options, and then the fetches that cost something.
 
-    A user's rows may gain by a needless fetch or a worse option. `every_fetch` and `by_the_best` rule those out.
+    A user's rows may gain by a needless fetch. `every_fetch` rules that out.
     """
     copies, options, fetched = cover.copies, len(cover.option_copy), np.flatnonzero((cover.fetch != 0) | every_fetch)
     cost = np.concatenate((-cover.linear_profit, -cover.option_value, cover.fetch[fetched]))
@@ -44,13 +44,6 @@ def form_of(cover: Coverage, *, every_fetch: bool = False, by_the_best: bool = F
     if every_fetch:
         form = form.with_matrix(picking(fetch) - picking(fetched), 0)
         form = form.with_matrix(picking(fetch) + picking(cover.before), 1)
-    if by_the_best:
-        # A stored copy means that its option is taken, or one before it in the demand's list.
-        first = np.repeat(cover.option_start[:-1], np.diff(cover.option_start))
-        start = starts_of(np.arange(options) - first + 1)
-        columns = copies + np.arange(start[-1]) - np.repeat(start[:-1] - first, np.diff(start))
-        as_good = scipy.sparse.csr_array((np.ones(start[-1]), columns, start), shape=(options, len(cost)))
-        form = form.with_matrix(picking(cover.option_copy) - as_good, 0)
 
     rows = []
     for cache, room in enumerate(cover.capacity.tolist()):

@@ -15,7 +15,6 @@ from ...formulations.data.arrays import Bools, Floats, Ints
 from ...formulations.errors import NO_SOLUTION, Infeasible
 from ...formulations.milp.completion import CONTINUOUS
 from ...formulations.milp.highs import solve_mip
-from ...formulations.milp.linearize import Linearized
 from ...formulations.milp.standard_form import StandardForm, dual_bound
 from ...formulations.placement.coverage import coverage as placement_coverage
 from ...formulations.placement.coverage import solution_of
@@ -53,24 +52,14 @@ def variant_relaxation(
 
 
 def _of_placement(instance: PlacementInstance, extension: Extension) -> VariantCoverage:
-    cover, model = placement_coverage(instance, every_copy=True), extension.model
-    store, fetch, serve = (extension.columns(name) for name in ("store", "fetch", "serve"))
+    if extension.serving:  # The rule tells users apart, so demands stay unmerged.
+        cover, serve = extension.serving.cover, extension.serving.columns
+    else:
+        cover = placement_coverage(instance, every_copy=True)
+        serve = np.full(len(cover.option_copy), -1)
+    store, fetch = extension.columns("store"), extension.columns("fetch")
     fetch = fetch if len(fetch) else np.full(cover.copies, -1)
     fetch[instance.initial_contents.keys(instance.items)] = -1  # These are never fetched in the first slot.
-    if extension.reads(serve):
-        # The rule tells users apart, so demands stay unmerged, with the model's own values.
-        objective = Linearized(model, [], model.objective.expr, extension.variables).form
-        user, slot, station, item = np.array(list(model.OPTIONS)).T
-        first = np.flatnonzero(np.diff((slot * instance.users + user) * instance.items + item, prepend=-1))
-        cover = cover._replace(
-            base=objective.offset,
-            linear_profit=objective.cost[store].astype(float),
-            option_start=np.append(first, len(serve)),
-            option_copy=((slot * instance.caches + station) * instance.items + item).astype(np.int32),
-            option_value=objective.cost[serve].astype(float),
-        )
-    else:
-        serve = np.full(len(cover.option_copy), -1)
     return VariantCoverage(cover, np.concatenate((store, serve, fetch)), partial(solution_of, instance, cover))
 
 
@@ -170,7 +159,7 @@ class Neighbourhoods:
     def __init__(self, multipliers: RuleMultipliers, rng: np.random.Generator, params: NeighbourhoodParams) -> None:
         self._multipliers, self._rng, self.params = multipliers, rng, params
         cover, rule = self.cover, self.rule = multipliers.cover, multipliers.rule
-        form = form_of(cover, every_fetch=True, by_the_best=multipliers.on_options)
+        form = form_of(cover, every_fetch=True)
         form = form.with_columns(rule.upper[multipliers.own], integer=False)
         form = replace(form, cost=form.cost + rule.cost, offset=form.offset + rule.offset, integer=rule.integer)
         form = replace(form, lower=rule.lower, upper=rule.upper)

@@ -27,12 +27,15 @@ def milp_of(problem: Problem, instance: Instance, model: Any = None) -> Milp:
     """From the problem's plain model, or from the given Pyomo model."""
     from ...formulations.milp.linearize import Linearized  # Reduced models need no Pyomo.
 
-    if problem.extension:
-        return _with_the_rule(milp_of(problem.extension.origin, instance), problem.extension)
-    check_expected(problem.name)
-    model = problem.build_model(instance) if model is None else model
-    linear = Linearized(model)
-    check_expected(problem.name, lambda: digest(linear.form, linear.names()))
+    if extension := problem.extension:
+        model = extension.serving.release(extension.origin.build_model(instance)) if extension.serving else None
+        return _with_the_rule(milp_of(extension.origin, instance, model), extension)
+    if model is None:
+        check_expected(problem.name)
+        linear = Linearized(model := problem.build_model(instance))
+        check_expected(problem.name, lambda: digest(linear.form, linear.names()))
+    else:
+        linear = Linearized(model)
 
     def solution(x: Floats) -> Solution:
         linear.load(x)
@@ -51,9 +54,14 @@ def _with_the_rule(plain: Milp, extension: Any) -> Milp:
     rule, decided, form = extension.form, extension.addition.decided, plain.form
     if extension.replaced:
         form = replace(form, cost=np.zeros(len(form.cost), int), offset=0, sign=rule.sign)
+
+    def point(solution: Solution) -> Floats:
+        x = extension.point(solution)  # Its serving may be another than the plain model's.
+        return np.concatenate((x[:decided], plain.point(solution)[decided:], x[decided:]))
+
     return Milp(
         form.joined(rule, decided),
         plain.solution,
-        lambda solution: np.append(plain.point(solution), extension.point(solution)[decided:]),
+        point,
         lambda: [*plain.names(), *extension.addition.column_names[decided:]],
     )
