@@ -103,6 +103,7 @@ def solve_mip(
     highs.setOptionValue("mip_abs_gap", (absolute_gap or 0.0) * scale)
     if nodes is not None:
         highs.setOptionValue("mip_max_nodes", nodes)
+        highs.setOptionValue("threads", 1)  # Where it stops must not depend on the process's cores.
     if start is not None:
         whole = np.flatnonzero(form.integer).astype(np.int32)
         shifted = (start - relaxation.origin).clip(form.lower, form.upper)

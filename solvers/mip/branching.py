@@ -138,7 +138,10 @@ class BranchAndBound:
             if problem.extension or len(broken):
                 return
             raise InputError(f"the model allows a solution that the scorer refuses: {fault}") from None
-        # The scorer may find more, as a start need not use its copies well; it must never find less.
+        # The scorer may find more, as a start need not use its copies well; it must never find less,
+        # unless it has to search for the serving itself.
+        if problem.extension and problem.extension.serving:
+            return
         size = abs(claimed) + float(np.abs(form.cost) @ np.abs(x)) + np.abs(form.cost).max(initial=0)
         if not len(broken) and form.sign * (scored - claimed) > 1e-5 * size + gaps.ABSOLUTE_TOLERANCE:
             raise InputError(f"the model values its solution at {claimed!r}, but the scorer at {scored!r}")
