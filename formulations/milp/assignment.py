@@ -13,7 +13,7 @@ import scipy  # It loads `sparse` on first use.
 from ..budget import NO_LIMIT, Budget
 from ..data.arrays import Bools, Floats, Ints
 from .completion import CONTINUOUS, completed
-from .highs import Status, loaded, run, solve_mip
+from .highs import RELATIVE_GAP, Status, loaded, run, solve_mip
 from .presolve import presolved, tightened
 from .standard_form import StandardForm, dual_bound
 
@@ -41,17 +41,23 @@ def assigned(form: StandardForm, own: Bools, x: Floats, options: Ints, demand: I
     form, free = replace(form, offset=0, sign=1).with_matrix(once, 1), own.copy()
     free[options] = True
     points = [completed(form, own, x)] if np.array_equal(form.rounded(x)[options], x[options]) else []
-    bound = inf
-    if len(options) > EXACT_OPTIONS:
-        roundings, bound = _roundings(form.with_fixed(free, x), np.flatnonzero(~own[free]), demand)
-        for values in roundings:
-            point = x.copy()
-            point[free] = values
-            points.append(completed(form, own, point))  # This checks the rows without HiGHS's tolerances.
-    elif len(options):
-        points.append(completed(form, free, x))
-    best = min((point for point in points if point is not None), key=form.value, default=None)
-    return None if best is None else Assigned(best, max(form.value(best) - bound, 0.0))
+    part = form.with_fixed(free, x)
+    roundings, bound = _roundings(part, np.flatnonzero(~own[free]), demand) if len(options) else ([], inf)
+    for values in roundings:
+        point = x.copy()
+        point[free] = values
+        points.append(completed(form, own, point))  # This checks the rows without HiGHS's tolerances.
+    best = _cheapest(form, points, bound)
+    if 0 < len(options) <= EXACT_OPTIONS and (best is None or best.gap):
+        return _cheapest(form, [*points, completed(form, free, x)], inf)
+    return best
+
+
+def _cheapest(form: StandardForm, points: list[Floats | None], bound: float) -> Assigned | None:
+    if (best := min((x for x in points if x is not None), key=form.value, default=None)) is None:
+        return None
+    gap = form.value(best) - bound
+    return Assigned(best, gap if gap > 2 * RELATIVE_GAP * abs(bound) or bound == -inf else 0.0)
 
 
 def _could_gain(form: StandardForm, x: Floats, options: Ints, demand: Ints) -> Bools:
@@ -76,7 +82,7 @@ def _roundings(form: StandardForm, options: Ints, demand: Ints) -> tuple[list[Fl
         free[options] = (regret < 0)[demand] | np.isin(demand, np.argsort(regret, kind="stable")[:core])
         outcome = solve_mip(form.with_fixed(free, points[-1]), Budget(NO_LIMIT), nodes=NODES if free.all() else 1)
         if not attempt:  # The later ones may have narrower rows.
-            bound = max(form.value(x), outcome.bound if free.all() and outcome.x is not None else -inf)
+            bound = outcome.bound if free.all() and outcome.x is not None else form.value(x)
         if outcome.x is None:
             core *= 4
             continue
