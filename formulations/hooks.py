@@ -58,6 +58,8 @@ class Bounds(NamedTuple):
     round: Callable[["Bracket", Generator, "Milp", Floats], None] | None = None
     # The relaxation with the rows of the bracket's variant in it, or None where its rule does not allow that.
     variant_relaxation: Callable[["Bracket", Generator], "Relaxation | None"] | None = None
+    # `variant_model(instance, extension)` is the model that a variant's rule joins, or None for the plain one.
+    variant_model: Callable[[Any, Any], Any] | None = None
     # Besides greedy: the quick heuristics that can beat `auto`, each with the instances on which it can.
     rivals: tuple[tuple[Callable[..., Solution], Callable[[Any], bool]], ...] = ()
     online: OnlineBound | None = None

@@ -54,16 +54,21 @@ class Extension:
         self.problem, self.rules, self.instance = problem, problem.rules, instance
         origin = self.origin = problem.origin
         model = self.model = (origin.lazy_model or origin.build_model)(instance)
-        before = model.built if isinstance(model, LazyModel) else contents_of(model)
+        lazy = model if isinstance(model, LazyModel) else None
+        before = lazy.built if lazy else contents_of(model)
         if addition is None:
+            if lazy:
+                lazy.build_variables(0)
             addition = _added_to(model, before, _apply(problem, instance, model))
             check_expected(problem.name, addition.digest)
-        elif isinstance(model, LazyModel):
-            model.build_variables(addition.decided)
-            model.stop_building()
+        self._values = lazy.decisions_for(addition.decided) if lazy else None
+        if lazy and not self._values:
+            lazy.build_variables(addition.decided)
+        if lazy:
+            lazy.stop_building()
         self.addition, self.form, self.replaced = addition, addition.form, addition.replaced
         self.variables, self.decided = variables_among(before), np.arange(len(self.form.cost)) < addition.decided
-        for variable in self.variables:
+        for variable in () if self._values else self.variables:
             variable.unfix()  # `form` has it in the limits, and Pyomo would take each solution's value for a constant.
         self._lock = Lock()  # Solutions pass through the one model.
         free_serving = vars(model).get("free_serving")
@@ -78,7 +83,7 @@ class Extension:
 
     @property
     def integral(self) -> bool:
-        return self.origin.integral and not self.replaced and self.form.has_whole_costs
+        return self.origin.on(self.instance).integral and not self.replaced and self.form.has_whole_costs
 
     def columns(self, name: str) -> Ints:
         """Those of one of the problem's variables, in its own order. There are none if it was not built."""
@@ -94,6 +99,9 @@ class Extension:
         """The value of each variable of `form` that the solution settles, and 0 for the others."""
         assert self.origin.start_from
         x = np.zeros(len(self.form.cost))
+        if self._values:
+            x[self.decided] = self._values(solution)
+            return x
         with self._lock:
             self.origin.start_from(self.instance, self.model, solution)
             x[self.decided] = np.array([variable.value for variable in self.variables], float)
@@ -169,7 +177,7 @@ class Extension:
         charged = np.flatnonzero(self.form.cost)
         cost = self.form.value(x)
         if self.integral:
-            cost = int(self.form.offset) + sum(int(self.form.cost[at]) * int(x[at]) for at in charged)
+            cost = int(self.form.offset) + sum(int(self.form.cost[at]) * int(x[at]) for at in charged[x[charged] != 0])
         metrics = unchanged.metrics | ({"charged": cost} if len(charged) or self.form.offset else {})
         return Score(unchanged.objective + (-cost if self.origin.maximise else cost), metrics)
 

@@ -52,10 +52,9 @@ class RulePrices:
         other.x, other._step = self.rule.rounded(self.x), self._step.copy()
         return other
 
-    def widen_steps(self, share: float) -> None:
-        """To at least this share of each multiplier. Steps shrink at a kink, even if the prices around it move on."""
-        self._step = np.maximum(self._step, share * np.abs(self.multiplier))
-        self._step[self.multiplier == 0] = self.params.first_step * self.typical[self.multiplier == 0]
+    def widen_steps(self, share: float, of_typical: float = 0.0) -> None:
+        """To at least these shares of each multiplier. Steps shrink at a kink, even if the prices around it move on."""
+        self._step = np.maximum(self._step, np.maximum(share * np.abs(self.multiplier), of_typical * self.typical))
 
     def rows_hold(self) -> bool:
         activity = self.rule.matrix @ self.x

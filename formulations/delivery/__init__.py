@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .hits import from_hits_file
-    from .model import build_model, extract, lazy_model, start_from
+    from .model import build_model, extract, lazy_model, start_from, variant_model
     from .score import empty_solution
     from .score import score as scorer
 
@@ -49,6 +49,7 @@ DELIVERY = Problem(
         relaxation=relaxation,
         milp=sharing_milp,
         round=round_intervals,
+        variant_model=variant_model,
         variant_relaxation=variant_relaxation,
         rivals=((belady, lambda one: not one.independent or one.expires is not None),),
         online=OnlineBound(DeliveryExpectation, "static"),

@@ -1,17 +1,23 @@
 """Delivery as a Pyomo model, with nothing pruned or merged. docs/delivery.md explains each of its components."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 
-from ..milp.modelling import LazyModel, choose, chosen, conjunction, model_of
+from ..data.arrays import Bools
+from ..milp.modelling import Decisions, LazyModel, choose, chosen, conjunction, model_of
 from ..milp.terms import by_key, check_terms
 from .expiry import renewals, sources
+from .hits import keep_for, next_requests
 from .instance import HIT, DeliveryInstance, DeliverySolution
 from .sharing import item_sets
+
+FEW_HOLDS = 2_000
+TERMS_A_REQUEST = 40  # For the size of a model. There are fewer, but HiGHS finds the long chain of `held` that hard.
 
 
 def requests(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
@@ -105,6 +111,33 @@ def constraints(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
         return sum(m.ride[i, p] for p in mixed_with[i, g]) <= m.hold[user[i], g, slot[i]]
 
 
+def stays(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
+    """For separate caches, in place of `hold` and the packets. An item stays from one request to the next if that hits.
+
+    `held[i]` is what stays after request i. A write without a hit is `idle`, and takes room in the next slot alone.
+    """
+    size, room = instance.size[instance.requests.item].tolist(), instance.capacity.tolist()
+    cost, following, rows = (
+        instance.cost_of(slice(None)).tolist(),
+        next_requests(instance).tolist(),
+        instance.requests.rows(),
+    )
+    repeats = {j for j in following if j >= 0 and (instance.updates is None or not instance.updates[j])}
+    m.idle = pyo.Var(m.REQUESTS, domain=pyo.Binary)
+    m.held = pyo.Var(m.REQUESTS, bounds=lambda m, i: (0, room[rows[i][1]]))
+    m.objective = pyo.Objective(expr=sum(cost[i] * (1 - m.hit[i]) for i in range(instance.first_scored, len(rows))))
+    m.stays, load = pyo.ConstraintList(), [0] * instance.users
+    for i, (slot, user, _) in enumerate(rows):
+        hits_again = m.hit[following[i]] if following[i] >= 0 else 0
+        m.stays.add(m.hit[i] <= int(i in repeats))
+        m.stays.add(m.hit[i] + m.admit[i] <= 1 if slot < rows[-1][0] else m.admit[i] <= 0)
+        m.stays.add(hits_again <= m.hit[i] + m.admit[i])
+        m.stays.add(m.admit[i] <= hits_again + m.idle[i])
+        m.stays.add(m.held[i] == load[user] + size[i] * (hits_again - m.hit[i]))
+        m.stays.add(m.held[i] + size[i] * m.idle[i] <= room[user])
+        load[user] = m.held[i]
+
+
 def expiry(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
     terms = 3 * len(m.REQUESTS)
     earlier: dict[int, list[int]] = {}
@@ -133,10 +166,29 @@ def build_model(instance: DeliveryInstance) -> pyo.ConcreteModel:
 def lazy_model(instance: DeliveryInstance) -> pyo.ConcreteModel:
     terms = "ITEMS SLOTS HOLDS hold packet_items packet_slot packet_riders PACKETS RIDES send ride K objective"
     rows = "capacity no_refetch served hit_is_held admit_is_a_write ride_is_sent item_is_wanted decodable"
-    return LazyModel(instance, PARTS, f"{terms} {rows} update_is_sent hit_is_fresh copy_is_replaced")
+    decisions = Decisions(2 * len(instance.requests), partial(hits_and_writes, instance))
+    return LazyModel(instance, PARTS, f"{terms} {rows} update_is_sent hit_is_fresh copy_is_replaced", decisions)
+
+
+def variant_model(instance: DeliveryInstance, extension: Any) -> pyo.ConcreteModel | None:
+    """A model without `hold`, if the rule needs none. A small one keeps it, since its rows are then exact in bytes."""
+    is_small = instance.users * instance.items * (int(instance.requests.slot.max(initial=0)) + 1) <= FEW_HOLDS
+    if is_small or not instance.separate or extension.addition.decided > 2 * len(instance.requests):
+        return None
+    check_terms(TERMS_A_REQUEST * len(instance.requests))
+    return model_of(instance, (requests, stays, expiry))
+
+
+def hits_and_writes(instance: DeliveryInstance, solution: DeliverySolution) -> Bools:
+    sent, slot = solution.packet != HIT, instance.requests.slot
+    return np.append(~sent, sent & (slot < np.minimum(solution.keep, slot.max(initial=0))))
 
 
 def extract(instance: DeliveryInstance, model: pyo.ConcreteModel) -> DeliverySolution:
+    if "idle" in vars(model):
+        hit, admit = (np.isin(range(len(model.REQUESTS)), chosen(one)) for one in (model.hit, model.admit))
+        least = np.maximum(keep_for(instance, hit), instance.requests.slot + admit)
+        return DeliverySolution(least, np.where(hit, HIT, instance.requests.user))
     held, packet = set(chosen(model.hold)), dict(chosen(model.ride))
     keep = []
     for t, u, f, end in _stays(instance):
@@ -145,12 +197,14 @@ def extract(instance: DeliveryInstance, model: pyo.ConcreteModel) -> DeliverySol
 
 
 def start_from(instance: DeliveryInstance, model: pyo.ConcreteModel, solution: DeliverySolution) -> None:
-    sent, now = solution.packet != HIT, instance.requests.slot
-    choose(model.hit, np.flatnonzero(~sent).tolist())
-    choose(model.admit, np.flatnonzero(sent & (now < np.minimum(solution.keep, now.max(initial=0)))).tolist())
+    hit, admit = np.split(hits_and_writes(instance, solution), 2)
+    choose(model.hit, np.flatnonzero(hit).tolist())
+    choose(model.admit, np.flatnonzero(admit).tolist())
+    if "idle" in vars(model):
+        choose(model.idle, np.flatnonzero(admit & ~np.append(hit, False)[next_requests(instance)]).tolist())
     if "hold" in vars(model):
-        stays = zip(_stays(instance), solution.keep.tolist(), strict=True)
-        choose(model.hold, ((u, f, s + 1) for (t, u, f, end), keep in stays for s in range(t, min(keep, end))))
+        kept = zip(_stays(instance), solution.keep.tolist(), strict=True)
+        choose(model.hold, ((u, f, s + 1) for (t, u, f, end), keep in kept for s in range(t, min(keep, end))))
     if "send" in vars(model):
         slot, item, label = instance.requests.slot.tolist(), instance.requests.item.tolist(), solution.packet.tolist()
         named = {(model.packet_riders[p][0], frozenset(model.packet_items[p])): p for p in model.PACKETS}
@@ -163,11 +217,11 @@ def start_from(instance: DeliveryInstance, model: pyo.ConcreteModel, solution: D
 def _stays(instance: DeliveryInstance) -> list[tuple[int, int, int, int]]:
     """Each request, with the slot of its user's next one for the item, or else the last slot."""
     following: dict[tuple[int, int], int] = {}
-    stays, last = [], int(instance.requests.slot.max(initial=0))
+    found, last = [], int(instance.requests.slot.max(initial=0))
     for t, u, f in reversed(instance.requests.rows()):
-        stays.append((t, u, f, following.get((u, f), last)))
+        found.append((t, u, f, following.get((u, f), last)))
         following[u, f] = t
-    return stays[::-1]
+    return found[::-1]
 
 
 def _packets(instance: DeliveryInstance) -> Iterator[tuple[tuple[int, ...], list[int]]]:

@@ -53,6 +53,7 @@ class Linearized:
         self.variables = list(model.component_data_objects(pyo.Var)) if variables is None else variables
         if constraints is None:
             constraints = list(model.component_data_objects(pyo.Constraint, active=True))
+        self._stems = {id(one): one.name for one in model.component_objects(pyo.Var)}
         self._column = {id(variable): column for column, variable in enumerate(self.variables)}
         self._differences: dict[Difference, Any] = {}
         sign, name = 1, "the cost"
@@ -73,7 +74,11 @@ class Linearized:
 
     def names(self) -> list[str]:
         """Of the columns."""
-        names = [variable.name for variable in self.variables]
+        # Pyomo takes ten times as long for each name.
+        names = [
+            f"{self._stems[id(one.parent_component())]}[{one._index}]" if type(one._index) is int else one.name
+            for one in self.variables
+        ]
         return names + [
             "".join(sorted(f"{value:+g}*{names[at]}" for at, value in zip(columns, values, strict=True)))
             + f"{constant:+g}"

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyomo.environ as pyo
 
+from ..data.arrays import Array
 from ..errors import InputError
 
 TAKEN = "the name {} is taken by the problem's own model; choose another"
@@ -22,6 +23,13 @@ def model_of(instance: Any, parts: Iterable[Part]) -> pyo.ConcreteModel:
     return model
 
 
+class Decisions(NamedTuple):
+    """The number of variables in a model's first part, and their `values` in a solution, which need no model."""
+
+    variables: int
+    values: Callable[[Any], Array]
+
+
 class LazyModel(pyo.ConcreteModel):
     """Builds its parts in turn, as far as it must to have a component that is asked for.
 
@@ -31,12 +39,16 @@ class LazyModel(pyo.ConcreteModel):
     _parts: Sequence[Part] = ()
     _names: Sequence[str] = ()
 
-    def __init__(self, instance: Any, parts: Sequence[Part], names: str) -> None:
-        """`names` are those of the components of all parts but the first."""
+    def __init__(self, instance: Any, parts: Sequence[Part], names: str, decisions: Decisions | None = None) -> None:
+        """`names` are those of the components of all parts but the first, which `build_variables` builds."""
         super().__init__(instance.problem)
         self._instance, self._parts, self._names = instance, parts, names.split()
         self.built: dict[int, tuple[Any, tuple[Any, ...]]] = {}
-        self._build_next()
+        self._decisions = decisions
+
+    def decisions_for(self, variables: int) -> Callable[[Any], Array] | None:
+        """For a rule that has read so many."""
+        return self._decisions.values if self._decisions and self._decisions.variables == variables else None
 
     def stop_building(self) -> None:
         self._parts = ()
@@ -65,7 +77,7 @@ class LazyModel(pyo.ConcreteModel):
             self._build_next()
 
     def build_variables(self, count: int) -> None:
-        while self._parts and len(variables_among(self.built)) < count:
+        while self._parts and (not self.built or len(variables_among(self.built)) < count):
             self._build_next()
 
     def _build_next(self) -> None:
@@ -117,6 +129,9 @@ def variables_among(contents: dict[int, tuple[Any, tuple[Any, ...]]]) -> list[An
 
 def domain_of(variable: Any) -> tuple[bool, float, float]:
     """Whether it is an integer, and its limits."""
+    # Most variables are such, and Pyomo's own questions would take a rule on a long trace ten seconds.
+    if variable._domain is pyo.Binary and variable._lb is variable._ub is None and not variable._fixed:
+        return True, 0, 1
     integer = variable.is_integer()
     if not integer and not variable.is_continuous():
         raise InputError(f"the domain of {variable.name} has gaps, which cachegap does not handle; use 0/1 variables")

@@ -28,7 +28,10 @@ def milp_of(problem: Problem, instance: Instance, model: Any = None) -> Milp:
     from ...formulations.milp.linearize import Linearized  # Reduced models need no Pyomo.
 
     if extension := problem.extension:
-        model = extension.serving.release(extension.origin.build_model(instance)) if extension.serving else None
+        own_model = extension.origin.own_bounds.variant_model
+        model = own_model(instance, extension) if own_model else None
+        if extension.serving:
+            model = extension.serving.release(extension.origin.build_model(instance))
         return _with_the_rule(milp_of(extension.origin, instance, model), extension)
     if model is None:
         check_expected(problem.name)

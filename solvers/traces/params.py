@@ -86,11 +86,12 @@ class FamilyParams(NamedTuple):
 class VariantParams(NamedTuple):
     """Under a user's rule. A rounding finds spans that fit, and then prices at which the best of them keep the rule."""
 
-    memory: float = 0.3  # a span's mean choice is over about this share of the iterations so far
+    memory: float = 0.3  # a span's mean share is over about this share of the iterations so far
     least_step: float = 0.01  # of a row's price at the start of a round, as a share of it
-    lean: float = 2.0  # towards the mean choice, as a factor on a span's gain and charge
-    least_draw: float = 0.01  # a span that is chosen more rarely than this is never drawn
+    lean: float = 2.0  # towards the mean share, as a factor on a span's gain and charge
+    least_draw: float = 0.01  # a span whose mean share is below this is never drawn
     unkept_penalty: float = 3
+    plans: int = 8  # roundings at ever higher prices, until one can be repaired
     repair_moves: int = 25  # of the prices, both ways;
     most_raises: int = 40  # then they only rise, until the rows hold
     repair_step: float = 0.1  # the first move, as a share of the price

@@ -74,7 +74,7 @@ class PricedRuns(PathStep):
         ]
         *spans, self.begins, self.ends, start, stale = map(np.concatenate, zip(*parts, strict=True))
         self.spans, self.share = Spans(*spans), np.zeros(len(stale), np.float32)
-        self.mean = np.zeros(len(stale), np.float32)  # How often each span has been chosen of late.
+        self.mean = np.zeros(len(stale), np.float32)  # The mean of `share` of late.
         self.follows = np.ones(len(stale), np.bool_)
         self.follows[start] = False
 
@@ -134,25 +134,35 @@ class TraceVariant:
         step, params, budget = self._step, self._params, self._bracket.budget
         self._bracket.prove(step.empty - multipliers.least_limit(step, step.begin_round(effort), budget))
         step.prices.widen_steps(params.least_step)
-        charge = step.blocks.charges(step.spans, np.empty(len(step.share)))
-        profit, write, _ = step.priced(step.prices)
-        # Each item leans to the spans that were chosen more often than its draw, so that equal items go both ways.
-        draw = self._rng.uniform(params.least_draw, 1 - params.least_draw, len(step.chains.start))[
-            np.cumsum(~step.follows)
-        ]
-        leaning = charge - params.lean * (step.mean - draw) * (charge + np.abs(profit))
-        held = np.empty(len(charge), np.bool_)
-        share: Array = step.mean
-        best_runs(step.chains, profit - leaning, held, write)
-        for rent in (leaning, 0.0):  # The second pass fills the room that the first has left.
-            held = share = self._repaired(self._fitting(held, share, charge, profit, write), rent, budget)
-            self._bracket.consider(self._solution(held))
+        plan = step.prices.with_own_variables_fixed()
+        plan.widen_steps(params.repair_step, params.rule.first_step)
+        for _ in range(params.plans):
+            step.answer(plan, self._rounded(plan, budget))
+            plan.define_own_variables()
+            if plan.rows_hold() or budget.expired():
+                break
+            plan.move_multipliers(only_up=True)  # What these rows need found no room.
 
     def polish(self, effort: int) -> None:
         """Each round has a rounding of its own instead."""
 
     def finish(self) -> None:
         """The model goes to HiGHS as for any other variant."""
+
+    def _rounded(self, plan: RulePrices, budget: Budget) -> Bools:
+        step, params = self._step, self._params
+        charge = step.blocks.charges(step.spans, np.empty(len(step.share)))
+        profit, write, _ = step.priced(plan)
+        # Each item leans to the spans that were held more often than its draw, so that equal items go both ways.
+        draw = self._rng.uniform(params.least_draw, 1 - params.least_draw, len(step.chains.start))
+        leaning = charge - params.lean * (step.mean - draw[np.cumsum(~step.follows)]) * (charge + np.abs(profit))
+        held = np.empty(len(charge), np.bool_)
+        share: Array = step.mean
+        best_runs(step.chains, profit - leaning, held, write)
+        for rent in (leaning, 0.0):  # The second pass fills the room that the first has left.
+            held = share = self._repaired(self._fitting(held, share, charge, profit, write), plan, rent, budget)
+            self._bracket.consider(self._solution(held))
+        return held
 
     def _fitting(self, held: Bools, share: Array, charge: Floats, profit: Floats, write: Floats) -> Bools:
         """Spans that all fit together: first the `held` ones, and then those that would add to their gain."""
@@ -165,11 +175,10 @@ class TraceVariant:
         ranks = np.split(rank, step.cuts[1:-1])
         return np.concatenate([admit(cache, own) for cache, own in zip(step.caches, ranks, strict=True)])
 
-    def _repaired(self, fitting: Bools, rent: Floats | float, budget: Budget) -> Bools:
+    def _repaired(self, fitting: Bools, plan: RulePrices, rent: Floats | float, budget: Budget) -> Bools:
         """The best runs among spans that fit, at prices that move until the rows hold. Their room costs `rent`."""
         step, params, held = self._step, self._params, np.empty_like(fitting)
-        chains, prices = _within(step.chains, fitting), step.prices.with_own_variables_fixed()
-        prices.widen_steps(params.repair_step)
+        chains, prices = _within(step.chains, fitting), plan.with_own_variables_fixed()
         noise = 1 + params.noise * self._rng.uniform(-1, 1, len(held))  # It breaks the ties among equal runs.
         for moves in range(params.repair_moves + params.most_raises):
             profit, write, _ = step.priced(prices)

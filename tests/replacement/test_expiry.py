@@ -10,23 +10,12 @@ from cachegap.heuristics.replacement import POLICIES
 from cachegap.heuristics.traces.belady import Belady, DecliningBelady
 from cachegap.heuristics.traces.online import count_misses, play, replay
 from known import NAMES, known
-from tiny import random_expires, random_expiry
+from stepwise import StepwiseLru, longer
+from tiny import random_expiry
 
 
 def replayed(instance, policy):
     return score(instance, replay(instance, policy, np.random.default_rng(0))).objective
-
-
-def longer(seed):
-    rng = np.random.default_rng(seed)
-    slot, user, item = np.arange(400) // 2 * 2, np.arange(400) % 2, rng.zipf(1.3, 400) % 12
-    return DeliveryInstance(
-        size=rng.integers(1, 5, 12),
-        capacity=[9, 4],
-        requests=np.column_stack((slot, user, item)).tolist(),
-        sharing="none",
-        expires=slot + 4 * (random_expires(rng, slot, item) - slot) + rng.integers(0, 2, 400),
-    )
 
 
 def plain_misses(instance, belady):
@@ -48,24 +37,6 @@ def plain_misses(instance, belady):
                     del held[max(held, key=next_hit) if belady else next(iter(held))]
                 held[item] = expires
     return misses
-
-
-class StepwiseLru:
-    def __init__(self):
-        self.order = {}
-
-    def decide(self, view):
-        drops = {}
-        for user, item in view.requests.items():
-            order, size = self.order.setdefault(user, OrderedDict()), view.setting.size
-            assert (item in order) == (user not in view.missed)
-            assert user not in view.renewed or item in order
-            order[item] = order.pop(item, None)
-            while sum(size[one] for one in order) > view.setting.capacity[user]:
-                victim = item if size[item] > view.setting.capacity[user] else next(iter(order))
-                drops.setdefault(user, []).append(victim)
-                del order[victim]
-        return drops
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("expiry")])

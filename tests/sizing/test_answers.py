@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from cachegap.evaluation.advice.blocks import SiteAdvice
 from cachegap.evaluation.advice.sizing import size_up
-from cachegap.formulations import DeliveryInstance
-from cachegap.heuristics.replacement import count_misses
+from cachegap.formulations import DeliveryInstance, score
+from cachegap.heuristics.replacement import POLICIES, count_misses
+from cachegap.solvers.exact import exact
+from known import replay, run
 from tiny import brute_force
 
 
@@ -132,3 +134,28 @@ def test_a_rise_is_a_caveat_only_where_more_disk_would_meet_it(capacity, beside_
     advice = SiteAdvice(sizing, sizing.total)
     said = ["not monotone" in str(blocks) for blocks in (advice.sentences(), advice.details())]
     assert said == [beside_the_answer, not beside_the_answer]
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_the_advice_counts_miss_costs_and_no_updates(unit):
+    rng = np.random.default_rng(0)
+    for _ in range(15):
+        instance = separate_caches(rng, 1, 150, 15)
+        instance = instance.replace(miss_cost=rng.integers(0, 9, 150) * unit, updates=rng.random(150) < 0.2)
+        sizing = size_up(instance, seconds=60)
+        answer, capacity = sizing.total, np.arange(instance.capacity[0], instance.size.sum() + 1)
+
+        def paid(policy, room, instance=instance):
+            there = instance.replace(capacity=[room])
+            return score(there, replay(there, POLICIES[policy], rng)).objective
+
+        assert answer.asked.paid * sizing.cost_unit == pytest.approx(paid("lru", 0))
+        assert answer.first_requests.paid * sizing.cost_unit == pytest.approx(paid("lru", capacity[-1]))
+        best = min(paid(policy, capacity[0]) for policy in ("lru", "gdsf", answer.best))
+        assert answer.missed[answer.best].paid * sizing.cost_unit == pytest.approx(best)
+        assert answer.lru_equal == next(room for room in capacity if paid("lru", room) <= best + 1e-9) or unit != 1
+        objective, bound = run(exact, instance)
+        assert (
+            answer.bound * sizing.cost_unit <= objective + 1e-6 and bound <= answer.feasible * sizing.cost_unit + 1e-6
+        )
+        assert SiteAdvice(sizing, answer).sentences()[0].text.startswith("By cost, ")

@@ -183,7 +183,7 @@ def test_an_optimum_of_zero_is_still_proven():
 
 @pytest.mark.parametrize("requests", [8, 40])
 def test_a_broken_budget_is_blamed_and_not_the_rows_that_define_it(requests):
-    wearing = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "flash_wear.py"))["wearing"]
+    wearing = runpy.run_path(str(Path(__file__).parents[2] / "tests/project/release-0.2.0/flash_wear.py"))["wearing"]
     instance = DeliveryInstance(size=[1] * 3, capacity=[1], requests=[[at, 0, at % 3] for at in range(requests)])
     with pytest.raises(Infeasible, match=rf"breaks the constraint write_limit\[0\] by {requests - 5}$"):
         score(instance, DeliverySolution(range(1, requests + 1), [0] * requests), wearing)

@@ -185,7 +185,7 @@ def test_the_delivery_example():
         def value(solution, most=most):
             return unchanged(instance, solution) if max(writes(solution, 0), writes(solution, 1)) <= most else None
 
-        assert assert_solved(example("flash_wear")["wearing"].with_options(writes=most), instance, solutions, value)
+        assert assert_solved(example("flash_wear")["wearing"].with_options(written=most), instance, solutions, value)
         optima.append(min(filter(None, map(value, solutions))))
     assert optima == [5, 4, 3]
 

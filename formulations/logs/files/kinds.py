@@ -157,7 +157,7 @@ def _parquet(file: File) -> TextTable:
         shutil.copyfileobj(stream, target, CHUNK_BYTES)
     source = f"read_parquet({FILE}, hive_partitioning = false)"
     names, types, *_ = zip(*file.database.execute(f"DESCRIBE FROM {source}").fetchall(), strict=True)
-    file.create_view(source, [f"nullif(CAST(#{column + 1} AS VARCHAR), '[]')" for column in range(len(names))], {})
+    file.create_view(source, [f"CAST(#{column + 1} AS VARCHAR)" for column in range(len(names))], {})
     check_rows(file.database.execute(f"SELECT num_rows FROM parquet_file_metadata({FILE})").fetchall()[0][0])
     return TextTable(
         file.database,

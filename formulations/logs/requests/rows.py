@@ -45,6 +45,7 @@ FETCHED = {
     "batch": "_batch",
 }
 UNKNOWN_STATUSES_SHOWN = 5
+NUMPY_LIST = r"\[\s*\d+(\s+\d+)+\s*\]"  # It prints no commas.
 DIGIT_ROLES, DIGIT_BYTES = {"time", "item", "size", "user"}, 2**23
 
 
@@ -59,6 +60,8 @@ def read_table(path: Path, options: LogOptions, account: Account) -> ParsedLog:
             return ParsedLog.empty()
         columns = log_columns(table, wanted, options.format)
         text = _texts(table, columns, options)
+        if has_lists := options.key == "url" and _holds_lists(table, columns["item"]):
+            text["item"] = f"nullif({text['item']}, '[]')"
         values, time_reading = _values(table, columns, text, options)
         if log := _of_digits(table, columns, text, time_reading, options):
             rows = len(log)
@@ -67,7 +70,7 @@ def read_table(path: Path, options: LogOptions, account: Account) -> ParsedLog:
             _create_requests(table, values, rules, columns.get("range", []), text.get("status"))
             rows = count_left_out(table, path.name, rules, "time" in values, account)
             roles = set(values)
-            if options.key == "url" and _holds_lists(table, columns["item"]):
+            if has_lists:
                 _one_for_each_element(table, account)
                 roles.add("batch")
             log = _kept_rows(table, roles, account)
@@ -178,16 +181,19 @@ def _total(table: TextTable, text: str) -> str:
 
 
 def _holds_lists(table: TextTable, columns: list[int]) -> bool:
-    """By the column's type. In a table of text, all must be in brackets, and some have a comma."""
+    """By the column's type. In a table of text, all must be in brackets, and some have several elements."""
     if not table.separator:
         return len(columns) == 1 and columns[0] in table.lists
     values = table.sample[columns[0]]
-    return len(columns) == 1 and share(values, r"\[[^][]*\]") == 1 and any("," in value for value in values)
+    return len(columns) == 1 and share(values, r"\[[^][]*\]") == 1 and share(values, rf".*,.*|{NUMPY_LIST}") > 0
 
 
 def _one_for_each_element(table: TextTable, account: Account) -> None:
     """Those of one row get its number among all that were read."""
-    elements = "CASE WHEN _item ^@ '[' THEN list_filter(_item::VARCHAR[], lambda x: x IS NOT NULL) ELSE [_item] END"
+    elements = (
+        f"CASE WHEN regexp_full_match(_item, '{NUMPY_LIST}') THEN regexp_extract_all(_item, '[0-9]+') "
+        "WHEN _item ^@ '[' THEN list_filter(_item::VARCHAR[], lambda x: x IS NOT NULL) ELSE [_item] END"
+    )
     account.warnings["with a list of items: each element is a request"] += int(_fetch(table, "count(*)")[0])
     table.run(
         "CREATE OR REPLACE TABLE requests AS SELECT * EXCLUDE (list) REPLACE (unnest(list) AS _item) FROM ("
