@@ -113,6 +113,37 @@ def expiry(args: argparse.Namespace) -> Iterator[str]:
     path.unlink()
 
 
+def costs(args: argparse.Namespace) -> Iterator[str]:
+    path, limits = (
+        args.folder / "trace.oracleGeneral.bin",
+        ("--capacity", "2%", "--target-gap", "0.2%", "--time-limit", 60),
+    )
+    for millions in (1, 10):
+        write_trace(path, millions * 1_000_000, millions * 100_000, args.seed)
+        for prices in ("", "--miss-cost 4e-7+0.09/GB", "--miss-cost 20+10/MB"):
+            yield f"one cache, {millions} million requests {prices}: {measure(path, *limits, *prices.split())}"
+        drawn = f"delivery-medium --set users=1 --set slots={millions}000000 --set items={millions}00000 --set zipf=0.9"
+        drawn += " --set size=16kB --set size_spread=1.5 --capacity 2% --target-gap 0.2% --time-limit 60"
+        yield from _rows(args, drawn, f"{drawn} --set miss_cost_spread=1")
+    path.unlink()
+
+
+def writes(args: argparse.Namespace) -> Iterator[str]:
+    wearing = "--problem", f"{EXAMPLES}/flash_wear.py:wearing", "--seed", args.seed, "--time-limit", 60
+    real, path = (
+        args.data / "cloudphysics" / "cloudPhysicsIO.oracleGeneral.bin",
+        args.folder / "trace.oracleGeneral.bin",
+    )
+    if real.exists():
+        run = measure(real, *wearing, "--capacity", "128MiB", "--set", "written=200MiB", "--target-gap", "0.3%")
+        yield f"CloudPhysics at 128MiB, 200MiB written, to 0.3%: {run}"
+    write_trace(path, 1_000_000, 100_000, args.seed)
+    for written in ("200MiB", "1GiB"):
+        run = measure(path, *wearing, "--capacity", "2%", "--set", f"written={written}", "--target-gap", "1%")
+        yield f"a million requests, {written} written, to 1%: {run}"
+    path.unlink()
+
+
 def hierarchy(args: argparse.Namespace) -> Iterator[str]:
     for size in ("", "--set requests=10000000 --set items=1000000 --time-limit 240"):
         for seed in range(args.seed, args.seed + 3):
@@ -154,7 +185,7 @@ def _bracket(shape: str, args: argparse.Namespace) -> Iterator[str]:
 
 
 ROWS = {row.__name__: row for row in (medium, highs, large, coupled, variants, cloudphysics, trace, text, huge)}
-ROWS |= {row.__name__: row for row in (expiry, hierarchy, inherited, chain, coded, crowd)}
+ROWS |= {row.__name__: row for row in (expiry, costs, writes, hierarchy, inherited, chain, coded, crowd)}
 ROWS |= {shape: partial(_bracket, shape) for shape in brackets.SHAPES}
 ROWS |= {"waiting": lambda args: waiting.run(args.folder, args.seed), "envs": lambda args: envs.run()}
 ROWS |= {"replay": lambda args: replay.run(args.folder), "reading": lambda args: reading.run(args.folder)}

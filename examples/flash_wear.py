@@ -1,6 +1,8 @@
 """A variant of delivery: flash memory wears out, so each cache may write only so many bytes.
 
-cachegap compare access.log --capacity 10% --problem examples/flash_wear.py:wearing --sweep written=20MiB,200MiB
+cachegap compare delivery-small --problem examples/flash_wear.py:wearing --set written=4 --set slots=15 --solvers auto
+
+On a log, the budget has a unit, as in --sweep written=20MiB,200MiB.
 """
 
 import pyomo.environ as pyo

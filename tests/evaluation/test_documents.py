@@ -24,7 +24,7 @@ PAGES = {path.stem: path.read_text(encoding="utf-8") for path in (ROOT / "README
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w.-]+\.(?:py|toml))\n")
 RUNNABLE = sorted(page for page, text in PAGES.items() if re.search("^(cachegap |```python)", text, re.MULTILINE))
-TUTORIALS = ("tutorial-variant", "tutorial-nginx", "tutorial-agent")
+TUTORIALS = ("tutorial-variant", "tutorial-flash", "tutorial-nginx", "tutorial-agent")
 
 
 @pytest.fixture
@@ -72,6 +72,22 @@ def test_the_tutorial_of_a_variant_proves_every_optimum_under_the_rule(cachegap)
     assert len(results) == 6 * 4 * 2 and all(result.proven and result.objective is not None for result in results)
     optimum = {result.sweep["powered"]: result.bound for result in results if result.seed == 0}
     assert optimum["0.25"] < optimum["0.5"] < optimum["1"]
+
+
+def test_the_tutorial_of_flash_writes_keeps_each_budget_and_shows_what_it_says(cachegap, data):
+    shutil.copy(data / "cloudphysics" / "cloudPhysicsIO.oracleGeneral.bin", ".")
+    follow_to_its_picture("tutorial-flash", cachegap)
+    lru = {result.sweep["written"]: result for result in load_results("flash").results if result.solver == "lru"}
+    assert all(result.best_known <= 1.005 * result.bound for result in lru.values())
+    assert lru["20MiB"].status == "infeasible" and lru["20MiB"].best_metrics["written_bytes"] <= 20 * 2**20
+    assert lru["20MiB"].best_known < lru["5GiB"].objective and lru["5GiB"].metrics["written_bytes"] > 4 * 2**30
+
+
+def test_the_prefix_example_runs_by_the_command_that_it_gives(cachegap, checkout):
+    Path("prompts.jsonl").write_text('{"hash_ids": [1, 2]}\n{"hash_ids": [3, 2]}\n{"hash_ids": [1, 2]}\n')
+    (line,) = re.findall(r"^cachegap (.*)", Path("examples", "prefix_cache.py").read_text(), re.MULTILINE)
+    lru = cachegap(f"{line} --solvers lru --json").rows["lru"]
+    assert (lru["objective"], lru["status"]) == (4, "optimal")
 
 
 def test_the_tutorial_of_a_log_replays_the_cache_that_wrote_it(cachegap):

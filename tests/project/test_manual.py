@@ -33,8 +33,8 @@ def test_a_page_is_plain_markdown(page):
     [
         ("placement", {}, {"uncacheable": [0]}),
         ("routing", {"peer_limit": "50%"}, {"uncacheable": [0], "pinned": [[], [], []]}),
-        ("delivery", {"sharing": "none", "ttl": 3}, {}),
-        ("hierarchy", {"ttl": 3}, {}),
+        ("delivery", {"sharing": "none", "ttl": 3}, {"updates": [0] * 120}),
+        ("hierarchy", {"ttl": 3}, {"updates": [0] * 100}),
     ],
 )
 def test_a_problems_page_names_every_component_of_its_model(problem, settings, fields):

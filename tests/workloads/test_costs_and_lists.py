@@ -133,7 +133,7 @@ def test_each_element_of_a_list_is_a_request(saved, written, lists):
     assert "Left out 1 row with no item" in "\n".join(log.notes)
     both = read_log(paths, columns=f"item={column}")
     assert np.count_nonzero(np.diff(both.batch)) == 5
-    assert len(read_log(paths[0], key=column)) == 3
+    assert read_log(paths[0], key=column).batch is None
 
 
 def test_a_list_as_numpy_prints_it(saved):
