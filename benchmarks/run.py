@@ -142,6 +142,8 @@ def writes(args: argparse.Namespace) -> Iterator[str]:
         run = measure(path, *wearing, "--capacity", "2%", "--set", f"written={written}", "--target-gap", "1%")
         yield f"a million requests, {written} written, to 1%: {run}"
     path.unlink()
+    both = "hierarchy-medium --problem examples/flash_wear.py:wearing_both --set written=200MiB --time-limit 60"
+    yield from _rows(args, f"{both} --target-gap 1%", f"{both} --ttl 100..30000")
 
 
 def hierarchy(args: argparse.Namespace) -> Iterator[str]:

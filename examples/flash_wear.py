@@ -1,4 +1,4 @@
-"""A variant of delivery: flash memory wears out, so each cache may write only so many bytes.
+"""Variants of traces: flash memory wears out, so each cache may write only so many bytes.
 
 cachegap compare delivery-small --problem examples/flash_wear.py:wearing --set written=4 --set slots=15 --solvers auto
 
@@ -6,7 +6,7 @@ On a log, the budget has a unit, as in --sweep written=20MiB,200MiB.
 """
 
 import pyomo.environ as pyo
-from cachegap.formulations import DELIVERY
+from cachegap.formulations import DELIVERY, HIERARCHY
 from pydantic import ByteSize
 
 
@@ -19,4 +19,12 @@ def write_limit(instance, model, *, written: ByteSize):
     model.write_limit = pyo.Constraint(list(writes), rule=lambda m, user: sum(writes[user]) <= int(written))
 
 
+def joint_limit(instance, model, *, written: ByteSize):
+    """One budget for all edges and parents."""
+    size, scored = instance.size[instance.requests.item].tolist(), range(instance.warmup, len(instance.requests))
+    writes = sum(size[i] * (model.admit[i] + model.admit_parent[i]) for i in scored)
+    model.write_limit = pyo.Constraint(expr=writes <= int(written))
+
+
 wearing = DELIVERY.variant("wearing", write_limit)
+wearing_both = HIERARCHY.variant("wearing_both", joint_limit)

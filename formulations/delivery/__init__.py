@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ...solvers.coded.delivery import loose_bound, relaxation, round_intervals
     from ...solvers.coded.expectation import DeliveryExpectation
     from ...solvers.mip.sharing import sharing_milp
-    from ...solvers.traces.variant import variant_relaxation
+    from ...solvers.traces.variant import separate_caches as variant_relaxation
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .hits import from_hits_file

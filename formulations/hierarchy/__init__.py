@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ...heuristics.traces.hierarchy_search import HierarchySearch
     from ...solvers.traces.hierarchy import loose_bound, reduced_milp, round_edges
     from ...solvers.traces.relaxation import hierarchy as relaxation
+    from ...solvers.traces.variant import hierarchy as variant_relaxation
     from .from_log import LoggedScenario
     from .generate import GeneratedScenario
     from .model import build_model, extract, lazy_model, start_from
@@ -41,5 +42,6 @@ HIERARCHY = Problem(
         relaxation=relaxation,
         milp=reduced_milp,
         round=round_edges,
+        variant_relaxation=variant_relaxation,
     ),
 )

@@ -1,21 +1,29 @@
 """The hierarchy as a Pyomo model. docs/hierarchy.md explains each of its components."""
 
 from bisect import bisect_left
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
 
-from ..milp.modelling import LazyModel, choose, chosen, conjunction, model_of
+from ..data.arrays import Bools
+from ..milp.modelling import Decisions, LazyModel, choose, chosen, conjunction, model_of
 from ..milp.terms import by_key, check_terms
 from .instance import ORIGIN, HierarchyInstance, HierarchySolution
+
+
+def sets(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
+    m.CACHES = pyo.Set(initialize=range(instance.caches))
+    m.ITEMS = pyo.Set(initialize=range(instance.items))
+    m.REQUESTS = pyo.Set(initialize=range(len(instance.requests)))
 
 
 def requests(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
     """`hit[i]`: request i is served by its own cache. `admit[i]`, `admit_parent[i]`: it is a write there, or above."""
     check_terms(3 * len(instance.requests))
-    m.REQUESTS = pyo.Set(initialize=range(len(instance.requests)))
+    sets(instance, m)
     m.hit = pyo.Var(m.REQUESTS, domain=pyo.Binary)
     m.admit = pyo.Var(m.REQUESTS, domain=pyo.Binary)
     m.admit_parent = pyo.Var(m.REQUESTS, domain=pyo.Binary)
@@ -27,8 +35,6 @@ def climbs(instance: HierarchyInstance, m: pyo.ConcreteModel) -> None:
     parent, weight, cost = instance.parent.tolist(), instance.uplink.tolist(), instance.cost_of(slice(None)).tolist()
     m.path = [[c] if parent[c] == ORIGIN else [c, parent[c]] for c in instance.requests.cache.tolist()]
     m.item = instance.requests.item.tolist()
-    m.CACHES = pyo.Set(initialize=range(instance.caches))
-    m.ITEMS = pyo.Set(initialize=range(instance.items))
     m.STOPS = pyo.Set(initialize=[(i, c) for i in m.REQUESTS for c in m.path[i]], dimen=2)
     m.climb = pyo.Var(m.STOPS, domain=pyo.Binary)
 
@@ -137,19 +143,21 @@ def build_model(instance: HierarchyInstance) -> pyo.ConcreteModel:
 
 
 def lazy_model(instance: HierarchyInstance) -> pyo.ConcreteModel:
-    terms = "path item CACHES ITEMS STOPS climb reach K objective times HOLDS hold fresh"
+    terms = "path item STOPS climb reach K objective times HOLDS hold fresh"
     rows = "in_order update_is_sent capacity no_prefetch hit_is_held hit_is_local admit_is_a_write"
-    return LazyModel(instance, PARTS, f"{terms} {rows} inherited not_renewed hit_is_fresh fetched_lately")
+    decisions = Decisions(3 * len(instance.requests), partial(hits_and_writes, instance))
+    return LazyModel(instance, PARTS, f"{terms} {rows} inherited not_renewed hit_is_fresh fetched_lately", decisions)
+
+
+def hits_and_writes(instance: HierarchyInstance, solution: HierarchySolution) -> Bools:
+    hops, time = solution.hops, np.arange(len(solution.hops))
+    kept = [time < np.minimum(keep, len(time) - 1) for keep in (solution.keep, solution.keep_parent)]
+    return np.concatenate((hops == 0, (hops > 0) & kept[0], (hops > 1) & kept[1]))
 
 
 def reduced_model(instance: HierarchyInstance) -> pyo.ConcreteModel:
     """It has only what the optimum needs, so it takes no rule."""
-    m = pyo.ConcreteModel(instance.problem)
-    m.REQUESTS = pyo.Set(initialize=range(len(instance.requests)))
-    climbs(instance, m)
-    storage(instance, m, plain=False)
-    expiry(instance, m)
-    return m
+    return model_of(instance, (sets, climbs, partial(storage, plain=False), expiry))
 
 
 def extract(instance: HierarchyInstance, model: pyo.ConcreteModel) -> HierarchySolution:
@@ -167,9 +175,9 @@ def extract(instance: HierarchyInstance, model: pyo.ConcreteModel) -> HierarchyS
 def start_from(instance: HierarchyInstance, model: pyo.ConcreteModel, solution: HierarchySolution) -> None:
     hops, keep = solution.hops.tolist(), (solution.keep.tolist(), solution.keep_parent.tolist())
     if "hit" in vars(model):
-        choose(model.hit, (i for i in model.REQUESTS if not hops[i]))
-        for level, admit in enumerate((model.admit, model.admit_parent)):
-            choose(admit, (i for i in range(len(hops) - 1) if hops[i] > level and keep[level][i] > i))
+        values = np.split(hits_and_writes(instance, solution), 3)
+        for variable, ones in zip((model.hit, model.admit, model.admit_parent), values, strict=True):
+            choose(variable, np.flatnonzero(ones).tolist())
     if "climb" in vars(model):
         choose(model.climb, ((i, c) for i in model.REQUESTS for c in model.path[i][: hops[i]]))
     if "hold" in vars(model):

@@ -61,7 +61,7 @@ class Family:
         ]
         self.edge_weights = instance.uplink[instance.parent == top].tolist()
         self.origin_weight = int(instance.uplink[top])
-        self.best = self._routed(position.astype(np.int32), position.astype(np.int32))
+        self.best = self.routed(position.astype(np.int32), position.astype(np.int32))
         self.cost = self.empty = self._cost_of(self.best)
 
     def intervals(self, expires: Ints | None) -> list[Intervals]:
@@ -97,7 +97,7 @@ class Family:
             if len(parent.size):
                 solve(search := CacheSearch(parent, self._params))
                 parent.keep(position, search.kept, keep_parent)
-            routes = self._routed(keep_edge, keep_parent)
+            routes = self.routed(keep_edge, keep_parent)
             cost, stale = self._cost_of(routes), ~reaches & (routes.level > 0)
             if cost < self.cost:
                 self.best, self.cost = routes, cost
@@ -107,7 +107,7 @@ class Family:
             reaches |= stale
             keep_edge = np.where(stale[keep_edge], position, keep_edge).astype(np.int32)
 
-    def _routed(self, keep_edge: Positions, keep_parent: Positions) -> Routes:
+    def routed(self, keep_edge: Positions, keep_parent: Positions) -> Routes:
         stream, count = self.stream, len(self.rows)
         offered = np.full(count, count, np.int32) if stream.expires is None else stream.expires.astype(np.int32)
         routes = Routes(np.empty(count, np.int8), keep_edge, keep_parent, np.empty(count, np.bool_), offered)
@@ -193,15 +193,18 @@ class HierarchySearch:
     def offer(self) -> None:
         saved = sum(weight * cache.saved for weight, cache in self.alone)
         saved += sum(family.empty - family.cost for family in self.families)
-        if self.incumbent.empty - saved * self.instance.cost_unit >= self.incumbent.objective:
-            return
-        hops, keep, keep_parent = np.ones(len(self._time), np.int64), self._time.copy(), self._time.copy()
-        for _, cache in self.alone:
-            cache.intervals.keep(self._time, cache.kept, keep)
-            hops[cache.intervals.rows[cache.intervals.end[cache.kept]]] = 0
-        for family in self.families:
-            rows, at_edge, routes = family.rows, family.at_edge, family.best
-            hops[rows] = routes.level - ~at_edge
-            keep[rows] = rows[np.where(at_edge, routes.keep_edge, routes.keep_parent)]
-            keep_parent[rows] = rows[routes.keep_parent]
-        self.incumbent.offer(HierarchySolution(frozen(hops), frozen(keep), frozen(keep_parent)))
+        if self.incumbent.empty - saved * self.instance.cost_unit < self.incumbent.objective:
+            self.incumbent.offer(solution_of(self._time, [cache for _, cache in self.alone], self.families))
+
+
+def solution_of(time: Ints, alone: list[CacheSearch], families: list[Family]) -> HierarchySolution:
+    hops, keep, keep_parent = np.ones(len(time), np.int64), time.copy(), time.copy()
+    for cache in alone:
+        cache.intervals.keep(time, cache.kept, keep)
+        hops[cache.intervals.rows[cache.intervals.end[cache.kept]]] = 0
+    for family in families:
+        rows, at_edge, routes = family.rows, family.at_edge, family.best
+        hops[rows] = routes.level - ~at_edge
+        keep[rows] = rows[np.where(at_edge, routes.keep_edge, routes.keep_parent)]
+        keep_parent[rows] = rows[routes.keep_parent]
+    return HierarchySolution(frozen(hops), frozen(keep), frozen(keep_parent))

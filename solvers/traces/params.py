@@ -91,12 +91,14 @@ class VariantParams(NamedTuple):
     lean: float = 2.0  # towards the mean share, as a factor on a span's gain and charge
     least_draw: float = 0.01  # a span whose mean share is below this is never drawn
     unkept_penalty: float = 3
+    write_rate: float = 0.2  # by which an edge span's share of its write follows the relaxation
     plans: int = 8  # roundings at ever higher prices, until one can be repaired
     repair_moves: int = 25  # of the prices, both ways;
     most_raises: int = 40  # then they only rise, until the rows hold
     repair_step: float = 0.1  # the first move, as a share of the price
     noise: float = 0.01  # on each span's gain
     rule: RuleParams = RuleParams()
+    family_rule: RuleParams = RuleParams(first_step=0.02, grow=1.025, shrink=0.4)  # slower, since its rows see shares
 
 
 class TraceParams(NamedTuple):

@@ -27,13 +27,14 @@ class Items(NamedTuple):
     """Places count the requests item by item; those of one item are `start[f]` to `start[f + 1]`.
 
     By place: what the edge's uplink and the parent's cost, and the last place at which a copy fetched there is fresh,
-    which never falls within an item.
+    which never falls within an item. `write` is what the parent is charged to keep that copy; it may be empty.
     """
 
     start: Ints
     up: Floats
     origin: Floats
     last: Array
+    write: Floats = np.empty(0)
 
 
 class TwoLevelPath(PathStep):
@@ -142,6 +143,8 @@ def _cheapest_paths(items: Items, edge: Floats, parent: Floats, at_edge: Bools, 
             else:
                 front = _then(_step(items, edge, parent, first + k + 1, least[k + 1]), front)
             rest = min(front[3], front[0] + held[limit], front[1] + gone[limit])
+            if len(items.write):
+                rest = min(rest + items.write[first + k], front[4], front[2] + gone[limit])
             least[k] = items.up[first + k] + items.origin[first + k] + rest
         total += least[0]
         k = 0
@@ -167,9 +170,10 @@ def _write_stretch(
     items: Items, edge: Floats, parent: Floats, first: int, k: int, least: Floats, at_edge: Bools, at_parent: Bools
 ) -> int:
     """Follow the stretch from a fetch at k until it has cost what it should. Returns the next fetch."""
-    held = gone = items.up[first + k] + items.origin[first + k]
+    gone = items.up[first + k] + items.origin[first + k]
+    held = gone + (items.write[first + k] if len(items.write) else 0.0)
     end = dropped = k
-    while gone + least[end + 1] > least[k] * (1 + 1e-10) and first + end < items.last[first + k]:
+    while gone + least[end + 1] > least[k] + 1e-10 * abs(least[k]) and first + end < items.last[first + k]:
         end += 1
         held += parent[first + end] + min(edge[first + end], items.up[first + end])
         gone += edge[first + end]

@@ -1,145 +1,277 @@
-"""A variant of separate caches whose rule reads `hit` and `admit`: its rows are more prices in the one Lagrangian.
+"""A variant of a trace whose rule reads hits and writes: its rows are more prices in the one Lagrangian.
 
-At given prices, a hit has a gain and a write a charge, so each item chooses runs of hits, as it does under expiry.
+At given prices a hit has a gain and a write a charge, so each item chooses runs of hits, as it does under expiry.
 docs/reference/proofs.md has the argument.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
-from ...formulations.budget import Budget
-from ...formulations.data.arrays import Array, Bools, Floats, frozen, grouped, starts_of
+from ...formulations.data.arrays import Array, Bools, Floats, frozen, grouped
 from ...formulations.delivery.instance import HIT, DeliveryInstance, DeliverySolution
-from ...formulations.delivery.score import empty_solution
-from ...formulations.milp.standard_form import StandardForm
-from ...heuristics.traces.admission import admit, typical_cutoff
-from ...heuristics.traces.intervals import Chains, Intervals, Stream, best_runs, chains_of
+from ...formulations.hierarchy.instance import HierarchyInstance
+from ...formulations.milp.standard_form import ROUNDING
+from ...formulations.solution import Solution
+from ...heuristics.traces.admission import typical_cutoff
+from ...heuristics.traces.hierarchy_search import Family, solution_of
+from ...heuristics.traces.intervals import Intervals, Stream, best_runs
 from ..bracket import Bracket
-from ..rule_prices import RulePrices
-from . import multipliers
-from .multipliers import Blocks, PathStep, Spans, rank_of
+from ..rule_prices import RuleParams, RulePrices
+from .multipliers import Blocks, PathStep, Spans, least_limit
 from .params import DEFAULT, TraceParams
+from .runs import Charges, Rounding, Runs
+from .two_levels import TwoLevelPath
 
 
-def variant_relaxation(
-    bracket: Bracket, rng: np.random.Generator, params: TraceParams = DEFAULT
-) -> "TraceVariant | None":
-    instance, extension = bracket.instance, bracket.problem.extension
+def separate_caches(bracket: Bracket, rng: np.random.Generator, params: TraceParams = DEFAULT) -> "TraceVariant | None":
+    instance = bracket.instance
     assert isinstance(instance, DeliveryInstance)
-    if not instance.independent or extension.addition.decided > 2 * len(instance.requests):
+    slot, user, _ = instance.requests.columns()
+    # A rule may need a hit that saves nothing, so the warm-up has its intervals too.
+    stream, (order, start) = Stream.of(instance, slot, 0), grouped(user, instance.users)
+    caches = map(stream.intervals, np.split(order, start[1:-1]), instance.capacity.tolist())
+    caches_of_use = [cache for cache in caches if len(cache.size)]
+    if not instance.independent or not caches_of_use or bracket.problem.extension.addition.decided > 2 * len(slot):
         return None
-    caches = _every_interval(instance)
-    return TraceVariant(bracket, PricedRuns(instance, caches, extension.form, params), rng) if caches else None
+    gain = (instance.cost_of(slice(None)) * (slot >= instance.warmup)).astype(float)
+    prices = _prices(bracket, np.tile(gain, 2), params.variant.rule)
+    step = PricedCaches(caches_of_use, gain, instance.cost_unit, prices, params)
+
+    def solution() -> DeliverySolution:
+        keep, packet, runs = slot.copy(), user.copy(), step.runs
+        keep[runs.begins[step.held]], packet[runs.ends[step.held]] = slot[runs.ends[step.held]], HIT
+        return DeliverySolution(frozen(keep), frozen(packet))
+
+    return TraceVariant(bracket, prices, [step], gain.sum(), solution, rng)
 
 
-def _every_interval(instance: DeliveryInstance) -> list[Intervals]:
-    """Of each cache that has any. A rule may need a hit that saves nothing, as in the warm-up."""
-    stream, (order, start) = (
-        Stream.of(instance, instance.requests.slot, 0),
-        grouped(instance.requests.user, instance.users),
-    )
-    caches = (
-        stream.intervals(order[start[at] : start[at + 1]], room) for at, room in enumerate(instance.capacity.tolist())
-    )
-    return [cache for cache in caches if len(cache.size)]
+def hierarchy(bracket: Bracket, rng: np.random.Generator, params: TraceParams = DEFAULT) -> "TraceVariant | None":
+    instance = bracket.instance
+    assert isinstance(instance, HierarchyInstance)
+    time, cache = frozen(np.arange(len(instance.requests))), instance.requests.cache
+    if not len(time) or bracket.problem.extension.addition.decided > 3 * len(time):
+        return None
+    stream, (order, start) = Stream.of(instance, time, instance.warmup), grouped(instance.top[cache], instance.caches)
+    own = enumerate(np.split(order, start[1:-1]))
+    families = [Family(instance, top, rows, stream, params.search) for top, rows in own if len(rows)]
+    cost, from_edge = (instance.cost_of(time) * (time >= instance.warmup)).astype(float), instance.top[cache] != cache
+    up, origin = cost * instance.uplink[cache] * from_edge, cost * instance.uplink[instance.top[cache]]
+    prices = _prices(bracket, np.tile(up + origin, 3), params.variant.family_rule)
+    steps = [PricedFamily(one, up, origin, from_edge, instance.cost_unit, prices, params) for one in families]
+    return TraceVariant(bracket, prices, steps, (up + origin).sum(), lambda: solution_of(time, [], families), rng)
 
 
-class PricedRuns(PathStep):
-    """Its spans are the intervals of all `caches`, chain by chain. Sizes are shares of their cache.
+def _prices(bracket: Bracket, gain: Floats, params: RuleParams) -> RulePrices:
+    rule = bracket.problem.extension.form
+    # A variable that the rule has fixed at 1 becomes a row, so that it gets a multiplier too.
+    return RulePrices(rule.with_limits_as_rows(np.flatnonzero(rule.lower[: len(gain)] > 0)), gain, params)
 
-    The variables of `prices` are each request's `hit`, then each one's `admit`, and then the rule's own. Holding span k
-    makes a hit of the request `ends[k]`. Unless the span before it is held too, the request `begins[k]` is a write.
+
+class PricedStep(PathStep):
+    """It chooses at the rule's `charges`, and writes its choice into the prices' `x`. It counts in `unit`s of cost."""
+
+    charges: Charges
+    mean: Array  # Of `share`, of late.
+    unit: float = 1
+
+    def round(self, rounding: Rounding) -> None:
+        raise NotImplementedError
+
+    def remember(self) -> None:
+        self.mean += (self.share - self.mean) / np.float32(1 + self._responses * self.params.variant.memory)
+
+
+class PricedCaches(PricedStep):
+    """Its spans are those of `runs`, with sizes as shares of their cache. `held` is the latest rounding."""
+
+    def __init__(
+        self, caches: list[Intervals], gain: Floats, unit: float, prices: RulePrices, params: TraceParams
+    ) -> None:
+        self.params, self._x = params, prices.x
+        self.runs = Runs(caches, gain, np.zeros(len(gain), np.bool_), prices)
+        multipliers = [unit * cache.capacity / typical_cutoff(cache) for cache in caches]
+        self.blocks = Blocks([len(cache.rows) for cache in caches], [1] * len(caches), multipliers, params.multipliers)
+        parts = [
+            (cache.begin + first, cache.end + first, cache.size / cache.capacity)
+            for cache, first in zip(self.runs.caches, self.blocks.first_step.tolist(), strict=True)
+        ]
+        self.spans = Spans(*map(np.concatenate, zip(*parts, strict=True)))
+        self.share, self.mean = np.zeros((2, len(self.spans.size)), np.float32)
+        self.held = np.zeros(len(self.share), np.bool_)
+
+    def choose(self, charge: Floats, chosen: Bools) -> tuple[float, float]:
+        (profit, write), reward = self.runs.priced(self.charges), self.charges.reward
+        most = best_runs(self.runs.chains, np.subtract(profit, charge, out=charge), chosen, write) + reward.sum()
+        hit, admit = np.split(self._x[: 2 * len(reward)], 2)
+        admit[:] = 0
+        self.runs.answer(self._x, chosen)
+        np.maximum(admit, (reward > 0) - hit, out=admit)
+        return most, most + self.runs.gain.sum()
+
+    def round(self, rounding: Rounding) -> None:
+        rounding.prices.x[: rounding.prices.own.start] = 0
+        self.held = self.runs.rounded(self.blocks.charges(self.spans, np.empty(len(self.share))), self.mean, rounding)
+
+
+class PricedFamily(PricedStep, TwoLevelPath):
+    """The paths pay for the parent's writes. An edge's write joins two of its spans, which a path cannot see.
+
+    So each edge span pays the share `_paid` of the write before it, and the span before it is given that back.
     """
 
     def __init__(
-        self, instance: DeliveryInstance, caches: list[Intervals], rule: StandardForm, params: TraceParams
+        self,
+        family: Family,
+        up: Floats,
+        origin: Floats,
+        from_edge: Bools,
+        unit: float,
+        prices: RulePrices,
+        params: TraceParams,
     ) -> None:
-        self.params, self._count, chains = params, len(instance.requests), list(map(chains_of, caches))
-        self.caches = [cache.take(own.order) for cache, own in zip(caches, chains, strict=True)]
-        first_multipliers = [instance.cost_unit * cache.capacity / typical_cutoff(cache) for cache in caches]
-        self.blocks = Blocks([len(c.rows) for c in caches], [1] * len(caches), first_multipliers, params.multipliers)
-        self.cuts = starts_of(np.array([len(cache.size) for cache in caches]))
-        parts = [
-            (
-                c.begin + step,
-                c.end + step,
-                c.size / c.capacity,
-                c.rows[c.begin],
-                c.rows[c.end],
-                own.start[:-1] + place,
-                own.stale + place,
-            )
-            for c, own, step, place in zip(
-                self.caches, chains, self.blocks.first_step.tolist(), self.cuts.tolist(), strict=False
-            )
-        ]
-        *spans, self.begins, self.ends, start, stale = map(np.concatenate, zip(*parts, strict=True))
-        self.spans, self.share = Spans(*spans), np.zeros(len(stale), np.float32)
-        self.mean = np.zeros(len(stale), np.float32)  # The mean of `share` of late.
-        self.follows = np.ones(len(stale), np.bool_)
-        self.follows[start] = False
-
-        gain = instance.cost_of(slice(None)) * (np.arange(self._count) >= instance.first_scored)
-        self.empty, self.gain = gain.sum().item(), gain[self.ends].astype(float)
-        # A variable that the rule has fixed at 1 becomes a row, so that it gets a multiplier too.
-        rule = rule.with_limits_as_rows(np.flatnonzero(rule.lower[: 2 * self._count] > 0))
-        self.prices = RulePrices(rule, np.tile(gain.astype(float), 2), params.variant.rule)
-        may_hit, may_write = np.split(self.prices.rule.upper[: 2 * self._count] > 0, 2)
-        slot, user, item = instance.requests.columns()
-        self._may_write = may_write & (slot < slot[-1]) & (instance.size[item] <= instance.capacity[user])
-        self._barred = np.flatnonzero(~self._may_write[self.begins])
-        self.chains = _within(Chains(stale[:0], np.append(start, np.int32(len(stale))), stale), may_hit[self.ends])
+        """`up` and `origin` are what the links cost each request of the instance."""
+        family.stream = family.stream._replace(first_scored=0)  # A rule may need a hit that saves nothing.
+        super().__init__(family, params)
+        self.unit, self.mean, self._prices, self._plain = unit, np.zeros_like(self.share), prices, self.items
+        self._up, self._origin, self._from_edge = up, origin, from_edge
+        self._rows = family.rows[np.argsort(self._place)]  # By place.
+        self._edges = self._runs(self.edges, up + origin, np.zeros_like(from_edge))
+        self._edge_places = self._place_of(self._edges.ends if self._edges else self._rows[:0])
+        self._paid = np.ones(len(self._edge_places))
 
     def choose(self, charge: Floats, chosen: Bools) -> tuple[float, float]:
-        profit, write, idle = self.priced(self.prices)
-        most = best_runs(self.chains, np.subtract(profit, charge, out=charge), chosen, write) + idle.sum()
-        surplus = self.prices.bound_from(most)
-        self.mean += (self.share - self.mean) / np.float32(1 + self._responses * self.params.variant.memory)
-        self.answer(self.prices, chosen, idle > 0)
-        self.prices.move_own_variables()
-        self.prices.move_multipliers()
-        return surplus, most + self.empty
+        rows, count, from_edge = self._rows, len(self._up), self._from_edge[self._rows]
+        hit, reward = self.charges.hit[rows] / self.unit, self.charges.reward / self.unit
+        # Every request is charged for a hit, and a miss at its own cache gives that back.
+        back, above = hit + reward[rows], rows + count * from_edge
+        up = self._plain.up - back * from_edge
+        origin = self._plain.origin - np.where(from_edge, reward[above], back)
+        self.items = self._plain._replace(up=up, origin=origin, write=self.charges.write[above] / self.unit)
+        paid = self._charge_for_edges_writes(charge)
+        surplus, magnitude = super().choose(charge, chosen)
 
-    def priced(self, prices: RulePrices) -> tuple[Floats, Floats, Floats]:
-        """By span, what its hit gains and what a run that begins there is charged. By request, what a miss earns.
+        self._answer(self._prices.x, self.share)  # The choices themselves break into many short runs.
+        if edges := self._edges:
+            # Any shares from 0 to 1 keep the bound valid. They rise where a run begins, and fall where one ends.
+            held, params = chosen[self._edge_places].astype(float), self.params
+            rate = params.variant.write_rate / (1 + self._responses / params.paths.decay) ** params.paths.decay_power
+            self._paid = np.clip(self._paid + rate * (held - edges.before(held)) * edges.follows, 0, 1)
+        signless = abs(magnitude) + 2 * (paid + np.abs(up).sum() + np.abs(origin).sum() + np.abs(hit).sum())
+        return self.all_gains + surplus - hit.sum(), self.all_gains + signless
 
-        A write that the rule rewards is counted at every miss, and takes no room. That can only raise the bound.
-        """
-        on_hit, on_write = np.split(prices.charge[: 2 * self._count], 2)
-        idle, write = np.maximum(-on_write, 0) * self._may_write, np.maximum(on_write[self.begins], 0)
-        write[self._barred] = np.inf
-        return self.gain - (on_hit + idle)[self.ends], write, idle
+    def round(self, rounding: Rounding) -> None:
+        """The edges first, by what the relaxation has of the parent, and then the parent for their misses."""
+        family, x = self.family, rounding.prices.x
+        at_edge, at_parent = np.split(self.mean, 2)
+        charge, position = self.blocks.charges(self.spans, np.empty(len(self.mean))) * self.unit, family.stream.slot
+        self._answer(x, self.mean)
+        keep_edge, reaches = position.astype(np.int32), np.ones(len(position), np.bool_)
+        # An edge's copy is as old as the parent's, which is taken to be as in the last rounding.
+        expires = None if family.stream.expires is None else frozen(family.best.offered.astype(np.int64))
+        if edges := self._runs(family.intervals(expires), self._up, np.zeros_like(self._from_edge)):
+            place = self._place_of(edges.ends)
+            unshielded = np.maximum(1 - at_parent[place], self.params.family.least_unshielded * at_edge[place])
+            edges.gain = self._up[edges.ends] + self._origin[edges.ends] * unshielded
+            held = edges.rounded(charge[place], at_edge[place], rounding)
+            begins, ends = (np.searchsorted(family.rows, rows[held]) for rows in (edges.begins, edges.ends))
+            keep_edge[begins], reaches[ends] = ends, False
 
-    def answer(self, prices: RulePrices, held: Bools, rewarded: Bools | bool = False) -> None:
-        """Tell the prices the hits and writes of these spans."""
-        hit, admit = np.split(prices.x[: 2 * self._count], 2)
-        hit[:], admit[:] = 0, rewarded
-        hit[self.ends[held]], admit[self.ends[held]] = 1, 0
-        admit[self.begins[held & ~self.after_held(held)]] = 1
+        def answer(x: Floats, held: Bools | None = None) -> None:
+            keep_parent = position.astype(np.int32)
+            if held is not None:
+                keep_parent[spans.begin[held] - first] = spans.end[held] - first
+            self._route(x, keep_edge, keep_parent)
 
-    def after_held(self, held: Bools) -> Bools:
-        return self.follows & np.roll(held, 1)
+        parent = family.stream.intervals(np.flatnonzero(reaches), family.capacity)
+        if not (runs := self._runs([parent], self._origin, self._from_edge)):
+            return answer(x)
+        first, size = int(self.blocks.first_step[-1]), runs.caches[0].size / family.capacity
+        begin, end = (np.searchsorted(family.rows, rows).astype(np.int32) + first for rows in (runs.begins, runs.ends))
+        spans = Spans(begin, end, size)
+        charge = self.blocks.charges(spans, np.empty(len(size))) * self.unit
+        runs.rounded(charge, at_parent[self._place_of(runs.ends)], rounding._replace(only_up=False), answer)
+        return None
 
+    def _answer(self, x: Floats, share: Array) -> None:
+        """Write the hits and writes of these shares of the spans."""
+        rows, count, from_edge, at_parent = (
+            self._rows,
+            len(self._up),
+            self._from_edge[self._rows],
+            share[len(self._rows) :],
+        )
+        x[rows] = at_parent * ~from_edge
+        x[count + rows + count * from_edge] = np.maximum(np.roll(at_parent, -1) - at_parent, 0)
+        if self._edges:
+            self._edges.answer(x, share[self._edge_places])
 
-def _within(chains: Chains, allowed: Bools) -> Chains:
-    """No run reaches a span that is not allowed."""
-    stop = np.where(allowed, len(allowed), np.arange(len(allowed))).astype(np.int32)
-    return chains._replace(stale=np.minimum(chains.stale, np.minimum.accumulate(stop[::-1])[::-1]))
+    def _route(self, x: Floats, keep_edge: Array, keep_parent: Array) -> None:
+        """Make these keeps the family's solution, and write its hits and writes. A stale copy may add some."""
+        family, count = self.family, len(self._up)
+        routes = family.best = family.routed(keep_edge, keep_parent)
+        rows, at_edge, position = family.rows, family.at_edge, family.stream.slot
+        x[rows] = routes.level == ~at_edge
+        x[count + rows] = (routes.level > 0) & (keep_edge > position)
+        x[count + rows + count * at_edge] = (routes.level > 1) & (keep_parent > position)
+
+    def _charge_for_edges_writes(self, charge: Floats) -> float:
+        if not (edges := self._edges):
+            return 0.0
+        paid = self._paid * np.minimum(self.charges.write[edges.begins] / self.unit, self.all_gains + 1)
+        charge[self._edge_places] += paid - np.roll(paid * edges.follows, -1)
+        return paid.sum()
+
+    def _runs(self, caches: list[Intervals], gain: Floats, from_edge: Bools) -> Runs | None:
+        rows = self.family.rows.astype(np.int32)
+        in_rows = [cache._replace(rows=rows[cache.rows]) for cache in caches if len(cache.size)]
+        return Runs(in_rows, gain, from_edge, self._prices) if in_rows else None
+
+    def _place_of(self, rows: Array) -> Array:
+        return self._place[np.searchsorted(self.family.rows, rows)]
 
 
 class TraceVariant:
-    def __init__(self, bracket: Bracket, step: PricedRuns, rng: np.random.Generator) -> None:
-        self._bracket, self._step, self._rng, self._params = bracket, step, rng, step.params.variant
+    """`empty` is the cost with nothing cached, without the rule. `solution` puts the steps' roundings together."""
+
+    def __init__(
+        self,
+        bracket: Bracket,
+        prices: RulePrices,
+        steps: Sequence[PricedStep],
+        empty: float,
+        solution: Callable[[], Solution],
+        rng: np.random.Generator,
+    ) -> None:
+        self._bracket, self._prices, self._steps, self._empty = bracket, prices, steps, empty
+        self._solution, self._rng, self._params = solution, rng, steps[0].params.variant
 
     def tighten(self, effort: int) -> None:
-        step, params, budget = self._step, self._params, self._bracket.budget
-        self._bracket.prove(step.empty - multipliers.least_limit(step, step.begin_round(effort), budget))
-        step.prices.widen_steps(params.least_step)
-        plan = step.prices.with_own_variables_fixed()
+        bracket, prices, params, limit = self._bracket, self._prices, self._params, np.inf
+        for _ in range(max(step.begin_round(effort) for step in self._steps)):
+            if bracket.budget.expired():
+                break
+            charges, most = Charges.of(prices, len(bracket.instance.asked)), 0.0
+            for step in self._steps:
+                step.charges = charges
+                most += step.unit * least_limit(step, 1, bracket.budget)
+                step.remember()
+            limit = min(limit, prices.bound_from(most))
+            prices.move_own_variables()
+            prices.move_multipliers()
+        bracket.prove(float(self._empty * (1 - ROUNDING) - limit))
+        prices.widen_steps(params.least_step)
+
+        plan = prices.with_own_variables_fixed()
         plan.widen_steps(params.repair_step, params.rule.first_step)
-        for _ in range(params.plans):
-            step.answer(plan, self._rounded(plan, budget))
+        for attempt in range(params.plans):
+            for step in self._steps:
+                step.round(
+                    Rounding(plan, attempt > 0 and isinstance(step, PricedFamily), self._rng, bracket.budget, params)
+                )
+            bracket.consider(self._solution())
             plan.define_own_variables()
-            if plan.rows_hold() or budget.expired():
+            if plan.rows_hold() or bracket.budget.expired():
                 break
             plan.move_multipliers(only_up=True)  # What these rows need found no room.
 
@@ -148,53 +280,3 @@ class TraceVariant:
 
     def finish(self) -> None:
         """The model goes to HiGHS as for any other variant."""
-
-    def _rounded(self, plan: RulePrices, budget: Budget) -> Bools:
-        step, params = self._step, self._params
-        charge = step.blocks.charges(step.spans, np.empty(len(step.share)))
-        profit, write, _ = step.priced(plan)
-        # Each item leans to the spans that were held more often than its draw, so that equal items go both ways.
-        draw = self._rng.uniform(params.least_draw, 1 - params.least_draw, len(step.chains.start))
-        leaning = charge - params.lean * (step.mean - draw[np.cumsum(~step.follows)]) * (charge + np.abs(profit))
-        held = np.empty(len(charge), np.bool_)
-        share: Array = step.mean
-        best_runs(step.chains, profit - leaning, held, write)
-        for rent in (leaning, 0.0):  # The second pass fills the room that the first has left.
-            held = share = self._repaired(self._fitting(held, share, charge, profit, write), plan, rent, budget)
-            self._bracket.consider(self._solution(held))
-        return held
-
-    def _fitting(self, held: Bools, share: Array, charge: Floats, profit: Floats, write: Floats) -> Bools:
-        """Spans that all fit together: first the `held` ones, and then those that would add to their gain."""
-        step = self._step
-        # Holding a span spares the write of a run that begins just after it.
-        spared = np.roll(np.where(step.follows & held, np.minimum(write, 1e300), 0), -1)
-        gain = profit - np.where(step.after_held(held), 0, write) + spared
-        rank = rank_of(charge / np.maximum(gain, 1e-300), np.where(held, share, 0.0), self._params.unkept_penalty)
-        rank = np.where(held, np.minimum(rank, 1e30), np.where(gain > 0, np.clip(rank, 0, 1e30), np.inf))
-        ranks = np.split(rank, step.cuts[1:-1])
-        return np.concatenate([admit(cache, own) for cache, own in zip(step.caches, ranks, strict=True)])
-
-    def _repaired(self, fitting: Bools, plan: RulePrices, rent: Floats | float, budget: Budget) -> Bools:
-        """The best runs among spans that fit, at prices that move until the rows hold. Their room costs `rent`."""
-        step, params, held = self._step, self._params, np.empty_like(fitting)
-        chains, prices = _within(step.chains, fitting), plan.with_own_variables_fixed()
-        noise = 1 + params.noise * self._rng.uniform(-1, 1, len(held))  # It breaks the ties among equal runs.
-        for moves in range(params.repair_moves + params.most_raises):
-            profit, write, _ = step.priced(prices)
-            best_runs(chains, profit * noise - rent, held, write)
-            step.answer(prices, held)
-            prices.define_own_variables()
-            is_late = moves >= params.repair_moves or budget.expired()
-            if (is_late or not prices.multiplier.any()) and prices.rows_hold():
-                break
-            prices.move_multipliers(only_up=is_late)
-        return held
-
-    def _solution(self, held: Bools) -> DeliverySolution:
-        step, instance = self._step, self._bracket.instance
-        assert isinstance(instance, DeliveryInstance)
-        nothing = empty_solution(instance)
-        keep, packet = nothing.keep.copy(), nothing.packet.copy()
-        keep[step.begins[held]], packet[step.ends[held]] = keep[step.ends[held]], HIT
-        return DeliverySolution(frozen(keep), frozen(packet))

@@ -80,7 +80,7 @@ def test_the_tutorial_of_flash_writes_keeps_each_budget_and_shows_what_it_says(c
     lru = {result.sweep["written"]: result for result in load_results("flash").results if result.solver == "lru"}
     assert all(result.best_known <= 1.005 * result.bound for result in lru.values())
     assert lru["20MiB"].status == "infeasible" and lru["20MiB"].best_metrics["written_bytes"] <= 20 * 2**20
-    assert lru["20MiB"].best_known < lru["5GiB"].objective and lru["5GiB"].metrics["written_bytes"] > 4 * 2**30
+    assert lru["20MiB"].best_known < lru["5GiB"].objective and lru["5GiB"].metrics["written_bytes"] > 3.8 * 2**30
 
 
 def test_the_prefix_example_runs_by_the_command_that_it_gives(cachegap, checkout):

@@ -113,12 +113,12 @@ def test_any_rule_on_hits_and_writes(kind, seed, monkeypatch):
 
     for solver in (exact, auto):
         assert bracket(solver, Budget(3600)) == pytest.approx((optimum, optimum), rel=1e-6, abs=1e-9)
+    for ticks in (5, 300):
+        with suppress(Skipped):  # Where nothing can hit.
+            bracket(lagrange, ticking(ticks))
     if instance.problem == "delivery":
         monkeypatch.setattr(delivery_model, "FEW_HOLDS", 0)  # As a long trace, whose model has no `hold`.
         bracket(lp, Budget(3600))
-        for ticks in (5, 300):
-            with suppress(Skipped):  # Where nothing can hit.
-                bracket(lagrange, ticking(ticks))
         without_hold = bracket(exact, Budget(3600))
         assert instance.size.max() > 100 or without_hold == pytest.approx((optimum, optimum), rel=1e-6, abs=1e-9)
 
@@ -176,6 +176,26 @@ def test_a_rule_may_ask_for_hits_bar_writes_and_name_sums():
     lagrange(instance, free, np.random.default_rng(0))
     assert (solution.packet[large] == -1).mean() >= 0.5 and (solution.packet[barred] >= 0).all()
     assert 1.01 * free.bound < budget.bound <= (solution.packet >= 0).sum() <= 1.04 * budget.bound
+
+
+@pytest.mark.parametrize("settings", [{}, {"parents": 2, "miss_cost_spread": 1, "warmup": 500}])
+def test_a_budget_for_both_levels_of_a_hierarchy_is_priced(settings):
+    instance = load("hierarchy-medium", settings={"edges": 4, "items": 500, "requests": 8000} | settings)
+    size = instance.size[instance.requests.item].tolist()
+
+    def rule(instance, model):
+        written = sum(size[i] * (model.admit[i] + model.admit_parent[i]) for i in range(instance.warmup, len(size)))
+        model.budget = pyo.Constraint(expr=written <= sum(size) // 100)
+
+    posed, budget, rng = (
+        HIERARCHY.variant("ruled", rule).on(instance),
+        Budget(3600, target_gap=0.05),
+        np.random.default_rng(0),
+    )
+    found = posed.scored(instance, lagrange(instance, budget, rng, problem=posed))
+    free = HIERARCHY.scored(instance, lagrange(instance, Budget(3600, target_gap=0.05), rng))
+    assert 1.03 * free.objective < budget.bound <= found.objective <= 1.05 * budget.bound
+    assert found.metrics["written_bytes"] <= sum(size) // 100
 
 
 def test_hold_is_built_only_for_a_rule_that_reads_it():
