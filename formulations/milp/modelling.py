@@ -54,6 +54,8 @@ class LazyModel(pyo.ConcreteModel):
         self._parts = ()
 
     def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            self.build_variables(0)
         while self._parts and name in self._names and name not in vars(self):
             self._build_next()
         return vars(self)[name] if name in vars(self) else super().__getattr__(name)
@@ -77,7 +79,7 @@ class LazyModel(pyo.ConcreteModel):
             self._build_next()
 
     def build_variables(self, count: int) -> None:
-        while self._parts and (not self.built or len(variables_among(self.built)) < count):
+        while self._parts and (not self.built or (count and len(variables_among(self.built)) < count)):
             self._build_next()
 
     def _build_next(self) -> None:

@@ -84,21 +84,28 @@ class FamilyParams(NamedTuple):
 
 
 class VariantParams(NamedTuple):
-    """Under a user's rule. A rounding finds spans that fit, and then prices at which the best of them keep the rule."""
+    """A plan is a rounding at some prices on a rule. A repair moves them, but keeps to the spans that fit."""
 
+    rule: RuleParams = RuleParams()
     memory: float = 0.3  # a span's mean share is over about this share of the iterations so far
     least_step: float = 0.01  # of a row's price at the start of a round, as a share of it
+    write_rate: float = 0.2  # by which an edge span's share of its write moves
     lean: float = 2.0  # towards the mean share, as a factor on a span's gain and charge
     least_draw: float = 0.01  # a span whose mean share is below this is never drawn
     unkept_penalty: float = 3
-    write_rate: float = 0.2  # by which an edge span's share of its write follows the relaxation
-    plans: int = 8  # roundings at ever higher prices, until one can be repaired
-    repair_moves: int = 25  # of the prices, both ways;
-    most_raises: int = 40  # then they only rise, until the rows hold
-    repair_step: float = 0.1  # the first move, as a share of the price
     noise: float = 0.01  # on each span's gain
-    rule: RuleParams = RuleParams()
-    family_rule: RuleParams = RuleParams(first_step=0.02, grow=1.025, shrink=0.4)  # slower, since its rows see shares
+    plan_step: float = 0.1  # the first move of the prices, as a share of them
+    plan_moves: int = 0  # both ways;
+    plan_raises: int = 8  # then they only rise, until the rows hold
+    repair_moves: int = 25  # and likewise
+    repair_raises: int = 40
+
+
+# A family's rows see the shares, which lag, so their prices move slowly. Its levels depend on each other, so they are
+# planned again rather than repaired.
+FAMILY_VARIANT = VariantParams(
+    RuleParams(first_step=0.02, grow=1.025, shrink=0.4), lean=0.3, plan_moves=12, repair_moves=0, repair_raises=0
+)
 
 
 class TraceParams(NamedTuple):
@@ -109,6 +116,7 @@ class TraceParams(NamedTuple):
     giants: GiantParams = GiantParams()
     family: FamilyParams = FamilyParams()
     variant: VariantParams = VariantParams()
+    family_variant: VariantParams = FAMILY_VARIANT
     search: SearchParams = SearchParams()
 
 

@@ -3,7 +3,6 @@
 The rule's variables are each request's `hit`, then its `admit`, in a hierarchy its `admit_parent`, and then its own.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +34,7 @@ class Charges(NamedTuple):
 
 
 class Rounding(NamedTuple):
-    """`prices` are those to start from. With `only_up`, a repair never lowers them."""
-
     prices: RulePrices
-    only_up: bool
     rng: np.random.Generator
     budget: Budget
     params: VariantParams
@@ -84,14 +80,9 @@ class Runs:
         """Of each span, the value of the one before it in its chain, or 0."""
         return np.roll(values, 1) * self.follows
 
-    def rounded(
-        self, charge: Floats, mean: Array, rounding: Rounding, answer: Callable[[Floats, Bools], None] | None = None
-    ) -> Bools:
-        """Spans that fit, and keep the rule if they can. They are also written into the prices' `x`.
-
-        `charge` is for each span's room, and `mean` how much of it the relaxation has held.
-        """
-        prices, params, answer = rounding.prices, rounding.params, answer or self.answer
+    def rounded(self, charge: Floats, mean: Array, rounding: Rounding) -> Bools:
+        """Spans that fit, and keep the rule if a repair can. `mean` is how much of each the relaxation has held."""
+        prices, params = rounding.prices, rounding.params
         profit, write = self.priced(Charges.of(prices, self._count))
         # Each item leans to the spans that were held more often than its draw, so that equal items go both ways.
         draw = rounding.rng.uniform(params.least_draw, 1 - params.least_draw, len(self.chains.start))
@@ -101,11 +92,13 @@ class Runs:
         for rent in (leaning, 0.0):  # The second pass fills the room that the first has left.
             rank = self._rank(held, mean, charge, profit, write, params)
             fitting = np.concatenate(list(map(admit, self.caches, np.split(rank, self._cuts[1:-1]))))
-            held, repaired = self._repaired(fitting, rent, rounding, answer)
-            found.append(((repaired.rows_hold(), self.gain @ held - prices.rule.cost @ repaired.x), held))
+            held, holds = self._repaired(fitting, rent, rounding)
+            self.answer(prices.x, held)
+            cost = prices.rule.cost if params.repair_raises else prices.charge  # Unrepaired rows count at their prices.
+            found.append((holds, self.gain @ held - cost @ prices.x, held))
             mean = held
-        held = max(found, key=lambda one: one[0])[1]
-        answer(prices.x, held)
+        held = max(found, key=lambda one: one[:2])[2]
+        self.answer(prices.x, held)
         return held
 
     def _rank(
@@ -119,23 +112,23 @@ class Runs:
             rank = rank_of(charge / np.maximum(gain, 1e-300), np.where(held, mean, 0.0), params.unkept_penalty)
         return np.where(held | (gain > 0), np.minimum(rank, 1e30), np.inf)  # `admit` ranks in 32 bits.
 
-    def _repaired(
-        self, fitting: Bools, rent: Floats | float, rounding: Rounding, answer: Callable[[Floats, Bools], None]
-    ) -> tuple[Bools, RulePrices]:
+    def _repaired(self, fitting: Bools, rent: Floats | float, rounding: Rounding) -> tuple[Bools, bool]:
         """The best runs among spans that fit, at prices that move until the rows hold. Their room costs `rent`."""
         params, prices = rounding.params, rounding.prices.with_own_variables_fixed()
         chains, held = _within(self.chains, fitting), np.empty_like(fitting)
         noise = 1 + params.noise * rounding.rng.uniform(-1, 1, len(held))  # It breaks the ties among equal runs.
-        for moves in range(params.repair_moves + params.most_raises):
+        for moves in range(params.repair_moves + params.repair_raises + 1):
             profit, write = self.priced(Charges.of(prices, self._count))
             best_runs(chains, profit * noise - rent, held, write)
-            answer(prices.x, held)
+            if not params.repair_raises:
+                return held, True
+            self.answer(prices.x, held)
             prices.define_own_variables()
-            only_up = rounding.only_up or moves >= params.repair_moves or rounding.budget.expired()
+            only_up = moves >= params.repair_moves or rounding.budget.expired()
             if (only_up or not prices.multiplier.any()) and prices.rows_hold():
-                break
+                return held, True
             prices.move_multipliers(only_up=only_up)
-        return held, prices
+        return held, False
 
 
 def _within(chains: Chains, allowed: Bools) -> Chains:

@@ -5,6 +5,7 @@ docs/reference/proofs.md has the argument.
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from ...heuristics.traces.admission import typical_cutoff
 from ...heuristics.traces.hierarchy_search import Family, solution_of
 from ...heuristics.traces.intervals import Intervals, Stream, best_runs
 from ..bracket import Bracket
-from ..rule_prices import RuleParams, RulePrices
+from ..rule_prices import RulePrices
 from .multipliers import Blocks, PathStep, Spans, least_limit
 from .params import DEFAULT, TraceParams
 from .runs import Charges, Rounding, Runs
@@ -35,7 +36,7 @@ def separate_caches(bracket: Bracket, rng: np.random.Generator, params: TracePar
     if not instance.independent or not caches_of_use or bracket.problem.extension.addition.decided > 2 * len(slot):
         return None
     gain = (instance.cost_of(slice(None)) * (slot >= instance.warmup)).astype(float)
-    prices = _prices(bracket, np.tile(gain, 2), params.variant.rule)
+    prices = _prices(bracket, np.tile(gain, 2), params)
     step = PricedCaches(caches_of_use, gain, instance.cost_unit, prices, params)
 
     def solution() -> DeliverySolution:
@@ -52,20 +53,24 @@ def hierarchy(bracket: Bracket, rng: np.random.Generator, params: TraceParams = 
     time, cache = frozen(np.arange(len(instance.requests))), instance.requests.cache
     if not len(time) or bracket.problem.extension.addition.decided > 3 * len(time):
         return None
+    params = params._replace(variant=params.family_variant)
     stream, (order, start) = Stream.of(instance, time, instance.warmup), grouped(instance.top[cache], instance.caches)
     own = enumerate(np.split(order, start[1:-1]))
     families = [Family(instance, top, rows, stream, params.search) for top, rows in own if len(rows)]
     cost, from_edge = (instance.cost_of(time) * (time >= instance.warmup)).astype(float), instance.top[cache] != cache
     up, origin = cost * instance.uplink[cache] * from_edge, cost * instance.uplink[instance.top[cache]]
-    prices = _prices(bracket, np.tile(up + origin, 3), params.variant.family_rule)
-    steps = [PricedFamily(one, up, origin, from_edge, instance.cost_unit, prices, params) for one in families]
+    prices = _prices(bracket, np.tile(up + origin, 3), params)
+    position = np.empty(len(time), np.int32)
+    position[order] = time - np.repeat(start[:-1], np.diff(start))
+    requests = Requests(up, origin, from_edge, position)
+    steps = [PricedFamily(family, requests, instance.cost_unit, prices, params) for family in families]
     return TraceVariant(bracket, prices, steps, (up + origin).sum(), lambda: solution_of(time, [], families), rng)
 
 
-def _prices(bracket: Bracket, gain: Floats, params: RuleParams) -> RulePrices:
+def _prices(bracket: Bracket, gain: Floats, params: TraceParams) -> RulePrices:
     rule = bracket.problem.extension.form
     # A variable that the rule has fixed at 1 becomes a row, so that it gets a multiplier too.
-    return RulePrices(rule.with_limits_as_rows(np.flatnonzero(rule.lower[: len(gain)] > 0)), gain, params)
+    return RulePrices(rule.with_limits_as_rows(np.flatnonzero(rule.lower[: len(gain)] > 0)), gain, params.variant.rule)
 
 
 class PricedStep(PathStep):
@@ -114,6 +119,15 @@ class PricedCaches(PricedStep):
         self.held = self.runs.rounded(self.blocks.charges(self.spans, np.empty(len(self.share))), self.mean, rounding)
 
 
+class Requests(NamedTuple):
+    """By request of a hierarchy: what its links cost, whether it comes to an edge, and its position in its family."""
+
+    up: Floats
+    origin: Floats
+    from_edge: Bools
+    position: Array
+
+
 class PricedFamily(PricedStep, TwoLevelPath):
     """The paths pay for the parent's writes. An edge's write joins two of its spans, which a path cannot see.
 
@@ -121,23 +135,15 @@ class PricedFamily(PricedStep, TwoLevelPath):
     """
 
     def __init__(
-        self,
-        family: Family,
-        up: Floats,
-        origin: Floats,
-        from_edge: Bools,
-        unit: float,
-        prices: RulePrices,
-        params: TraceParams,
+        self, family: Family, requests: Requests, unit: float, prices: RulePrices, params: TraceParams
     ) -> None:
-        """`up` and `origin` are what the links cost each request of the instance."""
         family.stream = family.stream._replace(first_scored=0)  # A rule may need a hit that saves nothing.
         super().__init__(family, params)
         self.unit, self.mean, self._prices, self._plain = unit, np.zeros_like(self.share), prices, self.items
-        self._up, self._origin, self._from_edge = up, origin, from_edge
+        self._up, self._origin, self._from_edge, self._position = requests
         self._rows = family.rows[np.argsort(self._place)]  # By place.
-        self._edges = self._runs(self.edges, up + origin, np.zeros_like(from_edge))
-        self._edge_places = self._place_of(self._edges.ends if self._edges else self._rows[:0])
+        self._edges = self._runs(self.edges, self._up, np.zeros_like(self._from_edge))
+        self._edge_places = self._place[self._position[self._edges.ends if self._edges else []]]
         self._paid = np.ones(len(self._edge_places))
 
     def choose(self, charge: Floats, chosen: Bools) -> tuple[float, float]:
@@ -162,36 +168,35 @@ class PricedFamily(PricedStep, TwoLevelPath):
 
     def round(self, rounding: Rounding) -> None:
         """The edges first, by what the relaxation has of the parent, and then the parent for their misses."""
-        family, x = self.family, rounding.prices.x
+        family = self.family
         at_edge, at_parent = np.split(self.mean, 2)
         charge, position = self.blocks.charges(self.spans, np.empty(len(self.mean))) * self.unit, family.stream.slot
-        self._answer(x, self.mean)
         keep_edge, reaches = position.astype(np.int32), np.ones(len(position), np.bool_)
-        # An edge's copy is as old as the parent's, which is taken to be as in the last rounding.
-        expires = None if family.stream.expires is None else frozen(family.best.offered.astype(np.int64))
-        if edges := self._runs(family.intervals(expires), self._up, np.zeros_like(self._from_edge)):
-            place = self._place_of(edges.ends)
+        edges = self._edges
+        if family.stream.expires is not None:
+            # An edge's copy is as old as the parent's, which is taken to be as in the last rounding.
+            caches = family.intervals(frozen(family.best.offered.astype(np.int64)))
+            edges = self._runs(caches, self._up, np.zeros_like(self._from_edge))
+        if edges:
+            begins, ends = self._position[edges.begins], self._position[edges.ends]
+            place = self._place[ends]
             unshielded = np.maximum(1 - at_parent[place], self.params.family.least_unshielded * at_edge[place])
             edges.gain = self._up[edges.ends] + self._origin[edges.ends] * unshielded
             held = edges.rounded(charge[place], at_edge[place], rounding)
-            begins, ends = (np.searchsorted(family.rows, rows[held]) for rows in (edges.begins, edges.ends))
-            keep_edge[begins], reaches[ends] = ends, False
+            keep_edge[begins[held]], reaches[ends[held]] = ends[held], False
 
-        def answer(x: Floats, held: Bools | None = None) -> None:
-            keep_parent = position.astype(np.int32)
-            if held is not None:
-                keep_parent[spans.begin[held] - first] = spans.end[held] - first
-            self._route(x, keep_edge, keep_parent)
-
-        parent = family.stream.intervals(np.flatnonzero(reaches), family.capacity)
-        if not (runs := self._runs([parent], self._origin, self._from_edge)):
-            return answer(x)
-        first, size = int(self.blocks.first_step[-1]), runs.caches[0].size / family.capacity
-        begin, end = (np.searchsorted(family.rows, rows).astype(np.int32) + first for rows in (runs.begins, runs.ends))
-        spans = Spans(begin, end, size)
-        charge = self.blocks.charges(spans, np.empty(len(size))) * self.unit
-        runs.rounded(charge, at_parent[self._place_of(runs.ends)], rounding._replace(only_up=False), answer)
-        return None
+        parent, keep_parent = (
+            family.stream.intervals(np.flatnonzero(reaches), family.capacity),
+            position.astype(np.int32),
+        )
+        if runs := self._runs([parent], self._origin, self._from_edge):
+            begins, ends = self._position[runs.begins], self._position[runs.ends]
+            first = int(self.blocks.first_step[-1])
+            spans = Spans(begins + first, ends + first, runs.caches[0].size / family.capacity)
+            charge = self.blocks.charges(spans, np.empty(len(ends))) * self.unit
+            held = runs.rounded(charge, at_parent[self._place[ends]], rounding)
+            keep_parent[begins[held]] = ends[held]
+        self._route(rounding.prices.x, keep_edge, keep_parent)
 
     def _answer(self, x: Floats, share: Array) -> None:
         """Write the hits and writes of these shares of the spans."""
@@ -227,9 +232,6 @@ class PricedFamily(PricedStep, TwoLevelPath):
         in_rows = [cache._replace(rows=rows[cache.rows]) for cache in caches if len(cache.size)]
         return Runs(in_rows, gain, from_edge, self._prices) if in_rows else None
 
-    def _place_of(self, rows: Array) -> Array:
-        return self._place[np.searchsorted(self.family.rows, rows)]
-
 
 class TraceVariant:
     """`empty` is the cost with nothing cached, without the rule. `solution` puts the steps' roundings together."""
@@ -263,17 +265,18 @@ class TraceVariant:
         prices.widen_steps(params.least_step)
 
         plan = prices.with_own_variables_fixed()
-        plan.widen_steps(params.repair_step, params.rule.first_step)
-        for attempt in range(params.plans):
+        plan.widen_steps(params.plan_step, params.rule.first_step)
+        seed = self._rng.integers(2**62)  # The same for all plans, so that only their prices differ.
+        for moves in range(params.plan_moves + params.plan_raises):
             for step in self._steps:
-                step.round(
-                    Rounding(plan, attempt > 0 and isinstance(step, PricedFamily), self._rng, bracket.budget, params)
-                )
-            bracket.consider(self._solution())
+                step.round(Rounding(plan, np.random.default_rng(seed), bracket.budget, params))
             plan.define_own_variables()
-            if plan.rows_hold() or bracket.budget.expired():
+            only_up, holds = moves >= params.plan_moves or bracket.budget.expired(), plan.rows_hold()
+            if holds or only_up:  # The rule's own variables may have other values that make it hold.
+                bracket.consider(self._solution())
+            if (holds and (only_up or not plan.multiplier.any())) or bracket.budget.expired():
                 break
-            plan.move_multipliers(only_up=True)  # What these rows need found no room.
+            plan.move_multipliers(only_up=only_up)
 
     def polish(self, effort: int) -> None:
         """Each round has a rounding of its own instead."""

@@ -80,11 +80,11 @@ def test_a_parents_name_in_another_unicode_form_is_pointed_out(log, options):
         load(log, capacity="200B", **options)
 
 
-def test_a_write_does_not_end_the_copy_that_another_edge_fetches_after_it(log):
-    Path(log).write_text("time,server,key,op\n0,a,x,get\n1,a,x,set\n2,b,x,get\n3,a,x,get\n4,b,x,get\n")
-    first, after_the_write, *_ = load(log, capacity=1, parent=1).expires
+def test_a_delete_does_not_end_the_copy_that_another_edge_fetches_after_it(log):
+    Path(log).write_text("time,server,key,op\n0,a,x,get\n1,a,x,delete\n2,b,x,get\n3,a,x,get\n4,b,x,get\n")
+    first, after_the_delete, *_ = load(log, capacity=1, parent=1).expires
     assert first < 2
-    assert after_the_write == 3
+    assert after_the_delete == 3
 
 
 def test_a_log_with_a_shield_says_so_where_none_is_named(log):

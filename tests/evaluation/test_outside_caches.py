@@ -47,7 +47,9 @@ def test_a_policys_hits_alone_give_its_score(kind):
     solution = ours(instance)
     hits = solution.packet == -1
     for given in (hits, hits[instance.first_scored :]):
-        assert score(instance, from_hits(instance, given)) == score(instance, solution)
+        found, whole = score(instance, from_hits(instance, given)), score(instance, solution)
+        assert found.metrics.pop("written_bytes") < whole.metrics.pop("written_bytes")  # Hits need only some writes.
+        assert found == whole
 
 
 @pytest.mark.parametrize("lifetime", [9, 3])

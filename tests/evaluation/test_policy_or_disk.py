@@ -38,7 +38,7 @@ def test_twelve_sites_are_the_sum_of_twelve_runs(log, cost):
     def run(name, capacity):
         source = open_source(f"{name}.csv", capacity=capacity, cost=cost)
         sizing = size_up(source.instance(), seed=3, target_miss="40%", seconds=600, source=source)
-        assert solve(source, "random", seed=3).objective == sizing.total.missed["random"].cost(cost == "bytes")
+        assert solve(source, "random", seed=3).objective == sizing.total.missed["random"].cost(sizing.measure)
         return sizing
 
     joint, alone = run("all", capacity), {site: run(site, capacity[site]).total for site in SITES}

@@ -64,6 +64,9 @@ def test_results_open_whole_and_give_a_report(folder):
 
 @each_folder
 def test_the_same_command_stores_the_same_answer(folder):
+    def without(value, new_keys):
+        return json.loads(json.dumps(value), object_hook=lambda one: {k: one[k] for k in one.keys() - new_keys})
+
     stored = read_json(f"{folder}/results.json")
     arguments = shlex.split(stored["command"])[1:]
     command = [sys.executable, "-c", "from cachegap.evaluation.cli import main; main()", *arguments, "--out", "again"]
@@ -72,7 +75,7 @@ def test_the_same_command_stores_the_same_answer(folder):
 
     again = read_json("again/results.json")
     assert again.keys() >= stored.keys()
-    assert again["sizing"] == stored["sizing"]
+    assert without(again["sizing"], {"paid", "cost_unit"}) == stored["sizing"]
     assert load_results("again").sizing == load_results(folder).sizing
     for new, old in zip(again["results"], stored["results"], strict=True):
         assert new.keys() >= old.keys() and new["metrics"].keys() >= old["metrics"].keys()

@@ -181,7 +181,7 @@ def test_a_sweep_on_a_trace_draws_the_miss_ratio_curve(sweep):
     result = load_results(sweep).results[0]
     endless = solve(result.load_instance().replace(capacity=[1000]), "lru").metrics
     floor = facts_of(result.load_instance()).trace.floor
-    assert floor == pytest.approx((endless["miss_ratio"], endless["byte_miss_ratio"]))
+    assert (floor["requests"], floor["bytes"]) == pytest.approx((endless["miss_ratio"], endless["byte_miss_ratio"]))
 
 
 def test_sources_are_samples_unless_they_share_their_seed():

@@ -49,9 +49,9 @@ def test_the_plain_model_has_the_known_optimum(name):
 def test_the_plain_model_has_the_optimum_of_exhaustive_search(problem):
     for seed in range(200, 240):
         instance = KINDS[problem](np.random.default_rng(seed))
-        assert gaps.equal(PROBLEMS[instance.problem], brute_force(instance), solved(instance, build_model(instance))), (
-            seed
-        )
+        assert gaps.equal(
+            PROBLEMS[instance.problem].on(instance), brute_force(instance), solved(instance, build_model(instance))
+        ), seed
 
 
 def test_a_backup_that_serves_nobody():

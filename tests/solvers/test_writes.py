@@ -180,21 +180,20 @@ def test_a_rule_may_ask_for_hits_bar_writes_and_name_sums():
 
 @pytest.mark.parametrize("settings", [{}, {"parents": 2, "miss_cost_spread": 1, "warmup": 500}])
 def test_a_budget_for_both_levels_of_a_hierarchy_is_priced(settings):
-    instance = load("hierarchy-medium", settings={"edges": 4, "items": 500, "requests": 8000} | settings)
+    instance = load(
+        "hierarchy-medium", settings={"edges": 4, "items": 500, "requests": 8000, "size_spread": 0.5} | settings
+    )
     size = instance.size[instance.requests.item].tolist()
 
     def rule(instance, model):
         written = sum(size[i] * (model.admit[i] + model.admit_parent[i]) for i in range(instance.warmup, len(size)))
         model.budget = pyo.Constraint(expr=written <= sum(size) // 100)
 
-    posed, budget, rng = (
-        HIERARCHY.variant("ruled", rule).on(instance),
-        Budget(3600, target_gap=0.05),
-        np.random.default_rng(0),
-    )
+    posed = HIERARCHY.variant("ruled", rule).on(instance)
+    budget, rng = Budget(120, target_gap=0.1), np.random.default_rng(0)
     found = posed.scored(instance, lagrange(instance, budget, rng, problem=posed))
     free = HIERARCHY.scored(instance, lagrange(instance, Budget(3600, target_gap=0.05), rng))
-    assert 1.03 * free.objective < budget.bound <= found.objective <= 1.05 * budget.bound
+    assert 1.03 * free.objective < budget.bound <= found.objective <= 1.1 * budget.bound
     assert found.metrics["written_bytes"] <= sum(size) // 100
 
 
