@@ -111,12 +111,12 @@ class Extension:
         form, x, free, note = self.form, self.decisions(solution), ~self.decided, ""
         if self.serving:
             free[self.serving.columns] = True
-        if not self._outside(free, x).any() and not len(broken_by_the_fixed(form, free, x)):
-            if not self.serving and (point := completed(form, free, x)) is not None:
-                return Assigned(point, 0.0)
-            if self.serving and (found := self.serving.best(x)):
-                return found
-            free, note = ~self.decided, NO_SERVING if self.serving else ""
+            if not self._outside(free, x).any() and not len(broken_by_the_fixed(form, free, x)):
+                if found := self.serving.best(x):
+                    return found
+                free, note = ~self.decided, NO_SERVING
+        elif not self._outside(free, x).any() and (point := completed(form, free, x)) is not None:
+            return Assigned(point, 0.0)
         if (outside := self._outside(free, x)).any():
             column = outside.argmax()
             value = "to have any value" if free[column] else f"= {x[column]:g}"
