@@ -1,6 +1,6 @@
 """Joint caching and routing: a station can send only so many bytes, and the rest go to another station or miss.
 
-cachegap compare placement-small --problem examples/bandwidth.py:limited --set percent=30 --solvers auto,greedy,lru
+cachegap compare placement-small --problem examples/bandwidth.py:limited --set slots=1 --solvers auto,greedy,lru
 """
 
 from collections import Counter, defaultdict

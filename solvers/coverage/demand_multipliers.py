@@ -1,5 +1,7 @@
 """The Lagrangian bound of a `Coverage`, and the search for its multipliers. docs/reference/proofs.md has the proof."""
 
+from functools import partial
+
 import numpy as np
 
 from ...formulations.compiled import compiled
@@ -15,10 +17,12 @@ class DemandMultipliers:
 
     They are found by primal-dual proximal steps on the LP relaxation, whose solution is `x`. Each one moves on
     the scale of its own demand, since popular demands are worth orders of magnitude more than rare ones.
+
+    A cache may be `on` by only a share. It then has that share of its room, and of each copy at most.
     """
 
     def __init__(self, cover: Coverage, params: MultiplierParams) -> None:
-        self.params, self.x = params, np.zeros(cover.copies)
+        self.params, self.x, self.on = params, np.zeros(cover.copies), np.ones(len(cover.capacity))
         self.peer = PeerMultipliers(cover, params.least_peer_step)
         self.demand, self._fetch = np.zeros(cover.demands), np.zeros(cover.copies)
         self.capacity = np.zeros((len(cover.capacity), 3) if cover.fetch_limited else len(cover.capacity))
@@ -46,7 +50,7 @@ class DemandMultipliers:
             self.peer.adapt(self.charged, self.x, 1 / (1 + self._steps / self.params.peer_decay))
             self.charged = self.peer.applied()
         spare = np.empty_like(self.profit)
-        move = _move_within_limits if self.cover.fetch_limited else move_copies
+        move = _move_within_limits if self.cover.fetch_limited else partial(move_copies, on=self.on)
         for _ in range(self.params.steps):
             self._move_multipliers(spare)
             move(self.charged, self.x, spare, self.profit, self._copy_step, self.capacity)
@@ -59,7 +63,11 @@ class DemandMultipliers:
             profit, chosen = _packed_within_limits(self.cover, self.profit, self.params)
         else:
             profit, chosen = packed(self.cover, self.profit, most_states or self.params.knapsack_states)
-        return self.cover.base + float(self.demand.sum() + self.peer.per_byte @ self.cover.limit) + profit, chosen
+        return self.bound_from(float(profit.sum())), chosen
+
+    def bound_from(self, earned: float) -> float:
+        """The bound, where the copies can earn at most so much of their `profit`."""
+        return self.cover.base + float(self.demand.sum() + self.peer.per_byte @ self.cover.limit) + earned
 
     def _move_multipliers(self, profit: Floats) -> None:
         move_multipliers(self.charged, self.x, self.demand, self._demand_step, self._fetch, self._fetch_step, profit)
@@ -91,16 +99,21 @@ def move_multipliers(
 
 
 @compiled
-def move_copies(cover: Coverage, x: Floats, profit: Floats, earlier: Floats, step: Floats, per_byte: Floats) -> None:
+def move_copies(
+    cover: Coverage, x: Floats, profit: Floats, earlier: Floats, step: Floats, per_byte: Floats, on: Floats
+) -> None:
     """Move `x` along the extrapolated profit, and back to within each capacity by a multiplier on bytes."""
     for cache in range(len(per_byte)):
         first, stop = cover.copy_start[cache], cover.copy_start[cache + 1]
+        if on[cache] == 0:
+            x[first:stop] = 0
+            continue
         for copy in range(first, stop):
             x[copy] += step[copy] * (2 * profit[copy] - earlier[copy])
         part = (x[first:stop], cover.size[first:stop], step[first:stop])
-        per_byte[cache] = fitting_multiplier(*part, cover.capacity[cache], per_byte[cache])
+        per_byte[cache] = fitting_multiplier(*part, on[cache] * cover.capacity[cache], per_byte[cache], on[cache])
         for copy in range(first, stop):
-            x[copy] = min(max(x[copy] - step[copy] * per_byte[cache] * cover.size[copy], 0.0), 1.0)
+            x[copy] = min(max(x[copy] - step[copy] * per_byte[cache] * cover.size[copy], 0.0), on[cache])
 
 
 @compiled
@@ -127,12 +140,12 @@ def _fitted(x: Floats, size: Ints, step: Floats, room: int, multiplier: Floats) 
     """`multiplier[0]` is kept from step to step."""
     if room == 0:
         return np.zeros(len(x))
-    multiplier[0] = fitting_multiplier(x, size, step, room, multiplier[0])
+    multiplier[0] = fitting_multiplier(x, size, step, float(room), multiplier[0], 1.0)
     return np.minimum(np.maximum(x - step * multiplier[0] * size, 0.0), 1.0)
 
 
 @compiled
-def fitting_multiplier(x: Floats, size: Ints, step: Floats, capacity: int, multiplier: float) -> float:
+def fitting_multiplier(x: Floats, size: Ints, step: Floats, capacity: float, multiplier: float, most: float) -> float:
     """Newton's method from the last multiplier, kept inside a shrinking interval."""
     low, high = 0.0, np.inf
     for _ in range(60):
@@ -141,8 +154,8 @@ def fitting_multiplier(x: Floats, size: Ints, step: Floats, capacity: int, multi
             push = step[at] * size[at]
             moved = x[at] - push * multiplier
             if moved > 0:
-                load += size[at] * min(moved, 1.0)
-                slope += size[at] * push * (moved < 1)
+                load += size[at] * min(moved, most)
+                slope += size[at] * push * (moved < most)
                 ceiling = max(ceiling, x[at] / push)
         if abs(load - capacity) <= 1e-4 * capacity or (multiplier == 0 and load <= capacity):
             break
@@ -154,22 +167,21 @@ def fitting_multiplier(x: Floats, size: Ints, step: Floats, capacity: int, multi
 
 
 @compiled
-def packed(cover: Coverage, profit: Floats, most_states: int) -> tuple[float, Bools]:
-    total, chosen = 0.0, np.zeros(len(profit), np.bool_)
+def packed(cover: Coverage, profit: Floats, most_states: int) -> tuple[Floats, Bools]:
+    """The most that each cache can earn, and the copies chosen."""
+    most, chosen = np.zeros(len(cover.capacity)), np.zeros(len(profit), np.bool_)
     for cache in range(len(cover.capacity)):
         first, stop = cover.copy_start[cache], cover.copy_start[cache + 1]
-        chosen[first:stop], most = knapsack(
+        chosen[first:stop], most[cache] = knapsack(
             profit[first:stop], cover.size[first:stop], cover.capacity[cache], most_states
         )
-        total += most
-    return total, chosen
+    return most, chosen
 
 
-def _packed_within_limits(cover: Coverage, profit: Floats, params: MultiplierParams) -> tuple[float, Bools]:
-    total, chosen = 0.0, np.zeros(len(profit), np.bool_)
+def _packed_within_limits(cover: Coverage, profit: Floats, params: MultiplierParams) -> tuple[Floats, Bools]:
+    most, chosen = np.zeros(len(cover.capacity)), np.zeros(len(profit), np.bool_)
     for cache, (room, limit) in enumerate(zip(cover.capacity, cover.fetch_limit, strict=True)):
         own = slice(*cover.copy_start[cache : cache + 2])
         copies = profit[own], cover.size[own], cover.new[own]
-        chosen[own], most = nested_knapsack(*copies, room, limit, params.nested_states, params.nested_splits)
-        total += most
-    return total, chosen
+        chosen[own], most[cache] = nested_knapsack(*copies, room, limit, params.nested_states, params.nested_splits)
+    return most, chosen

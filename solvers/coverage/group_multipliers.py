@@ -117,7 +117,7 @@ class GroupMultipliers:
         return work
 
     def _bound(self) -> float:
-        caches, _ = packed(self._whole, self._linear_profit + self._income(), self._knapsack_states)
+        caches = packed(self._whole, self._linear_profit + self._income(), self._knapsack_states)[0].sum()
         cover = self.groups.cover
         # No sum has more terms than this, nor larger ones.
         terms = max(search.terms for search in self._searches) + len(self._searches) + self._whole.copies

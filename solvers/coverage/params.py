@@ -87,6 +87,12 @@ class NeighbourhoodParams(NamedTuple):
     most_penalty: float = 1e6  # the rule's penalties are cut to so many prohibitive costs, or HiGHS would see no gain
 
 
+class SwitchParams(NamedTuple):
+    probes: int = 4  # variables that are tried as the switch of one cache
+    step: float = 0.3  # of a switch whose caches earn nothing, or that costs nothing
+    settling_steps: int = 15  # of the multipliers, after half of the open switches have been fixed
+
+
 class VariantParams(NamedTuple):
     steps: int = 60  # of the multipliers
     bound_every: int = 10  # steps
@@ -95,6 +101,7 @@ class VariantParams(NamedTuple):
     push: float = 0.3  # at the end by this share of their price
     repairs: int = 10  # the most searches that make a rounded solution keep the rule
     rule: RuleParams = RuleParams()
+    switches: SwitchParams = SwitchParams()
     neighbourhoods: NeighbourhoodParams = NeighbourhoodParams()
 
 

@@ -1,7 +1,7 @@
 """A variant as a `Coverage` with the user's rows: its relaxation, and a search of neighbourhoods by HiGHS."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -30,6 +30,7 @@ from ..bracket import Bracket
 from .milp import form_of, served
 from .params import DEFAULT, NeighbourhoodParams, RelaxationParams
 from .rule_multipliers import RuleMultipliers
+from .switches import switches_of
 
 
 class VariantCoverage(NamedTuple):
@@ -73,9 +74,9 @@ def _of_routing(instance: RoutingInstance, extension: Extension) -> VariantCover
     return VariantCoverage(cover, columns, lambda stored: route(instance, cover.contents(stored), offers=True))
 
 
-def _over_the_coverage(extension: Extension, variant: VariantCoverage) -> StandardForm:
-    """The rule over the coverage's copies, options and fetches, and then its own variables."""
-    form, columns = extension.form, np.append(variant.columns, np.flatnonzero(~extension.decided))
+def _over_the_coverage(extension: Extension, variant: VariantCoverage, own: Ints) -> StandardForm:
+    """The rule over the coverage's copies, options and fetches, and then its `own` variables."""
+    form, columns = extension.form, np.append(variant.columns, own)
     # A variable of the problem that the rule has fixed becomes a row, so that it gets a multiplier too.
     form = form.with_limits_as_rows(np.flatnonzero(extension.decided & ((form.lower > 0) | (form.upper < 1))))
     there = np.flatnonzero(columns >= 0)
@@ -92,16 +93,15 @@ class VariantRelaxation:
         self, variant: VariantCoverage, bracket: Bracket, rng: np.random.Generator, params: RelaxationParams
     ) -> None:
         self.bracket, self.cover, self._solution_of = bracket, variant.cover, variant.solution_of
-        self.params, self._knapsack_states = params.variant, params.search.knapsack_states
+        self.params, self._knapsack_states, self._rng = params.variant, params.search.knapsack_states, rng
         extension = bracket.problem.extension
-        rule = _over_the_coverage(extension, variant)
-        self.multipliers = RuleMultipliers(self.cover, rule, params.variant.rule, params.multipliers)
+        store, own = variant.columns[: self.cover.copies], np.flatnonzero(~extension.decided)
+        switches = switches_of(self.cover, extension.form, store, own, params.variant.switches.probes)
+        own = np.append(switches.columns, np.setdiff1d(own, switches.columns))
+        self._columns = np.append(variant.columns, own)
+        self.multipliers = RuleMultipliers(self.cover, _over_the_coverage(extension, variant, own), switches, params)
         self.neighbourhoods = Neighbourhoods(self.multipliers, rng, params.variant.neighbourhoods)
-        self._point: Floats | None = None
-        if bracket.solution is not None:
-            x = extension.point(bracket.solution)
-            stored = x[variant.columns[: self.cover.copies]] > 0.5
-            self._point = self.neighbourhoods.point(stored, x[~extension.decided])
+        self._point = None if bracket.solution is None else self._point_of(bracket.solution)
 
     def tighten(self, effort: int) -> None:
         multipliers, search = self.multipliers, self.neighbourhoods
@@ -113,14 +113,16 @@ class VariantRelaxation:
                 if (bound := multipliers.bound()) < search.worst_objective:
                     raise Infeasible(NO_SOLUTION)
                 self.bracket.prove(bound)
+        guide = self._with_whole_switches()
         # Repacking fills the caches but may break many rows. A dive keeps to the rows, and leaves room unused.
-        charged = multipliers.demands.cover
-        state = state_of(charged, rounded(charged, multipliers.demands.x, 0.5))
+        charged = guide.demands.cover._replace(capacity=self.cover.capacity * (guide.demands.on > 0))
+        state = state_of(charged, rounded(charged, guide.demands.x, 0.5))
         repack_all(charged, state, self._knapsack_states)
-        starts = [search.point(stored, multipliers.x[multipliers.own]) for stored in (state.stored, self._dive())]
-        point = max(starts, key=search.merit)
+        point = max(self._start(state.stored, guide), self._start(self._dive(guide), guide), key=search.merit)
         if self._point is not None and search.merit(point) <= search.merit(self._point):
             point = self._point
+        else:
+            search.guide = guide
         for _ in range(self.params.repairs):
             if search.is_feasible(point) or self.bracket.done():
                 break
@@ -136,6 +138,21 @@ class VariantRelaxation:
     def finish(self) -> None:
         """The plain model goes to HiGHS as for any other problem."""
 
+    def _point_of(self, solution: Solution) -> Floats:
+        """With the values that the scorer gives to the variables that the solution leaves open."""
+        x = self.bracket.problem.extension.point(solution)[self._columns]
+        return self.neighbourhoods.point(x[: self.cover.copies] > 0.5, x)
+
+    def _start(self, stored: Bools, guide: RuleMultipliers) -> Floats:
+        """The scorer's point, if these copies allow one. The guide's values only come near to keeping the rows."""
+        if not self.bracket.done():
+            with suppress(Infeasible):
+                self.bracket.offer(solution := self._solution_of(stored))
+                return self._point_of(solution)
+        x = guide.x.copy()
+        x[self.neighbourhoods.options] = guide.taken(stored.astype(float))
+        return self.neighbourhoods.point(stored, x)
+
     def _offer(self, point: Floats) -> None:
         search, best = self.neighbourhoods, self._point
         feasible, merit = search.is_feasible(point), search.merit(point)
@@ -144,8 +161,17 @@ class VariantRelaxation:
         if feasible and merit > self.bracket.objective:
             self.bracket.consider(self._solution_of(point[: self.cover.copies] > 0.5))
 
-    def _dive(self) -> Bools:
-        pushed = deepcopy(self.multipliers, {id(self.cover): self.cover})
+    def _with_whole_switches(self) -> RuleMultipliers:
+        if not len(self.multipliers.switches.columns):
+            return self.multipliers
+        fixed = self.multipliers.copy()
+        while not self.bracket.budget.expired() and fixed.fix_switches(self._rng):
+            for _ in range(self.params.switches.settling_steps):
+                fixed.improve()
+        return fixed
+
+    def _dive(self, guide: RuleMultipliers) -> Bools:
+        pushed = guide.copy()
         for step in range(1, self.params.dive_steps + 1):
             if self.bracket.budget.expired():
                 break
@@ -154,29 +180,34 @@ class VariantRelaxation:
 
 
 class Neighbourhoods:
-    """A *point* has a value for each variable of the multipliers' rule. It fits the caches, but may break that rule."""
+    """A *point* has a value for each variable of the multipliers' rule. It fits the caches, but may break that rule.
+
+    It may split a demand between options. The multipliers that lead the search are its `guide`.
+    """
 
     def __init__(self, multipliers: RuleMultipliers, rng: np.random.Generator, params: NeighbourhoodParams) -> None:
-        self._multipliers, self._rng, self.params = multipliers, rng, params
+        self.guide, self._rng, self.params = multipliers, rng, params
         cover, rule = self.cover, self.rule = multipliers.cover, multipliers.rule
         form = form_of(cover, every_fetch=True)
-        form = form.with_columns(rule.upper[multipliers.own], integer=False)
+        form = form.with_columns(rule.upper[multipliers.added], integer=False)
         form = replace(form, cost=form.cost + rule.cost, offset=form.offset + rule.offset, integer=rule.integer)
         form = replace(form, lower=rule.lower, upper=rule.upper)
         self._form = form.with_matrix(rule.matrix, rule.row_upper, rule.row_lower)
         self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
-        self._failures = 0
+        self.options, self._failures = slice(cover.copies, cover.copies + len(cover.option_copy)), 0
         negated = replace(form, cost=-form.cost, offset=-form.offset)
         # No point scores less, so a bound below this shows that there is none.
         self.worst_objective = dual_bound(negated, np.zeros(len(form.row_lower)))
 
-    def point(self, stored: Bools, own: Floats) -> Floats:
+    def point(self, stored: Bools, x: Floats) -> Floats:
+        """With the rule's own variables from `x`, and its options too if the rule reads them."""
+        taken = x[self.options] if self.guide.on_options else served(self.cover, stored.astype(float))
         fetched = stored & ~np.append(stored, False)[self.cover.before]
-        return np.concatenate((stored, served(self.cover, stored.astype(float)), fetched, own))
+        return np.concatenate((stored, taken, fetched, x[self.guide.added]))
 
     def merit(self, x: Floats) -> float:
         """The objective, less what repairing the broken rows is likely to cost."""
-        violation = float(np.abs(self._multipliers.multiplier * self._excess(x)).sum())
+        violation = float(np.abs(self.guide.multiplier * self._excess(x)).sum())
         return self._form.value(x) - self.params.penalty * violation
 
     def is_feasible(self, x: Floats) -> bool:
@@ -184,15 +215,18 @@ class Neighbourhoods:
 
     def search(self, x: Floats, budget: Budget) -> Floats:
         """A better point, or one that is nearer to keeping the rule, or else the same."""
-        cover, multipliers, feasible = self.cover, self._multipliers, self.is_feasible(x)
+        cover, multipliers, feasible = self.cover, self.guide, self.is_feasible(x)
         most_cost = self.params.most_penalty * multipliers.prohibitive_cost
         form = replace(self._form, cost=np.minimum(self._form.cost, most_cost))
         copies = self._copies(x, feasible)
-        # A demand that one of these copies could serve may move between them and the best copy that stays.
+        # A demand that one of these copies could serve may move between them and those that stay. Unless the rule reads
+        # the options, only the best of those matters.
         touched = np.bincount(self._demand_of, copies[cover.option_copy], cover.demands) > 0
-        options = copies[cover.option_copy] | (served(cover, x[: cover.copies] * ~copies) > 0)
+        staying = x[: cover.copies] * ~copies
+        others = staying[cover.option_copy] if multipliers.on_options else served(cover, staying)
+        options = copies[cover.option_copy] | (others > 0)
         fetches = copies | np.append(copies, False)[cover.before]
-        own = np.ones_like(x[multipliers.own], bool)
+        own = np.ones_like(x[multipliers.added], bool)
         free = np.concatenate((copies, touched[self._demand_of] & options, fetches, own))
         if not feasible:
             # A share of the typical multiplier gives a price to a row that has none yet.
@@ -206,7 +240,7 @@ class Neighbourhoods:
         if found is None:
             return x
         start[free] = np.where(form.integer[free], found.round(), found)
-        better = self.point(start[: cover.copies] > 0.5, start[: len(x)][multipliers.own])
+        better = self.point(start[: cover.copies] > 0.5, start[: len(x)])
         self._failures += not self.is_feasible(better)
         return x if feasible and not self.is_feasible(better) else better
 
@@ -216,7 +250,7 @@ class Neighbourhoods:
 
     def _copies(self, x: Floats, feasible: bool) -> Bools:
         """Uncertain copies of a few caches or of a few items; and first those whose change would repair a row."""
-        cover, multipliers, count = self.cover, self._multipliers, self.params.copies
+        cover, multipliers, count = self.cover, self.guide, self.params.copies
         stored = x[: cover.copies]
         ranked = np.argsort(-self._uncertainty(stored), kind="stable")
         ranked = ranked[(cover.size <= cover.capacity[cover.cache])[ranked]]
@@ -225,7 +259,7 @@ class Neighbourhoods:
         if not feasible:
             # How a copy adds to the broken rows: by itself, by its options, and by its fetch.
             slope = (np.sign(self._excess(x)) * multipliers.typical) @ self.rule.matrix
-            direct, by_options, by_fetch = np.split(slope[: multipliers.own.start], [cover.copies, -cover.copies])
+            direct, by_options, by_fetch = np.split(slope[: multipliers.added.start], [cover.copies, -cover.copies])
             slope = direct + np.bincount(cover.option_copy, by_options, cover.copies) + by_fetch
             flip_repairs = np.where(stored, slope, -slope) > 0
             repairing = ranked[flip_repairs[ranked]][: count * (1 + self._failures)]
@@ -236,8 +270,8 @@ class Neighbourhoods:
 
     def _uncertainty(self, stored: Floats) -> Floats:
         """The LP's disagreement counts most. Its fractions, and then reduced costs near 0, rank the other copies."""
-        cover, demands = self.cover, self._multipliers.demands
+        cover, demands = self.cover, self.guide.demands
         disagreement, fractionality = np.abs(demands.x - stored), np.minimum(demands.x, 1 - demands.x)
         reduced_cost = np.abs(demands.profit - demands.capacity[cover.cache] * cover.size)
-        near_zero = np.exp(-20 * reduced_cost / (np.abs(demands.profit) + self._multipliers.prices + 1e-300))
+        near_zero = np.exp(-20 * reduced_cost / (np.abs(demands.profit) + self.guide.prices + 1e-300))
         return disagreement + 0.3 * fractionality + 0.05 * near_zero

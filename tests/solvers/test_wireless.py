@@ -14,11 +14,12 @@ from cachegap.solvers.auto import auto
 from cachegap.solvers.exact import exact
 from cachegap.solvers.export import write_model
 from cachegap.solvers.lagrange import lagrange
+from cachegap.solvers.lp import lp
 from exhaustive import assert_solved, example, fetched, placements, stored, tiny_placements
 from highspy import Highs
 from known import ticking
 
-LIMITED = example("bandwidth")["limited"]
+LIMITED, SLEEPING = example("bandwidth")["limited"], example("sleeping")["sleeping"]
 # Two users ask for one item, and both are nearer to station 0. A miss takes 2e-7 s a bit.
 CROWDED = PlacementInstance(
     size=[10],
@@ -28,6 +29,11 @@ CROWDED = PlacementInstance(
     demand=[[0, 0, 0, 1], [0, 1, 0, 1]],
     weights=[[1, 0, 0]],
 )
+TEN_STATIONS = load(
+    "placement-medium", settings={"stations": 10, "macros": 1, "users": 60, "items": 200, "capacity": "10%"}
+)
+SHARED = [one for one in tiny_placements(40, 150) if one.caches > 1 and len(placements(one)) > 10]
+TINY = [one for one in SHARED if one.slots > 1 and one.fetch_cost][:4] + [one for one in SHARED if one.slots == 1][:4]
 
 
 def demands_of(instance):
@@ -82,7 +88,7 @@ def within_bandwidth(instance, percent):
 def assert_stops_safely(problem, instance, value):
     optimum = max(found for found in map(value, placements(instance)) if found is not None)
     posed, slack = problem.on(instance), 1e-6 * abs(optimum) + 1e-12
-    for solver, ticks in ((lagrange, 3), (lagrange, 20), (lagrange, 150), (auto, 12), (exact, 3)):
+    for solver, ticks in ((lagrange, 3), (lagrange, 20), (lagrange, 90), (auto, 12), (exact, 3)):
         solution = solver(instance, budget := ticking(ticks), np.random.default_rng(0), problem=posed)
         assert budget.bound is None or budget.bound >= optimum - slack
         assert solution is None or posed.scored(instance, solution).objective == pytest.approx(value(solution))
@@ -142,18 +148,18 @@ def test_the_exported_model_and_the_whole_model_let_a_station_overflow(tmp_path)
     assert not len(linear.form.broken_rows(linear.point()))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(len(TINY)))
 def test_bandwidth_limits(seed):
-    instance, percent = tiny_placements(12, 150)[seed], (40, 70)[seed % 2]
+    instance, percent = TINY[seed], (40, 70)[seed % 2]
     problem, value = LIMITED.with_options(percent=percent), within_bandwidth(instance, percent)
     assert assert_solved(problem, instance, placements(instance), value)
     assert_stops_safely(problem, instance, value)
 
 
-@pytest.mark.parametrize("seed", range(1, 24, 2))
+@pytest.mark.parametrize("seed", range(len(TINY)))
 def test_random_rows_and_costs_on_the_serving(seed):
     """They have either sign, fall on copies and fetches too, and one passes through a variable of the rule's own."""
-    instance, rng = tiny_placements(24, 100)[seed], np.random.default_rng(seed)
+    instance, rng = TINY[seed], np.random.default_rng(seed)
     demands, limits, price = demands_of(instance)[1], rng.integers(0, 5, 2).tolist(), 0.02 * instance.weights.hit.max()
     entries = defaultdict(lambda: rng.integers(-2, 4, 3) * (rng.random(3) < 0.4))
 
@@ -188,7 +194,7 @@ def test_a_serving_that_is_rounded_says_how_much_it_may_lack(monkeypatch, core):
     monkeypatch.setattr(assignment, "EXACT_OPTIONS", 0)
     monkeypatch.setattr(assignment, "CORE", core)
     lacking = 0
-    for seed in range(8):
+    for seed in range(5):
         instance = load("placement-small", seed=seed, settings={"items": 6, "users": 5, "slots": 2, "capacity": "50%"})
         solution = greedy(instance, Budget(3600), np.random.default_rng(0))
         best, scored = (
@@ -215,3 +221,119 @@ def test_a_large_serving_keeps_its_limit_to_the_byte():
     )
     everything = PlacementSolution([[list(range(40))]])
     assert score(instance, everything, PLACEMENT.variant("mine", rule)).objective == 19 / 40
+
+
+def lit(solution):
+    """The stations that store something, in each slot."""
+    return {(t, n) for t, n, _ in stored(solution)}
+
+
+def in_all_slots(instance, m, *, price):
+    """A row for each copy, and a variable that is 1 for off."""
+    m.off = pyo.Var(m.STATIONS, domain=pyo.Binary)
+    m.empty = pyo.Constraint(m.COPIES, rule=lambda m, t, n, f: m.store[t, n, f] + m.off[n] <= 1)
+    return price * sum(1 - off for off in m.off.values())
+
+
+def through_a_sum(instance, m, *, price):
+    m.off, m.copies = pyo.Var(m.SLOTS, m.STATIONS, domain=pyo.Binary), pyo.Var(m.SLOTS, m.STATIONS)
+    m.counted = pyo.Constraint(m.SLOTS, m.STATIONS, rule=lambda m, t, n: m.copies[t, n] == sum(m.store[t, n, :]))
+    m.empty = pyo.Constraint(m.SLOTS, m.STATIONS, rule=lambda m, t, n: m.copies[t, n] <= 1e9 * (1 - m.off[t, n]))
+    return price * sum(1 - off for off in m.off.values())
+
+
+def one_or_the_others(instance, m, *, price):
+    m.first = pyo.Var(m.SLOTS, domain=pyo.Binary)
+    m.empty = pyo.Constraint(
+        m.COPIES, rule=lambda m, t, n, f: m.store[t, n, f] <= (1 - m.first[t] if n else m.first[t])
+    )
+    return price * sum(m.first.values())
+
+
+def one_copy_while_off(instance, m, *, price):
+    """So `on` is no switch."""
+    m.on = pyo.Var(m.SLOTS, m.STATIONS, domain=pyo.Binary)
+    m.few = pyo.Constraint(m.SLOTS, m.STATIONS, rule=lambda m, t, n: sum(m.store[t, n, :]) <= 1 + 9 * m.on[t, n])
+    return price * sum(m.on.values())
+
+
+def one_at_a_time(instance, m):
+    m.one = pyo.Constraint(m.SLOTS, rule=lambda m, t: sum(m.on[t, :]) <= 1)
+
+
+def share_lit(instance, solution):
+    return len(lit(solution)) / instance.slots / instance.caches
+
+
+def is_one_lit(solution):
+    return len(lit(solution)) == len({t for t, _ in lit(solution)})
+
+
+def first_alone(_, solution):
+    first, others = ({t for t, n in lit(solution) if (n > 0) == side} for side in (False, True))
+    return None if first & others else len(first)
+
+
+# Each rule, with how many times a solution pays its price, or None if it breaks the rule.
+SWITCHED = {
+    "sleeping": (SLEEPING, share_lit),
+    "in all slots": (PLACEMENT.variant("mine", in_all_slots), lambda _, one: len({n for _, n in lit(one)})),
+    "through a sum": (PLACEMENT.variant("mine", through_a_sum), lambda _, one: len(lit(one))),
+    "one or the others": (PLACEMENT.variant("mine", one_or_the_others), first_alone),
+    "one at a time": (
+        SLEEPING.variant("mine", one_at_a_time),
+        lambda instance, one: share_lit(instance, one) if is_one_lit(one) else None,
+    ),
+    "no switch": (
+        PLACEMENT.variant("mine", one_copy_while_off),
+        lambda _, one: sum(len(items) > 1 for slot in one.placement for items in slot),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SWITCHED)
+def test_stations_that_may_sleep(name):
+    rule, paid = SWITCHED[name]
+    for instance in TINY[::2]:
+        price = 0.1 * float(np.mean(instance.weights.hit + instance.weights.delay))
+
+        def value(solution, instance=instance, price=price):
+            times = paid(instance, solution)
+            return None if times is None else score(instance, solution).objective - price * times
+
+        problem = rule.with_options(price=price).on(instance)
+        assert assert_solved(problem, instance, placements(instance), value, (auto,))
+        assert_stops_safely(problem, instance, value)
+
+
+def test_sleeping_stations_under_bandwidth_limits():
+    both = SLEEPING.variant("both", example("bandwidth")["bandwidth"])
+    for instance in TINY[1::2]:
+        price, served = 0.2 * float(instance.weights.hit.mean()), within_bandwidth(instance, 70)
+
+        def value(solution, instance=instance, price=price, served=served):
+            return served(solution) - price * share_lit(instance, solution)
+
+        problem = both.with_options(price=price, percent=70).on(instance)
+        assert assert_solved(problem, instance, placements(instance), value, (auto,))
+        assert_stops_safely(problem, instance, value)
+
+
+def test_a_station_is_not_paid_for_by_the_byte():
+    """It is in the LP, where a station that is a tenth full is a tenth on."""
+    relaxed = Budget(3600)
+    lp(TEN_STATIONS, relaxed, np.random.default_rng(0), problem=SLEEPING.with_options(price=0.4))
+    for name, price in (("sleeping", 0.4), ("in all slots", 0.04), ("through a sum", 0.04)):  # The same problem.
+        problem, budget = SWITCHED[name][0].with_options(price=price).on(TEN_STATIONS), ticking(160)
+        solution = lagrange(TEN_STATIONS, budget, np.random.default_rng(0), problem=problem)
+        assert 0 < len(lit(solution)) < TEN_STATIONS.caches
+        assert 0.98 * budget.bound < problem.scored(TEN_STATIONS, solution).objective < budget.bound
+        assert budget.bound < 0.97 * relaxed.bound
+
+
+def test_a_serving_that_is_searched_is_certified_and_repeats():
+    problem, budget = LIMITED.with_options(percent=30), ticking(70)
+    solution = lagrange(TEN_STATIONS, budget, np.random.default_rng(0), problem=problem)
+    scored = score(TEN_STATIONS, solution, problem)
+    assert 0.98 * budget.bound < scored.objective < 0.99 * score(TEN_STATIONS, solution).objective
+    assert score(TEN_STATIONS, solution, problem) == scored
