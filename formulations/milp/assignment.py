@@ -12,14 +12,15 @@ import scipy  # It loads `sparse` on first use.
 
 from ..budget import NO_LIMIT, Budget
 from ..data.arrays import Bools, Floats, Ints
-from .completion import CONTINUOUS, completed
-from .highs import RELATIVE_GAP, Status, loaded, run, solve_mip
+from .completion import CONTINUOUS, completed, parts_of
+from .highs import RELATIVE_GAP, Outcome, Status, loaded, run, solve_mip
 from .presolve import presolved, tightened
 from .standard_form import StandardForm, dual_bound
 
 # These settle what a solution scores, so unlike a solver's tuning they are not parameters.
 EXACT_OPTIONS = 30  # Up to so many are searched to the end.
-CORE, NODES = 500, 500  # HiGHS decides so many demands. It has these nodes if they are all, and else only the root.
+CORE = 500  # HiGHS decides so many demands, at its root. If they are all, it takes up to
+PARTS, WORK = 16, 400_000  # so many independent parts in turn, each for so many nodes times variables.
 ATTEMPTS, CLEARANCE = 3, 1e-5  # A row that HiGHS's tolerances broke is narrowed by this share of its largest entry.
 
 
@@ -80,7 +81,9 @@ def _roundings(form: StandardForm, options: Ints, demand: Ints) -> tuple[list[Fl
         points.append(form.rounded(np.where(form.integer, np.floor(x + CLEARANCE), x)))
         free = np.ones(len(x), bool)
         free[options] = (regret < 0)[demand] | np.isin(demand, np.argsort(regret, kind="stable")[:core])
-        outcome = solve_mip(form.with_fixed(free, points[-1]), Budget(NO_LIMIT), nodes=NODES if free.all() else 1)
+        outcome = (
+            _by_parts(form) if free.all() else solve_mip(form.with_fixed(free, points[-1]), Budget(NO_LIMIT), nodes=1)
+        )
         if not attempt:  # The later ones may have narrower rows.
             bound = outcome.bound if free.all() and outcome.x is not None else form.value(x)
         if outcome.x is None:
@@ -94,6 +97,19 @@ def _roundings(form: StandardForm, options: Ints, demand: Ints) -> tuple[list[Fl
         margin[broken] = CLEARANCE * abs(form.matrix[broken]).max(axis=1).toarray().ravel()
         form = replace(form, row_lower=form.row_lower + margin, row_upper=form.row_upper - margin)
     return points, bound
+
+
+def _by_parts(form: StandardForm) -> Outcome:
+    """In one search, the nodes that each slot needs would multiply."""
+    x, bound, part = np.zeros(len(form.cost)), form.offset, parts_of(form)[: len(form.cost)] % PARTS
+    for free in part == np.unique(part)[:, None]:
+        outcome = solve_mip(
+            replace(form.with_fixed(free, 0 * x), offset=0), Budget(NO_LIMIT), nodes=1 + WORK // int(free.sum())
+        )
+        if outcome.x is None:
+            return outcome
+        x[free], bound = outcome.x, bound + outcome.bound
+    return Outcome(x, bound, True)
 
 
 def _relaxed(form: StandardForm, options: Ints, demand: Ints) -> tuple[Floats, Floats] | None:

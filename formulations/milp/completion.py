@@ -70,11 +70,16 @@ def broken_by_the_fixed(form: StandardForm, free: Bools, x: Floats) -> Ints:
     return broken[abs(form.matrix[broken]) @ free == 0]
 
 
+def parts_of(form: StandardForm) -> Ints:
+    """For each variable and then each row, a number that those share which rows join."""
+    entries = (form.matrix != 0).astype(float)
+    nodes = scipy.sparse.bmat([[None, entries.T], [entries, None]])
+    return scipy.sparse.csgraph.connected_components(nodes, directed=False)[1]
+
+
 def _best(form: StandardForm) -> Floats | None:
     """Variables that share no rows are solved apart, so that most parts are small enough for fractions."""
-    entries = (form.matrix != 0).astype(float)
-    nodes = scipy.sparse.bmat([[None, entries.T], [entries, None]])  # The variables, and then the rows.
-    _, part = scipy.sparse.csgraph.connected_components(nodes, directed=False)
+    part = parts_of(form)
     small = np.flatnonzero(np.bincount(part) <= FEW)[:MOST_PARTS]
     x, part = np.zeros(len(form.cost)), np.where(np.isin(part, small), part, -1)[: len(form.cost)]
     for at in np.unique(part):

@@ -116,6 +116,15 @@ def test_a_limit_on_the_hit_ratio_is_met_by_turning_users_away():
     assert score(CROWDED, PlacementSolution([[[0], [0]]]), problem).objective == 0.5
 
 
+def test_a_rule_can_ask_for_the_fastest_stations():
+    def by_the_fastest(instance, model):
+        model.fastest = pyo.Constraint(model.OPTIONS, rule=lambda m, *option: m.served_by_the_fastest[option].expr)
+
+    problem, budget = LIMITED.variant("forced", by_the_fastest).with_options(percent=100), Budget(3600)
+    assert exact(CROWDED, budget, np.random.default_rng(0), problem=problem).placement == [[[], []]]
+    assert budget.bound == pytest.approx(0)
+
+
 def test_a_placement_that_no_serving_suits_is_infeasible():
     def all_served(_, m):
         m.all_served = pyo.Constraint(expr=m.H[0] >= 1)
@@ -151,6 +160,7 @@ def test_the_exported_model_and_the_whole_model_let_a_station_overflow(tmp_path)
 @pytest.mark.parametrize("seed", range(len(TINY)))
 def test_bandwidth_limits(seed):
     instance, percent = TINY[seed], (40, 70)[seed % 2]
+    instance = instance.replace(demand=instance.demand.rows()[::-1])  # In any order.
     problem, value = LIMITED.with_options(percent=percent), within_bandwidth(instance, percent)
     assert assert_solved(problem, instance, placements(instance), value)
     assert_stops_safely(problem, instance, value)
@@ -333,7 +343,8 @@ def test_a_station_is_not_paid_for_by_the_byte():
 
 def test_a_serving_that_is_searched_is_certified_and_repeats():
     problem, budget = LIMITED.with_options(percent=30), ticking(70)
-    solution = lagrange(TEN_STATIONS, budget, np.random.default_rng(0), problem=problem)
-    scored = score(TEN_STATIONS, solution, problem)
+    posed = problem.on(TEN_STATIONS)
+    solution = lagrange(TEN_STATIONS, budget, np.random.default_rng(0), problem=posed)
+    found, scored = posed.scored(TEN_STATIONS, solution), score(TEN_STATIONS, solution, problem)
     assert 0.98 * budget.bound < scored.objective < 0.99 * score(TEN_STATIONS, solution).objective
-    assert score(TEN_STATIONS, solution, problem) == scored
+    assert scored == found and scored.metrics["serving_gap"] > 0
