@@ -64,6 +64,12 @@ def variants(args: argparse.Namespace) -> Iterator[str]:
     )
 
 
+def wireless(args: argparse.Namespace) -> Iterator[str]:
+    variant = "placement-medium --time-limit 40 --problem examples/"
+    yield from _rows(args, *(f"{variant}bandwidth.py:limited --set percent={share}" for share in (20, 40, 70)))
+    yield from _rows(args, *(f"{variant}sleeping.py:sleeping --set price={price}" for price in (0.15, 0.3, 0.45)))
+
+
 def cloudphysics(args: argparse.Namespace) -> Iterator[str]:
     trace = args.data / "cloudphysics" / "cloudPhysicsIO.oracleGeneral.bin"
     if not trace.exists():
@@ -187,7 +193,7 @@ def _bracket(shape: str, args: argparse.Namespace) -> Iterator[str]:
 
 
 ROWS = {row.__name__: row for row in (medium, highs, large, coupled, variants, cloudphysics, trace, text, huge)}
-ROWS |= {row.__name__: row for row in (expiry, costs, writes, hierarchy, inherited, chain, coded, crowd)}
+ROWS |= {row.__name__: row for row in (wireless, expiry, costs, writes, hierarchy, inherited, chain, coded, crowd)}
 ROWS |= {shape: partial(_bracket, shape) for shape in brackets.SHAPES}
 ROWS |= {"waiting": lambda args: waiting.run(args.folder, args.seed), "envs": lambda args: envs.run()}
 ROWS |= {"replay": lambda args: replay.run(args.folder), "reading": lambda args: reading.run(args.folder)}

@@ -116,9 +116,10 @@ class Problem:
         raises, is an `InputError`.
 
         A solution is scored by the problem's own scorer, and then by the rule's rows with its decisions fixed. The
-        rule's own variables take their best values. A row in whole numbers must hold exactly. Any other may be off by
-        the rounding of floats: 2 · 10⁻¹⁶ of its terms' sizes for each term that it has, and at most 10⁻¹². Where rows
-        join more than about a dozen of the rule's variables, one may also be off by 10⁻⁸ of its continuous terms.
+        rule's own variables take their best values. So does placement's `serve` if the rule reads it, to within the
+        metric `serving_gap`. A row in whole numbers must hold exactly. Any other may be off by the rounding of floats:
+        2 · 10⁻¹⁶ of its terms' sizes for each term that it has, and at most 10⁻¹². Where rows join more than about a
+        dozen of the rule's variables, one may also be off by 10⁻⁸ of its continuous terms.
 
         `score(instance, solution, **options)` is optional. It gives the variant's objective without the model, for
         speed, or raises `Infeasible`. The search then uses it, and each result is checked both ways.

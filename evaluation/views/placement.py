@@ -43,6 +43,8 @@ class BySlot(NamedTuple):
 def runs_by_slot(group: Group) -> list[BySlot]:
     found = []
     for runs in group.examined:
+        if "serving_gap" in runs[0].metrics:  # The rule chose who serves, which a stored solution does not say.
+            continue
         instance = runs[0].load_instance()
         assert isinstance(instance, PlacementInstance)
         terms = [weighted_terms(instance, run) for run in runs]

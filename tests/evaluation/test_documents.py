@@ -15,6 +15,8 @@ PROBLEMS = (
     "backhaul_budget",
     "energy",
     "fairness",
+    "bandwidth",
+    "sleeping",
     "must_carry",
     "storage_budget",
     "flash_wear",
