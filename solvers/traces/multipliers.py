@@ -144,25 +144,25 @@ class PathStep(Step):
         return Response(surplus, magnitude, load, undecided, params.multiplier_rate / slowing)
 
 
-def most_saved(step: Step, iterations: int, budget: Budget) -> int:
-    """A limit on what any solution saves, where all gains are whole numbers."""
-    limit = least_limit(step, iterations, budget)
+def most_saved(step: Step, iterations: int, budget: Budget, enough: float = -inf) -> int:
+    """A limit on what any solution saves, where all gains are whole numbers. It stops at one that is `enough`."""
+    limit = least_limit(step, iterations, budget, enough - step.offset)
     return step.all_gains if limit == inf else min(step.all_gains, step.offset + floor(limit))
 
 
-def least_limit(step: Step, iterations: int, budget: Budget) -> float:
+def least_limit(step: Step, iterations: int, budget: Budget, enough: float = -inf) -> float:
     """Improve the multipliers. Returns the least sum of rent and surplus in these iterations, each a valid limit."""
     limit, blocks = inf, step.blocks
     workspace = np.empty(len(step.share))  # On a long trace, new memory in each iteration would cost a third more.
     terms = len(step.share) + len(blocks.multiplier) + 100
-    while iterations and not budget.expired():
+    while iterations and limit > enough and not budget.expired():
         rent, response = blocks.rent(), step.respond(workspace)
         # Each term has a few roundings, none by more than ε of the whole sum.
         margin = 8 * terms * EPSILON * (rent + response.magnitude)
         limit = min(limit, rent + response.surplus + margin)
         blocks.move(response.load, response.undecided, response.rate)
         iterations -= 1
-        if iterations > 1:  # The last one proves.
+        if iterations > 1 and limit > enough:  # The last one proves.
             iterations -= step.iterate_cheaply(iterations - 1, budget)
     return limit
 

@@ -1,5 +1,7 @@
 """A bound on what one cache can save, and the intervals that come nearest to it."""
 
+from math import inf
+
 import numpy as np
 
 from ...formulations.budget import Budget
@@ -25,12 +27,15 @@ class OneCache:
     def width(self) -> int:
         return self.most_saved - self.search.saved
 
-    def tighten(self, effort: int, budget: Budget) -> None:
+    def tighten(self, effort: int, budget: Budget, enough: float = -inf) -> None:
+        """The round ends as soon as `most_saved` is down to `enough`."""
         if effort == 1:
             self._start()
         if self._step and self.width:
             iterations = self._step.begin_round(effort)
-            self.most_saved = min(self.most_saved, multipliers.most_saved(self._step, iterations, budget))
+            self.most_saved = min(self.most_saved, multipliers.most_saved(self._step, iterations, budget, enough))
+            if self.most_saved <= enough:
+                return
             self._step.round(self.search)
         # The first round is left as quick as it can be: most brackets need no more.
         if effort > 1:

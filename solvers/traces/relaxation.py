@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 
 import numpy as np
 
@@ -47,10 +48,10 @@ class Traces:
         self._prove()
 
     def tighten(self, effort: int) -> None:
-        budget = self._bracket.budget
-        for cache in self._open_caches():
-            if not budget.expired():
-                cache.tighten(effort, budget)
+        budget, lacking = self._bracket.budget, self._lacking() if effort > 1 else inf
+        for weight, cache in self._caches:
+            if weight and cache.width > 0 and not budget.expired():
+                cache.tighten(effort, budget, cache.most_saved - lacking / weight)
         for family in self._open_families():
             family.tighten(effort, budget)
         self._prove()
@@ -72,6 +73,12 @@ class Traces:
         self._search.offer()
         if self._open_families() and not bracket.done() and (milp := bracket.problem.own_bounds.milp):
             solve_if_small(bracket, milp)
+
+    def _lacking(self) -> float:
+        """The rise of the bound, in gains, by which the best solution meets the target. Generous, against rounding."""
+        bracket = self._bracket
+        rise = bracket.objective / (1 + bracket.budget.target_gap) - (bracket.bound or 0)
+        return 1.01 * rise / self._search.instance.cost_unit + 1 if rise > 0 else inf
 
     def _open_caches(self) -> list[OneCache]:
         return [cache for weight, cache in self._caches if weight and cache.width > 0]

@@ -145,3 +145,14 @@ def run_line(cachegap, line):
     else:
         assert program == "pip", f"this test cannot run: {line}"
     return ""
+
+
+def test_a_report_draws_no_terms_of_the_fastest_stations_where_others_serve(cachegap, checkout):
+    line = "compare placement-small --set slots=2 --solvers greedy,lru --target-gap 50% --out"
+    assert (
+        cachegap(f"{line} plain").status
+        == cachegap(f"{line} limited --problem examples/bandwidth.py:limited").status
+        == 0
+    )
+    plain, limited = ({path.stem for path in Path(out, "figures").iterdir()} for out in ("plain", "limited"))
+    assert any("loss" in name for name in plain) and not any("loss" in name for name in limited)

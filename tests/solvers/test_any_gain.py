@@ -55,3 +55,20 @@ def test_each_round_brackets_the_optimum_and_the_finish_proves_it(expiring, larg
             assert cache.search.saved <= best == cache.most_saved
             finished += 1
     assert finished >= 5
+
+
+def test_a_round_ends_at_a_bound_that_is_enough():
+    rng, requests = np.random.default_rng(0), np.arange(20_000)
+    item, size, gain = (
+        rng.zipf(1.2, len(requests)) % 2000,
+        rng.integers(1, 99, 2000),
+        rng.integers(1, 99, len(requests)),
+    )
+    stream = Stream(requests, item, None, size, 0, lambda rows, at, size: gain[rows[at]], np.full(2000, -1, np.int32))
+    whole, cut = (OneCache(CacheSearch(stream.intervals(requests, 5000), DEFAULT.search), DEFAULT) for _ in range(2))
+    for cache in (whole, cut):
+        cache.tighten(1, Budget(3600))
+    whole.tighten(2, Budget(3600))
+    enough, saved = (whole.most_saved + cut.most_saved) / 2, cut.search.saved
+    cut.tighten(2, Budget(3600), enough)
+    assert whole.most_saved < cut.most_saved <= enough and cut.search.saved == saved

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pyomo.environ as pyo
@@ -349,11 +348,3 @@ def test_a_serving_that_is_searched_is_certified_and_repeats():
     found, scored = posed.scored(TEN_STATIONS, solution), score(TEN_STATIONS, solution, problem)
     assert 0.98 * budget.bound < scored.objective < 0.99 * score(TEN_STATIONS, solution).objective
     assert scored == found and scored.metrics["serving_gap"] > 0
-
-
-def test_a_report_draws_no_terms_of_the_fastest_stations_where_others_serve(cachegap):
-    rule = Path(__file__).parents[2] / "examples" / "bandwidth.py"
-    line = "compare placement-small --set slots=2 --solvers greedy,lru --target-gap 50% --out"
-    assert cachegap(f"{line} plain").status == cachegap(f"{line} limited --problem {rule}:limited").status == 0
-    plain, limited = ({path.stem for path in Path(out, "figures").iterdir()} for out in ("plain", "limited"))
-    assert any("loss" in name for name in plain) and not any("loss" in name for name in limited)
