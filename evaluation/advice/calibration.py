@@ -18,6 +18,7 @@ from .. import registry
 from ..results import AS_LOGGED, Result, Run
 from ..shares import POINTS, are_close, between, beyond, percent
 from ..study.settings import NamedRuns
+from ..views.wording import number
 from .as_logged import AsLogged, has_lifetimes
 
 # Most real caches run something like it.
@@ -105,7 +106,7 @@ def calibrated(results: list[Result], logged: AsLogged, replays: Mapping[str, Ru
     elif holds is False and reference.bound is not None:
         lines.append(
             f"Only the bound holds: no cache of this size that starts empty has an objective below "
-            f"{reference.bound:,}. The real cache's is {logged.most.objective:,}."
+            f"{number(reference.bound or 0)}. The real cache's is {number(logged.most.objective)}."
         )
     if logged.unknown:
         lines.append(
@@ -205,8 +206,8 @@ def _causes(logged: AsLogged, run: Run, source: LogSource) -> str:
 def _below_bound(logged: AsLogged, reference: Result, source: LogSource, *, explained: bool) -> str:
     assert reference.bound is not None
     line = (
-        f"Its {logged.most.objective:,} is below the bound of {reference.bound:,} for a cache of this size that starts "
-        "empty, so it has no gap."
+        f"Its {number(logged.most.objective)} is below the bound of {number(reference.bound)} for a cache of "
+        "this size that starts empty, so it has no gap."
     )
     share = (logged.most.objective - reference.bound) / (reference.empty or 1)
     in_bytes = any(what.startswith("bytes") for what in logged.ratios.values())

@@ -89,7 +89,8 @@ def _logged(comparison: Comparison) -> Iterable[list[Result]]:
 def _real_cache(standing: Standing, where: str) -> str:
     subject = f"On {where}, the real cache"
     if below := next((run for run in standing.runs if run.gap is None and run.bound), None):
-        return f"{subject} has no gap, since its {below.objective:,} is below the model's bound of {below.bound:,}."
+        its, bound = number(below.objective or 0), number(below.bound or 0)
+        return f"{subject} has no gap, since its {its} is below the model's bound of {bound}."
     if any(run.calibrated is False and run.gap is not None for run in standing.runs):
         return (
             f"{subject} is at most {share(standing.gap.mean.high)} above the best possible, if it had the size given, "

@@ -160,3 +160,8 @@ def test_the_prefix_example_on_mooncake(data):
     assert PREFIX.scored(prompts, replay(prompts, POLICIES["lru"], rng)).objective == 273_013
     solution = auto(prompts, budget := Budget(3600), rng, problem=PREFIX)
     assert PREFIX.scored(prompts, solution).objective == budget.bound == 214_937
+
+
+def test_a_list_as_postgres_exports_it(saved):
+    assert read_log(saved('time,item\n0,"{7,8,a b}"\n1,{7}\n')).item.tolist() == [0, 1, 2, 0]
+    assert read_log(saved('time,item\n0,"{""a"":1,""b"":2}"\n1,"{""a"":1,""b"":3}"\n')).items == 2

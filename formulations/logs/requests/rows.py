@@ -46,6 +46,7 @@ FETCHED = {
 }
 UNKNOWN_STATUSES_SHOWN = 5
 NUMPY_LIST = r"\[\s*\d+(\s+\d+)+\s*\]"  # It prints no commas.
+POSTGRES_LIST = r"\{[^][{}:]*\}"  # With a colon, it would be a JSON object.
 DIGIT_ROLES, DIGIT_BYTES = {"time", "item", "size", "user"}, 2**23
 
 
@@ -185,13 +186,15 @@ def _holds_lists(table: TextTable, columns: list[int]) -> bool:
     if not table.separator:
         return len(columns) == 1 and columns[0] in table.lists
     values = table.sample[columns[0]]
-    return len(columns) == 1 and share(values, r"\[[^][]*\]") == 1 and share(values, rf".*,.*|{NUMPY_LIST}") > 0
+    bracketed = share(values, rf"\[[^][]*\]|{POSTGRES_LIST}") == 1
+    return len(columns) == 1 and bracketed and share(values, rf".*,.*|{NUMPY_LIST}") > 0
 
 
 def _one_for_each_element(table: TextTable, account: Account) -> None:
     """Those of one row get its number among all that were read."""
     elements = (
         f"CASE WHEN regexp_full_match(_item, '{NUMPY_LIST}') THEN regexp_extract_all(_item, '[0-9]+') "
+        f"WHEN regexp_full_match(_item, '{POSTGRES_LIST}') THEN ('[' || _item[2:-2] || ']')::VARCHAR[] "
         "WHEN _item ^@ '[' THEN list_filter(_item::VARCHAR[], lambda x: x IS NOT NULL) ELSE [_item] END"
     )
     account.warnings["with a list of items: each element is a request"] += int(_fetch(table, "count(*)")[0])
