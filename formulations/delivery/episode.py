@@ -164,7 +164,7 @@ def play(
     grouper: Grouper,
     budget: Budget,
     rng: np.random.Generator,
-    offered: Bools | None,
+    offered: Bools | None = None,
 ) -> DeliverySolution:
     if hasattr(policy, "start"):
         policy.start(budget, rng)

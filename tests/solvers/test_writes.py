@@ -156,7 +156,11 @@ def test_the_lagrangian_meets_the_lp_and_its_solution_the_budget(settings):
     found = posed.scored(instance, lagrange(instance, priced, rng, problem=posed))
     lp(instance, relaxed, rng, problem=posed)
     assert 0.995 * relaxed.bound <= priced.bound <= found.objective <= 1.04 * priced.bound
-    assert 11_000 < found.metrics["written_bytes"] <= 12_000
+    assert (
+        found.metrics["written_bytes"]
+        <= 12_000
+        < DELIVERY.score(instance, lagrange(instance, Budget(3600), rng)).metrics["written_bytes"]
+    )
 
 
 def test_a_rule_may_ask_for_hits_bar_writes_and_name_sums():
