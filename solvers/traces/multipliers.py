@@ -137,11 +137,17 @@ class PathStep(Step):
     def respond(self, workspace: Floats) -> Response:
         blocks, params, chosen = self.blocks, self.params.paths, np.empty(len(self.share), np.bool_)
         surplus, magnitude = self.choose(blocks.charges(self.spans, workspace), chosen)
-        slowing = (1 + self._responses / params.decay) ** params.decay_power
-        share_rate = params.share_rate / slowing if self._responses else 1.0
+        rate, share_rate = params.multiplier_rate / self._slowing(), self.share_rate
         load, undecided = _follow(*self.spans, blocks.shift, len(blocks.multiplier), chosen, self.share, share_rate)
         self._responses += 1
-        return Response(surplus, magnitude, load, undecided, params.multiplier_rate / slowing)
+        return Response(surplus, magnitude, load, undecided, rate)
+
+    @property
+    def share_rate(self) -> float:
+        return self.params.paths.share_rate / self._slowing() if self._responses else 1.0
+
+    def _slowing(self) -> float:
+        return (1 + self._responses / self.params.paths.decay) ** self.params.paths.decay_power
 
 
 def most_saved(step: Step, iterations: int, budget: Budget, enough: float = -inf) -> int:

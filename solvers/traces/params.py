@@ -89,7 +89,8 @@ class VariantParams(NamedTuple):
     rule: RuleParams = RuleParams()
     memory: float = 0.3  # a span's mean share is over about this share of the iterations so far
     least_step: float = 0.01  # of a row's price at the start of a round, as a share of it
-    write_rate: float = 0.2  # by which an edge span's share of its write moves
+    fee_rate: float = 0.2  # at first, of the fee on an edge's span, as a share of its write's charge
+    climb_share: float = 0.3  # and of this share of its climb's cost
     lean: float = 2.0  # towards the mean share, as a factor on a span's gain and charge
     least_draw: float = 0.01  # a span whose mean share is below this is never drawn
     unkept_penalty: float = 3

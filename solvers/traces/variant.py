@@ -131,7 +131,8 @@ class Requests(NamedTuple):
 class PricedFamily(PricedStep, TwoLevelPath):
     """The paths pay for the parent's writes. An edge's write joins two of its spans, which a path cannot see.
 
-    So each edge span pays the share `_paid` of the write before it, and the span before it is given that back.
+    So the edges choose their spans a second time, as runs that pay for their writes and end with their copies. A path
+    pays a `_fee` for each edge span, and a run earns it. The fees move until the two agree.
     """
 
     def __init__(
@@ -144,7 +145,8 @@ class PricedFamily(PricedStep, TwoLevelPath):
         self._rows = family.rows[np.argsort(self._place)]  # By place.
         self._edges = self._runs(self.edges, self._up, np.zeros_like(self._from_edge))
         self._edge_places = self._place[self._position[self._edges.ends if self._edges else []]]
-        self._paid = np.ones(len(self._edge_places))
+        self._fee, self._run_share, self._write_share = np.zeros((3, len(self._edge_places)))
+        self._chains = []  # The runs keep an edge from renewing its copy, which these would do.
 
     def choose(self, charge: Floats, chosen: Bools) -> tuple[float, float]:
         rows, count, from_edge = self._rows, len(self._up), self._from_edge[self._rows]
@@ -154,17 +156,17 @@ class PricedFamily(PricedStep, TwoLevelPath):
         up = self._plain.up - back * from_edge
         origin = self._plain.origin - np.where(from_edge, reward[above], back)
         self.items = self._plain._replace(up=up, origin=origin, write=self.charges.write[above] / self.unit)
-        paid = self._charge_for_edges_writes(charge)
+        charge[self._edge_places] += self._fee
         surplus, magnitude = super().choose(charge, chosen)
+        magnitude = abs(magnitude) + 2 * sum(np.abs(terms).sum() for terms in (self._fee, up, origin, hit))
 
-        self._answer(self._prices.x, self.share)  # The choices themselves break into many short runs.
-        if edges := self._edges:
-            # Any shares from 0 to 1 keep the bound valid. They rise where a run begins, and fall where one ends.
-            held, params = chosen[self._edge_places].astype(float), self.params
-            rate = params.variant.write_rate / (1 + self._responses / params.paths.decay) ** params.paths.decay_power
-            self._paid = np.clip(self._paid + rate * (held - edges.before(held)) * edges.follows, 0, 1)
-        signless = abs(magnitude) + 2 * (paid + np.abs(up).sum() + np.abs(origin).sum() + np.abs(hit).sum())
-        return self.all_gains + surplus - hit.sum(), self.all_gains + signless
+        # The choices themselves break into many short runs, so the rule sees the shares.
+        at_parent, x = self.share[len(rows) :], self._prices.x
+        x[rows] = at_parent * ~from_edge
+        x[count + above] = np.maximum(np.roll(at_parent, -1) - at_parent, 0)
+        if self._edges:
+            surplus += self._choose_runs(self._edges, chosen[self._edge_places])
+        return self.all_gains + surplus - hit.sum(), self.all_gains + magnitude
 
     def round(self, rounding: Rounding) -> None:
         """The edges first, by what the relaxation has of the parent, and then the parent for their misses."""
@@ -198,18 +200,23 @@ class PricedFamily(PricedStep, TwoLevelPath):
             keep_parent[begins[held]] = ends[held]
         self._route(rounding.prices.x, keep_edge, keep_parent)
 
-    def _answer(self, x: Floats, share: Array) -> None:
-        """Write the hits and writes of these shares of the spans."""
-        rows, count, from_edge, at_parent = (
-            self._rows,
-            len(self._up),
-            self._from_edge[self._rows],
-            share[len(self._rows) :],
-        )
-        x[rows] = at_parent * ~from_edge
-        x[count + rows + count * from_edge] = np.maximum(np.roll(at_parent, -1) - at_parent, 0)
-        if self._edges:
-            self._edges.answer(x, share[self._edge_places])
+    def _choose_runs(self, edges: Runs, on_path: Bools) -> float:
+        """Returns the most that the edges' runs earn. Their hits and writes go to the rule, and the fees move."""
+        places, params = self._edge_places, self.params.variant
+        write, held = self.charges.write[edges.begins] / self.unit, np.empty_like(on_path)
+        earned = best_runs(edges.chains, self._fee, held, write)
+
+        self._run_share += self.share_rate * (held - self._run_share)
+        self._write_share += self.share_rate * ((held & ~edges.before(held)) - self._write_share)
+        self._prices.x[edges.ends] = self.share[places]
+        self._prices.x[len(self._up) + edges.begins] = self._write_share
+
+        # A fee has to cover a write, or the climb that renews a copy, and never more than a whole miss.
+        up, origin = np.abs(self.items.up[places]), np.abs(self.items.origin[places])
+        scale = np.minimum(write, up + origin) + params.climb_share * up
+        disagreement = (self.share[places] + on_path) - (self._run_share + held)
+        self._fee += params.fee_rate / (1 + self._responses / self.params.paths.decay) * scale * disagreement
+        return earned
 
     def _route(self, x: Floats, keep_edge: Array, keep_parent: Array) -> None:
         """Make these keeps the family's solution, and write its hits and writes. A stale copy may add some."""
@@ -219,13 +226,6 @@ class PricedFamily(PricedStep, TwoLevelPath):
         x[rows] = routes.level == ~at_edge
         x[count + rows] = (routes.level > 0) & (keep_edge > position)
         x[count + rows + count * at_edge] = (routes.level > 1) & (keep_parent > position)
-
-    def _charge_for_edges_writes(self, charge: Floats) -> float:
-        if not (edges := self._edges):
-            return 0.0
-        paid = self._paid * np.minimum(self.charges.write[edges.begins] / self.unit, self.all_gains + 1)
-        charge[self._edge_places] += paid - np.roll(paid * edges.follows, -1)
-        return paid.sum()
 
     def _runs(self, caches: list[Intervals], gain: Floats, from_edge: Bools) -> Runs | None:
         rows = self.family.rows.astype(np.int32)

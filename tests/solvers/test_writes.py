@@ -182,7 +182,7 @@ def test_a_rule_may_ask_for_hits_bar_writes_and_name_sums():
     assert 1.01 * free.bound < budget.bound <= (solution.packet >= 0).sum() <= 1.04 * budget.bound
 
 
-@pytest.mark.parametrize("settings", [{}, {"parents": 2, "miss_cost_spread": 1, "warmup": 500}])
+@pytest.mark.parametrize("settings", [{}, {"ttl": "100..3000"}, {"parents": 2, "miss_cost_spread": 1, "warmup": 500}])
 def test_a_budget_for_both_levels_of_a_hierarchy_is_priced(settings):
     instance = load(
         "hierarchy-medium", settings={"edges": 4, "items": 500, "requests": 8000, "size_spread": 0.5} | settings
