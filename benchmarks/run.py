@@ -120,10 +120,8 @@ def expiry(args: argparse.Namespace) -> Iterator[str]:
 
 
 def costs(args: argparse.Namespace) -> Iterator[str]:
-    path, limits = (
-        args.folder / "trace.oracleGeneral.bin",
-        ("--capacity", "2%", "--target-gap", "0.2%", "--time-limit", 60),
-    )
+    path = args.folder / "trace.oracleGeneral.bin"
+    limits = "--capacity", "2%", "--target-gap", "0.2%", "--time-limit", 60
     for millions in (1, 10):
         write_trace(path, millions * 1_000_000, millions * 100_000, args.seed)
         for prices in ("", "--miss-cost 4e-7+0.09/GB", "--miss-cost 20+10/MB"):
@@ -136,10 +134,8 @@ def costs(args: argparse.Namespace) -> Iterator[str]:
 
 def writes(args: argparse.Namespace) -> Iterator[str]:
     wearing = "--problem", f"{EXAMPLES}/flash_wear.py:wearing", "--seed", args.seed, "--time-limit", 60
-    real, path = (
-        args.data / "cloudphysics" / "cloudPhysicsIO.oracleGeneral.bin",
-        args.folder / "trace.oracleGeneral.bin",
-    )
+    real = args.data / "cloudphysics" / "cloudPhysicsIO.oracleGeneral.bin"
+    path = args.folder / "trace.oracleGeneral.bin"
     if real.exists():
         run = measure(real, *wearing, "--capacity", "128MiB", "--set", "written=200MiB", "--target-gap", "0.3%")
         yield f"CloudPhysics at 128MiB, 200MiB written, to 0.3%: {run}"

@@ -58,6 +58,10 @@ class Coverage(NamedTuple):
         return len(self.option_start) - 1
 
     @property
+    def option_demand(self) -> Ints:
+        return np.repeat(np.arange(self.demands), np.diff(self.option_start))
+
+    @property
     def limited(self) -> bool:
         return len(self.limit) > 0
 

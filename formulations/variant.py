@@ -82,6 +82,11 @@ class Extension:
         return not self.replaced and bool(np.isfinite(cheapest).all()) and form.value(cheapest) >= 0
 
     @property
+    def reads_only_decisions(self) -> bool:
+        """Whether the rule needs no more of the model than its `Decisions`, such as a trace's hits and writes."""
+        return self._values is not None
+
+    @property
     def integral(self) -> bool:
         return self.origin.on(self.instance).integral and not self.replaced and self.form.has_whole_costs
 

@@ -9,7 +9,7 @@ from ..formulations.budget import Budget
 from ..formulations.errors import Infeasible
 from ..formulations.instance import Instance
 from ..formulations.problem import Problem
-from ..formulations.problems import PROBLEMS, problem_for
+from ..formulations.problems import is_built_in, problem_for
 from ..formulations.solution import Solution
 
 
@@ -41,7 +41,7 @@ class Incumbent:
         A search that knows the `objective` exactly spares a long trace the scorer here. The harness still runs it.
         That objective is a built-in problem's, so it counts for no other.
         """
-        if objective is None or self.problem not in PROBLEMS.values():
+        if objective is None or not is_built_in(self.problem):
             objective = self.score(solution)
         if gaps.better(self.problem, objective, self.objective):
             self.solution, self.objective = solution, objective

@@ -144,9 +144,8 @@ def _recorded(recorded: Recorded | None, cache: int, unit: float) -> Logged | No
     if recorded is None or not recorded.requests[cache]:
         return None
     requests, misses, size, missed_bytes, cost, missed_cost = (column[cache] for column in recorded)
-    return Traffic(*map(round, (requests, size, cost / unit))), Traffic(
-        *map(round, (misses, missed_bytes, missed_cost / unit))
-    )
+    known = Traffic(round(requests), round(size), round(cost / unit))
+    return known, Traffic(round(misses), round(missed_bytes), round(missed_cost / unit))
 
 
 def _all_together(logged: Sequence[Logged | None]) -> Logged | None:

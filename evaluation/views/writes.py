@@ -46,10 +46,8 @@ def write_chart(group: Group, palette: Palette) -> list[Block]:
     x = np.array([run.best_metrics[WRITTEN] for run in best], float)
     y = np.array([_uncharged(run.best_known, run.best_metrics) for run in best]) / (whole or 1)
     width = np.array([abs((run.best_known or 0) - (run.bound or 0)) for run in best]) / (whole or 1)
-    is_bounded, most = (
-        all(run.bound is not None for run in best),
-        max(x.max(), *(one.mean_metric(WRITTEN) for one in rows)),
-    )
+    is_bounded = all(run.bound is not None for run in best)
+    most = max(x.max(), *(one.mean_metric(WRITTEN) for one in rows))
     unit = next((unit for unit in ("TiB", "GiB", "MiB", "KiB") if most >= 100 * BYTES[unit]), "bytes")
     unit = unit if _is_sized(group) else "items"
     scale = float(BYTES.get(unit, 1))

@@ -117,11 +117,8 @@ def stays(instance: DeliveryInstance, m: pyo.ConcreteModel) -> None:
     `held[i]` is what stays after request i. A write without a hit is `idle`, and takes room in the next slot alone.
     """
     size, room = instance.size[instance.requests.item].tolist(), instance.capacity.tolist()
-    cost, following, rows = (
-        instance.cost_of(slice(None)).tolist(),
-        next_requests(instance).tolist(),
-        instance.requests.rows(),
-    )
+    cost, rows = instance.cost_of(slice(None)).tolist(), instance.requests.rows()
+    following = next_requests(instance).tolist()
     repeats = {j for j in following if j >= 0 and (instance.updates is None or not instance.updates[j])}
     m.idle = pyo.Var(m.REQUESTS, domain=pyo.Binary)
     m.held = pyo.Var(m.REQUESTS, bounds=lambda m, i: (0, room[rows[i][1]]))
@@ -173,7 +170,7 @@ def lazy_model(instance: DeliveryInstance) -> pyo.ConcreteModel:
 def variant_model(instance: DeliveryInstance, extension: Any) -> pyo.ConcreteModel | None:
     """A model without `hold`, if the rule needs none. A small one keeps it, since its rows are then exact in bytes."""
     is_small = instance.users * instance.items * (int(instance.requests.slot.max(initial=0)) + 1) <= FEW_HOLDS
-    if is_small or not instance.separate or extension.addition.decided > 2 * len(instance.requests):
+    if is_small or not instance.separate or not extension.reads_only_decisions:
         return None
     check_terms(TERMS_A_REQUEST * len(instance.requests))
     return model_of(instance, (requests, stays, expiry))
@@ -216,12 +213,9 @@ def start_from(instance: DeliveryInstance, model: pyo.ConcreteModel, solution: D
 
 def _stays(instance: DeliveryInstance) -> list[tuple[int, int, int, int]]:
     """Each request, with the slot of its user's next one for the item, or else the last slot."""
-    following: dict[tuple[int, int], int] = {}
-    found, last = [], int(instance.requests.slot.max(initial=0))
-    for t, u, f in reversed(instance.requests.rows()):
-        found.append((t, u, f, following.get((u, f), last)))
-        following[u, f] = t
-    return found[::-1]
+    slot = instance.requests.slot
+    ends = np.append(slot, slot.max(initial=0))[next_requests(instance)].tolist()
+    return [(t, u, f, end) for (t, u, f), end in zip(instance.requests.rows(), ends, strict=True)]
 
 
 def _packets(instance: DeliveryInstance) -> Iterator[tuple[tuple[int, ...], list[int]]]:

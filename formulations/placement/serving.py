@@ -22,7 +22,7 @@ class Serving:
     def __init__(self, instance: PlacementInstance, extension: "Extension") -> None:
         self.instance, self.columns, self._own = instance, extension.columns("serve"), ~extension.decided
         cover = self.cover = coverage(instance, every_copy=True, every_option=True)
-        self._demand = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
+        self._demand = cover.option_demand
         cost = extension.form.cost.astype(float)
         cost[self.columns] -= 0 if extension.replaced else cover.option_value
         self._form = replace(extension.form, cost=cost)

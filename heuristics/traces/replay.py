@@ -196,12 +196,8 @@ def loop_of(kind: Any) -> Loop:
         # latest[item] is the last request for an item that is held. by_item is the policy's main array.
         # expiry has each request's time and `expires`, and the expiry of each held item's copy.
         free, misses, missed_bytes = capacity, 0, 0
-        recording, marking, has_updates, offers_all = (
-            len(until) > 0,
-            len(missed) > 0,
-            len(updates) > 0,
-            not len(offered),
-        )
+        recording, marking = len(until) > 0, len(missed) > 0
+        has_updates, offers_all = len(updates) > 0, not len(offered)
         for at in positions(len(requests)):
             if by_item is not None and at + LOOK_AHEAD < len(requests):
                 soon = requests[at + LOOK_AHEAD]

@@ -31,7 +31,7 @@ class RuleMultipliers(RulePrices):
         self.added, self._switched = slice(self._cuts[-1], None), slice(self._cuts[-1], self.own.start)
         self.switches, self._switch_step = switches, params.variant.switches.step
         self._switch_limits = np.array([self.rule.lower[self._switched], self.rule.upper[self._switched]])
-        self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
+        self._demand_of = cover.option_demand
         self.on_options = bool(self.rule.used[slice(*self._cuts[:2])].any())
         self._move_variables(0.0)
 

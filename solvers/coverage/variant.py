@@ -193,7 +193,7 @@ class Neighbourhoods:
         form = replace(form, cost=form.cost + rule.cost, offset=form.offset + rule.offset, integer=rule.integer)
         form = replace(form, lower=rule.lower, upper=rule.upper)
         self._form = form.with_matrix(rule.matrix, rule.row_upper, rule.row_lower)
-        self._demand_of = np.repeat(np.arange(cover.demands), np.diff(cover.option_start))
+        self._demand_of = cover.option_demand
         self.options, self._failures = slice(cover.copies, cover.copies + len(cover.option_copy)), 0
         negated = replace(form, cost=-form.cost, offset=-form.offset)
         # No point scores less, so a bound below this shows that there is none.

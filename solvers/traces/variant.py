@@ -28,12 +28,14 @@ from .two_levels import TwoLevelPath
 def separate_caches(bracket: Bracket, rng: np.random.Generator, params: TraceParams = DEFAULT) -> "TraceVariant | None":
     instance = bracket.instance
     assert isinstance(instance, DeliveryInstance)
+    if not instance.independent or not bracket.problem.extension.reads_only_decisions:
+        return None
     slot, user, _ = instance.requests.columns()
     # A rule may need a hit that saves nothing, so the warm-up has its intervals too.
     stream, (order, start) = Stream.of(instance, slot, 0), grouped(user, instance.users)
     caches = map(stream.intervals, np.split(order, start[1:-1]), instance.capacity.tolist())
     caches_of_use = [cache for cache in caches if len(cache.size)]
-    if not instance.independent or not caches_of_use or bracket.problem.extension.addition.decided > 2 * len(slot):
+    if not caches_of_use:
         return None
     gain = (instance.cost_of(slice(None)) * (slot >= instance.warmup)).astype(float)
     prices = _prices(bracket, np.tile(gain, 2), params)
@@ -51,7 +53,7 @@ def hierarchy(bracket: Bracket, rng: np.random.Generator, params: TraceParams = 
     instance = bracket.instance
     assert isinstance(instance, HierarchyInstance)
     time, cache = frozen(np.arange(len(instance.requests))), instance.requests.cache
-    if not len(time) or bracket.problem.extension.addition.decided > 3 * len(time):
+    if not len(time) or not bracket.problem.extension.reads_only_decisions:
         return None
     params = params._replace(variant=params.family_variant)
     stream, (order, start) = Stream.of(instance, time, instance.warmup), grouped(instance.top[cache], instance.caches)
@@ -187,10 +189,8 @@ class PricedFamily(PricedStep, TwoLevelPath):
             held = edges.rounded(charge[place], at_edge[place], rounding)
             keep_edge[begins[held]], reaches[ends[held]] = ends[held], False
 
-        parent, keep_parent = (
-            family.stream.intervals(np.flatnonzero(reaches), family.capacity),
-            position.astype(np.int32),
-        )
+        parent = family.stream.intervals(np.flatnonzero(reaches), family.capacity)
+        keep_parent = position.astype(np.int32)
         if runs := self._runs([parent], self._origin, self._from_edge):
             begins, ends = self._position[runs.begins], self._position[runs.ends]
             first = int(self.blocks.first_step[-1])
